@@ -1,0 +1,48 @@
+STACK ?= dev
+PYTHON ?= python3
+# `make setup EXTRAS=aws` adds pulumi-aws, for the efs and fsx caches.
+EXTRAS ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+.PHONY: up down setup test test-all lint linux
+
+up: linux setup
+	@$(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml
+
+down: linux setup
+	@$(BIN)/kimi-serving rehearse --down
+
+setup: .venv/.installed
+	$(if $(EXTRAS),$(INSTALL) '.[$(EXTRAS)]')
+
+test: linux .venv/.installed-test
+	$(BIN)/pytest -m 'not long' $(ARGS)
+
+test-all: linux .venv/.installed-test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+linux:
+	@test "$$(uname -s)" = Linux || { \
+	  echo "The embedded cluster needs Linux. Run this in a Linux VM, container or WSL 2;"; \
+	  echo "or run 'make setup', then 'pulumi up --stack dev' on kind or Docker Desktop."; \
+	  exit 1; } >&2
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+	  echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)"; \
+	  exit 1; } >&2
+	@echo "==> Installing the Python packages into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(INSTALL) .
+	@touch $@
+
+.venv/.installed-test: .venv/.installed
+	@$(INSTALL) '.[aws,test]'
+	@touch $@

@@ -1,0 +1,3 @@
+"""Reading a cluster: the client, the watch and diagnosis. Nothing here imports Pulumi."""
+
+__all__: list[str] = []

@@ -1,0 +1,86 @@
+"""Following one of our Jobs to its end.
+
+A Job's script writes its result, or its error, as the container's termination message, and
+reports progress in log lines that start with `PROGRESS_PREFIX`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .client import JOB, POD, Client
+from .diagnosis import fault_of, phase_of
+from .objects import KubeObject, condition, container_statuses, dig, is_true, name_of
+from .waiting import Progress, Report, WaitFailed, wait_until
+
+PROGRESS_PREFIX = "progress: "
+
+Summarise = Callable[[list[str]], str]
+"""Turns the newest progress line of each pod into one line for the user."""
+
+
+class JobMissing(WaitFailed):
+    pass
+
+
+@dataclass(frozen=True)
+class JobRef:
+    namespace: str
+    name: str
+    timeout_seconds: int
+
+
+async def follow(
+    client: Client, job: JobRef, report: Report, summarise: Summarise = "; ".join
+) -> list[str]:
+    """The termination messages of the Job's successful pods. Raises `WaitFailed`."""
+    results: list[str] = []
+
+    def look() -> Progress:
+        live = client.get(JOB, job.name, job.namespace)
+        if live is None:
+            raise JobMissing(f"The Job {job.name} is gone.\n  Next: run `pulumi up --refresh`.")
+        owner = {"batch.kubernetes.io/controller-uid": live["metadata"]["uid"]}
+        pods = list(client.each(POD, job.namespace, owner))
+        if is_true(live, "Complete"):
+            results.extend(_message(pod) for pod in _in_phase(pods, "Succeeded"))
+            return Progress(True, "done")
+        if is_true(live, "Failed") or is_true(live, "FailureTarget"):
+            raise WaitFailed(_failure(live, pods))
+        return Progress(False, _summary(client, pods, summarise))
+
+    await wait_until(
+        look, job.timeout_seconds, report, f"read `kubectl -n {job.namespace} logs job/{job.name}`."
+    )
+    return results
+
+
+def _in_phase(pods: list[KubeObject], *phases: str) -> list[KubeObject]:
+    return [pod for pod in pods if dig(pod, "status", "phase") in phases]
+
+
+def _message(pod: KubeObject) -> str:
+    ends = [dig(status, "state", "terminated", default={}) for status in container_statuses(pod)]
+    return next((end["message"].strip() for end in reversed(ends) if end.get("message")), "")
+
+
+def _failure(job: KubeObject, pods: list[KubeObject]) -> str:
+    failed = sorted(_in_phase(pods, "Failed"), key=lambda pod: pod["metadata"]["creationTimestamp"])
+    messages = [message for pod in failed if (message := _message(pod))]
+    verdict = condition(job, "Failed") or condition(job, "FailureTarget")
+    cause = messages[-1] if messages else verdict.get("message", "no pod left a message")
+    return f"The Job {name_of(job)} failed: {cause}\n  The next `pulumi up` runs it again."
+
+
+def _summary(client: Client, pods: list[KubeObject], summarise: Summarise) -> str:
+    for pod in _in_phase(pods, "Pending"):
+        if fault := fault_of(client, pod):
+            raise WaitFailed(str(fault))
+    lines = []
+    for pod in _in_phase(pods, "Running", "Succeeded"):
+        log = client.logs(pod, pod["spec"]["containers"][0]["name"], lines=5).splitlines()
+        lines += [
+            line.removeprefix(PROGRESS_PREFIX) for line in log if line.startswith(PROGRESS_PREFIX)
+        ][-1:]
+    if lines:
+        return summarise(lines)
+    return next((phase_of(pod) for pod in _in_phase(pods, "Pending")), "running")

@@ -1,0 +1,12 @@
+"""The labels by which our pods and objects are found. They are stored on clusters: never rename."""
+
+NAME = "kimi-serving/name"
+"""The deployment's `name`, on everything that belongs to it."""
+ENGINE = "kimi-serving/engine"
+"""The engine object's name, on its pods."""
+ROLE = "kimi-serving/role"
+"""frontend, worker, prefill or decode; on our own pods, what they do."""
+REVISION = "kimi-serving/revision"
+"""A hash of everything that should restart the pod."""
+SERVES = "kimi-serving/serves"
+"""Set to "true" on the pods that the Service sends requests to."""

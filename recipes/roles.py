@@ -1,0 +1,89 @@
+"""What a recipe or a user may say about one role's pods. Both say it in the same words."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+
+from .model import Model
+from .values import Image, ObjectName, Text, matching
+
+RoleName = Literal["frontend", "worker", "prefill", "decode"]
+
+
+_BOOLEANS = {"true": True, "false": False}
+
+
+def _normal_flags(flags: Any) -> Any:
+    if not isinstance(flags, dict):
+        raise ValueError("must be a map of flag to value, such as {max-num-seqs: 64}.")
+    bare = {str(flag).lstrip("-"): value for flag, value in flags.items()}
+    if len(bare) < len(flags):
+        raise ValueError("has one flag twice, with and without dashes. Keep one.")
+    return {
+        flag: _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
+        for flag, value in bare.items()
+    }
+
+
+def _exists_has_no_value(toleration: "Toleration") -> "Toleration":
+    if toleration.operator == "Exists" and toleration.value:
+        raise ValueError("operator Exists takes no value. Remove one of them.")
+    return toleration
+
+
+FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its value after ':'")]
+EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
+Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
+"""`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
+Env = dict[EnvName, JsonValue]
+"""`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
+Labels = dict[Text, Text | None]
+
+
+class Toleration(Model):
+    key: Text | None = None
+    operator: Literal["Exists", "Equal"] | None = None
+    value: Text | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    toleration_seconds: int | None = None
+
+
+Tolerations = list[Annotated[Toleration, AfterValidator(_exists_has_no_value)]]
+
+
+class Resources(Model):
+    requests: dict[str, Text | None] = Field({}, description="Resource name to quantity.")
+    limits: dict[str, Text | None] = Field({}, description="Resource name to quantity.")
+
+
+class Rdma(Model):
+    resource: Text | None = Field(None, description="A device plugin's resource, such as rdma/ib.")
+    count: int = Field(1, ge=1, description="How many of `resource` each pod takes.")
+    gid_index: int | None = Field(None, ge=0, description="Infera: the routable RoCE v2 GID index.")
+    libionic: bool = Field(True, description="Infera: mount the host's libionic, for ionic NICs.")
+
+
+class RoleOverrides(Model):
+    """The keys of `workers`, `prefill`, `decode` and `frontend` in stack config."""
+
+    replicas: int = Field(1, ge=1, le=1000, description="Whole workers, each with all its nodes.")
+    image: Image | None = Field(None, description="The engine's image.")
+    args: Flags = Field({}, description="Engine flags: true is bare, false or null removes.")
+    env: Env = Field({}, description="Environment variables: null removes.")
+    resources: Resources = Field(Resources(), description="Merged into the recipe's.")
+    nodes: list[ObjectName] = Field([], description="Host names that the pods are confined to.")
+    node_selector: Labels = Field({}, description="Merged into the recipe's: null removes.")
+    tolerations: Tolerations = Field([], description="Appended to the recipe's.")
+    annotations: Labels = Field({}, description="Pod annotations.")
+    rdma: Rdma = Field(Rdma(), description="The network between workers.")
+    patch: dict[str, JsonValue] = Field({}, description="Merged last into the finished pod spec.")
+
+
+class RoleLayer(RoleOverrides):
+    """A role in a recipe fragment: what a user may say, and the shape of a worker."""
+
+    command: list[Text] = Field([], description="The program that the flags are given to.")
+    gpus: int = Field(0, ge=0, description="GPUs per pod.")
+    node_count: int = Field(1, ge=1, le=64, description="Pods, one per node, in a replica.")
+    shared_memory: Text | None = Field(None, description="The size of /dev/shm.")
+    mount_weights: bool = Field(True, description="Whether the pods read the cache.")
