@@ -1,0 +1,1 @@
+"""The volume that holds the weights. It outlives every stack."""

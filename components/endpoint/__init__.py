@@ -1,0 +1,1 @@
+"""Our own Service in front of the engine, so that the address outlives it."""

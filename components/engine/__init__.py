@@ -1,0 +1,1 @@
+"""What every platform's engine shares: roles, pods, the workload and its watch."""

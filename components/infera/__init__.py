@@ -1,0 +1,1 @@
+"""AMD Infera: one InferaDeployment, with a router and its workers."""

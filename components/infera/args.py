@@ -1,0 +1,19 @@
+from pydantic import Field
+
+from ...recipes.model import Model
+from ...recipes.values import Image, ObjectName
+from ..engine.args import EngineArgs
+from ..names import Size
+
+
+class Kvd(Model):
+    """The tiered KV cache beside each worker. Also the `kvd` key of stack config."""
+
+    memory: Size = Field("32Gi", description="The L2 arena, in pinned host memory.")
+    size: Size = Field("200Gi", description="Each role's L3 claim. kvd may fill half of it.")
+    storage_class: ObjectName | None = Field(None, description="By default, the cluster's.")
+
+
+class InferaArgs(EngineArgs):
+    overlay_image: Image
+    kvd: Kvd | None = None

@@ -1,0 +1,1 @@
+"""A vendor's operator, as a Helm release."""

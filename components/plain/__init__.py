@@ -1,0 +1,1 @@
+"""The small model on ollama, in a plain Deployment."""

@@ -1,0 +1,5 @@
+"""What our Jobs run. These modules are shipped in a ConfigMap and run by the image's Python.
+
+So they import only the standard library and, with `from .x import y`, each other. They take
+every path and URL from the environment, and run on Python 3.10.
+"""

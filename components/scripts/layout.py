@@ -1,0 +1,40 @@
+"""Where everything lives on the cache volume. Users' volumes hold this: it only ever grows.
+
+kimi-serving/
+  store/<org>--<name>/<commit>/       the checkpoint's files, once per commit
+  store/<org>--<name>/<commit>.json   the marker, written once every file is verified
+  views/<org>--<name>@<revision>      a link to a commit's folder, written once
+  homes/<name>-<hash>/hub/            a hub cache over some views, for use as HF_HOME
+"""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+MARKER_FORMAT = 1
+ROOT = PurePosixPath("kimi-serving")
+
+
+def repo_folder(repo: str) -> str:
+    return repo.replace("/", "--")
+
+
+def commit_folder(repo: str, commit: str) -> PurePosixPath:
+    return ROOT / "store" / repo_folder(repo) / commit
+
+
+def marker_file(repo: str, commit: str) -> PurePosixPath:
+    return commit_folder(repo, commit).with_suffix(".json")
+
+
+def view(repo: str, revision: str) -> PurePosixPath:
+    """Mounted as a `subPath`, which the kubelet resolves, it is a plain folder of real files."""
+    return ROOT / "views" / f"{repo_folder(repo)}@{quote(revision, safe='')}"
+
+
+def home(checkpoints: Sequence[tuple[str, str]]) -> PurePosixPath:
+    """The HF_HOME in which each (repository, revision) is that repository's `main`."""
+    names = "\n".join(f"{repo}@{revision}" for repo, revision in checkpoints)
+    model = checkpoints[0][0].partition("/")[2]
+    return ROOT / "homes" / f"{model}-{hashlib.sha256(names.encode()).hexdigest()[:10]}"

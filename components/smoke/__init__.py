@@ -1,0 +1,1 @@
+"""The Job that asks the endpoint a real question."""

@@ -1,0 +1,1 @@
+"""Fetching checkpoints into the cache, and naming the view of them that pods mount."""

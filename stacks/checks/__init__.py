@@ -1,0 +1,1 @@
+"""What is checked before anything changes. Checks only read."""

@@ -1,0 +1,10 @@
+from pydantic import Field
+
+from ...recipes.model import Model
+from ...recipes.values import Word
+
+
+class CheckSettings(Model):
+    """The `checks` key of stack config."""
+
+    skip: list[Word] = Field([], description="Names of checks to leave out.")

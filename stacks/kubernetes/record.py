@@ -1,0 +1,33 @@
+"""A ConfigMap that says which stack owns a name, and which operators it installs and uses.
+
+It is written before the operators, so it holds after a first update that failed, which leaves
+no outputs. Other stacks read it too.
+"""
+
+from typing import TYPE_CHECKING
+
+from ...components.names import metadata
+from ...kube import labels
+from ...kube.objects import KubeObject
+
+if TYPE_CHECKING:
+    from .plan import KubernetesPlan
+
+RECORD_LABELS = {labels.ROLE: "record"}
+
+
+def record_object(plan: "KubernetesPlan") -> KubeObject:
+    basis = plan.basis
+    fields = metadata(f"{basis.name}-record", basis.namespace, basis.name)
+    fields["labels"] |= RECORD_LABELS
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": fields,
+        "data": {
+            "stack": plan.stack.identity,
+            "uses": ",".join(plan.operators),
+            "installs": ",".join(plan.installs),
+            "retains": ",".join(name for name, args in plan.installs.items() if args.retain),
+        },
+    }

@@ -1,0 +1,29 @@
+"""The whole Pulumi program: read the config, deploy, export."""
+
+from typing import Any
+
+import pulumi
+from pulumi.runtime.config import get_config_env, get_config_secret_keys_env
+
+from ..recipes.problems import Refused
+from .config import parse_settings, pulumi_config
+from .serving import ROOT_NAME, KimiServing, refusal_error
+
+
+def run() -> None:
+    """Deploy what the stack's `kimi-serving:` config asks for, and export its outputs."""
+    pulumi.run(_main)
+
+
+async def _main() -> dict[str, Any]:
+    try:
+        settings = parse_settings(pulumi_config(get_config_env(), get_config_secret_keys_env()))
+    except Refused as refusal:
+        raise refusal_error(refusal) from None
+    return KimiServing(ROOT_NAME, settings, previous=await _previous_outputs()).outputs
+
+
+async def _previous_outputs() -> dict[str, Any]:
+    this_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+    reference = pulumi.StackReference("previous-update", stack_name=this_stack)
+    return dict(await reference.outputs.future() or {})

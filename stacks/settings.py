@@ -1,0 +1,68 @@
+"""Stack config as one frozen model. A key's own model lives beside the code that uses it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..components.cache.args import CacheSettings
+from ..components.images import Images
+from ..components.infera.args import Kvd
+from ..components.jobs import JobSettings
+from ..components.names import Name
+from ..components.operator.args import OperatorSettings
+from ..components.smoke.args import SmokeSettings
+from ..components.weights.args import WeightsSettings
+from ..recipes.model import Model
+from ..recipes.roles import RoleOverrides
+from ..recipes.schema import TARGET_KEYS, Topology
+from ..recipes.values import AnyCase, DnsLabel, Seconds, Text, Word, matching
+from .checks.settings import CheckSettings
+from .secrets import Secret
+
+ModelId = Annotated[Text, matching(r"[A-Za-z0-9][-\w.:/@]{0,199}", "letters, digits and -_.:/@")]
+
+
+class ClusterSettings(Model):
+    context: Text | None = Field(None, description="By default, the current context.")
+    kubeconfig: str | None = Field(None, description="A path. By default, kubectl's.")
+    offline: bool = Field(False, description="Preview without a cluster.")
+
+
+class Settings(Model):
+    model: Word | None = Field(None, description="Required. See `kimi-serving targets`.")
+    gpu: Word | None = Field(None, description="Required. See `kimi-serving targets`.")
+    platform: Word | None = Field(None, description="By default, the GPU's.")
+    topology: Topology | None = Field(None, description="By default, aggregated.")
+    engine: Word | None = Field(None, description="By default vllm, and ollama on cpu.")
+    variant: Word | None = Field(None, description="Such as kvd or multimodal.")
+
+    name: Name | None = Field(None, description="By default, the stack's name made DNS-safe.")
+    namespace: DnsLabel | None = Field(None, description="By default, kimi-serving.")
+    served_model: ModelId | None = Field(None, description="By default, the recipe's id.")
+    cluster: ClusterSettings = ClusterSettings()
+    cache: CacheSettings = CacheSettings()
+    weights: WeightsSettings = WeightsSettings()
+    hf_token: Secret | None = Field(None, description="A Hugging Face token.")
+
+    workers: RoleOverrides = Field(RoleOverrides(), description="Every GPU role.")
+    prefill: RoleOverrides = Field(RoleOverrides(), description="Applied after `workers`.")
+    decode: RoleOverrides = Field(RoleOverrides(), description="Applied after `workers`.")
+    frontend: RoleOverrides = Field(RoleOverrides(), description="The router.")
+    jobs: JobSettings = JobSettings()
+    speculation: Annotated[Literal["natural", "none", "synthetic"], AnyCase] | None = Field(
+        None, description="By default natural, where the recipe has a draft model."
+    )
+    benchmark_only: bool = Field(False, description="Allows `speculation: synthetic`.")
+    load_timeout: Seconds | None = Field(None, description="The budget for a start, such as 2h.")
+    operators: dict[Word, OperatorSettings] = Field({}, description="infera, dynamo, dra, lws.")
+    images: Images = Images()
+    paused: bool = Field(False, description="Frees the GPUs; keeps the weights and the address.")
+    recipes: list[str] = Field([], description="Your own recipe files or folders.")
+    smoke: SmokeSettings = SmokeSettings()
+    checks: CheckSettings = CheckSettings()
+
+    kvd: Kvd | None = None
+
+    @property
+    def target_keys(self) -> dict[str, str | None]:
+        return {key: getattr(self, key) for key in TARGET_KEYS}
