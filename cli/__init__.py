@@ -1,0 +1,1 @@
+"""The `kimi-serving` command, a thin layer."""

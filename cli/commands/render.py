@@ -1,0 +1,24 @@
+from typing import Annotated
+
+import typer
+
+from ..arguments import StackFile
+
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Show which fragment or key set each value instead.")
+]
+
+
+def render(file: StackFile, explain: Explain = False) -> None:
+    """Print a stack's objects as YAML. Needs no cluster, Pulumi or passphrase."""
+    from ...recipes.yaml_text import to_yaml
+    from ...stacks.config import read_stack_file
+    from ...stacks.explain import explanation
+    from ...stacks.planner import plan_stack
+
+    plan = plan_stack(read_stack_file(file))
+    print("\n".join(explanation(plan.recipe)) if explain else to_yaml(*plan.documents()).rstrip())
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(render)

@@ -1,0 +1,35 @@
+"""Exit 0 is success, 1 is problems found, and 2 is a wrong call."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from ..kube.client import ClusterError
+from ..kube.waiting import WaitFailed
+from ..recipes.problems import Refused
+from ..rehearsal.errors import RehearsalError
+from . import commands
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="kimi-serving",
+        help="Put a Kimi model in production with Pulumi.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f".{module.name}", commands.__name__).register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="kimi-serving")
+    except (Refused, RehearsalError, ClusterError, WaitFailed) as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""The simulated node: its kubelet, volumes, logs and Service listeners."""

@@ -1,0 +1,74 @@
+"""A stack's config as a rehearsal runs it. Every change is ordinary config, and is reported."""
+
+import copy
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..stacks.kubernetes.plan import KubernetesPlan
+from ..stacks.secrets import Secret
+from .embedded import EmbeddedCluster
+from .operators.charts import write_chart
+from .toolchain.small_model import SMALL_MODEL, small_model_folder
+
+_SMALL_MODEL_CHECKS = ("text", "streaming", "roles")
+
+
+@dataclass
+class Substituted:
+    config: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+
+    def set(self, path: str, value: Any, why: str) -> None:
+        """Set the dotted key, or remove it with None."""
+        *parents, key = path.split(".")
+        section = self.config
+        for parent in parents:
+            if not section.get(parent):
+                if value is None:
+                    return
+                section[parent] = {}
+            section = section[parent]
+        if section.get(key) != value:
+            section.pop(key, None)
+            if value is not None:
+                section[key] = value
+            self.notes.append(f"{path}: {why}")
+
+
+def substitute(
+    config: dict[str, Any], plan: KubernetesPlan, cluster: EmbeddedCluster
+) -> Substituted:
+    result = Substituted(copy.deepcopy(config))
+    settings = plan.stack.settings
+    result.set("cluster", None, "the embedded cluster")
+    for key, value in config.items():
+        if isinstance(value, Secret):
+            result.set(key, Secret(f"rehearsal-{key}-not-a-real-secret"), "a dummy")
+    if settings.recipes:
+        paths = [
+            (plan.stack.folder / Path(path).expanduser()).resolve() for path in settings.recipes
+        ]
+        result.config["recipes"] = list(map(str, paths))
+    _weights(result, plan, cluster)
+    for name, operator in plan.operators.items():
+        chart = write_chart(cluster.folder.part("charts"), name, operator.version)
+        result.set(f"operators.{name}.chart", str(chart), "a stand-in for the vendor's operator")
+    asked = plan.smoke.args.checks
+    if beyond := [name for name in asked if name not in _SMALL_MODEL_CHECKS]:
+        kept = [name for name in asked if name not in beyond]
+        result.set("smoke.checks", kept, f"without {', '.join(beyond)}, which need the real engine")
+    return result
+
+
+def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster) -> None:
+    if plan.recipe.checkpoints[0].repo == SMALL_MODEL and not plan.stack.settings.weights.mirror:
+        for key in ("hfToken", "weights.tokenSecret"):
+            result.set(key, None, "left out, since the real hub would refuse a dummy")
+        result.set("weights.mirror", os.environ.get("HF_ENDPOINT"), "this machine's HF_ENDPOINT")
+        return
+    small_model_folder()
+    result.set("weights.mirror", cluster.hub_url, "a local hub that serves the small model")
+    if plan.stack.settings.cache.type in ("efs", "fsx"):
+        result.set("cache", {"type": "claim"}, "a claim in place of the AWS file system")

@@ -1,0 +1,29 @@
+"""The per-user cache folder, and filling a part of it exactly once."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+
+def cache_folder() -> Path:
+    if given := os.environ.get("KIMI_SERVING_CACHE"):
+        return Path(given).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kimi-serving"
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """The folder `name`, filled by `fill`. Safe against a second run and an interrupted one."""
+    folder = cache_folder() / "tools" / name
+    complete = folder / ".complete"
+    if not complete.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not complete.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                complete.touch()
+    return folder
