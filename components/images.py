@@ -14,8 +14,10 @@ Registry = Annotated[
 
 
 class Images(Model):
-    registry: Registry | None = Field(None, description="Replaces the registry of every image.")
-    pull_secrets: list[ObjectName] = Field([], description="Added to every pod.")
+    registry: Registry | None = Field(
+        default=None, description="Replaces the registry of every image."
+    )
+    pull_secrets: list[ObjectName] = Field(default=[], description="Added to every pod.")
 
     def locate(self, image: str) -> str:
         """`image` with its registry replaced. The rest of its path, however deep, is kept."""

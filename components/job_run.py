@@ -51,9 +51,9 @@ class JobComponent(Component):
             delete_before_replace=True,
         )
 
-        async def finish(name: str) -> Results:
+        async def finish(name_and_id: list[str]) -> Results:
             # The Job's own deadline comes first, and gives the better message.
-            ref = JobRef(static["namespace"], name, script_job.timeout_seconds + 60)
+            ref = JobRef(static["namespace"], name_and_id[0], script_job.timeout_seconds + 60)
             if pulumi.runtime.is_dry_run():
                 try:
                     return await asyncio.to_thread(_recorded, self._cluster.client, ref) or []
@@ -63,7 +63,7 @@ class JobComponent(Component):
                 job, lambda report: _results(self._cluster.client, ref, report, summarise)
             )
 
-        results = pulumi.Output.all(name, job.id).apply(lambda values: finish(values[0]))
+        results: pulumi.Output[Results] = pulumi.Output.all(name, job.id).apply(finish)
         # Pods go with their node, and clusters prune Jobs. The result has to outlive both.
         record = {"results": results.apply(json.dumps)}
         self._add(

@@ -29,11 +29,13 @@ EXIT_FATAL = 3
 
 
 class JobSettings(Model):
-    image: Image = Field("python:3.12-slim", description="Any image with Python 3.10 or later.")
-    node_selector: Labels = Field({}, description="Where our Jobs may run.")
-    tolerations: Tolerations = Field([], description="By default, the workers'.")
-    resources: Resources = Field(Resources(), description="Merged into each Job's own.")
-    env: Env = Field({}, description="Extra environment variables.")
+    image: Image = Field(
+        default="python:3.12-slim", description="Any image with Python 3.10 or later."
+    )
+    node_selector: Labels = Field(default={}, description="Where our Jobs may run.")
+    tolerations: Tolerations = Field(default=[], description="By default, the workers'.")
+    resources: Resources = Field(default=Resources(), description="Merged into each Job's own.")
+    env: Env = Field(default={}, description="Extra environment variables.")
 
 
 class JobOwner(Model):

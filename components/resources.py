@@ -12,7 +12,7 @@ from .pod_parts import patched
 
 T = TypeVar("T")
 
-Ready = pulumi.Output[list[pulumi.Resource]]
+Ready = pulumi.Output[Sequence[pulumi.Resource]]
 """Resolves once a component has done its work. Pass it to another component's `after`."""
 
 # Returns at once on create. Unlike skipAwait, it still waits for the pods on delete.

@@ -52,38 +52,52 @@ Tolerations = list[Annotated[Toleration, AfterValidator(_exists_has_no_value)]]
 
 
 class Resources(Model):
-    requests: dict[str, Text | None] = Field({}, description="Resource name to quantity.")
-    limits: dict[str, Text | None] = Field({}, description="Resource name to quantity.")
+    requests: dict[str, Text | None] = Field(default={}, description="Resource name to quantity.")
+    limits: dict[str, Text | None] = Field(default={}, description="Resource name to quantity.")
 
 
 class Rdma(Model):
-    resource: Text | None = Field(None, description="A device plugin's resource, such as rdma/ib.")
-    count: int = Field(1, ge=1, description="How many of `resource` each pod takes.")
-    gid_index: int | None = Field(None, ge=0, description="Infera: the routable RoCE v2 GID index.")
-    libionic: bool = Field(True, description="Infera: mount the host's libionic, for ionic NICs.")
+    resource: Text | None = Field(
+        default=None, description="A device plugin's resource, such as rdma/ib."
+    )
+    count: int = Field(default=1, ge=1, description="How many of `resource` each pod takes.")
+    gid_index: int | None = Field(
+        default=None, ge=0, description="Infera: the routable RoCE v2 GID index."
+    )
+    libionic: bool = Field(
+        default=True, description="Infera: mount the host's libionic, for ionic NICs."
+    )
 
 
 class RoleOverrides(Model):
     """The keys of `workers`, `prefill`, `decode` and `frontend` in stack config."""
 
-    replicas: int = Field(1, ge=1, le=1000, description="Whole workers, each with all its nodes.")
-    image: Image | None = Field(None, description="The engine's image.")
-    args: Flags = Field({}, description="Engine flags: true is bare, false or null removes.")
-    env: Env = Field({}, description="Environment variables: null removes.")
-    resources: Resources = Field(Resources(), description="Merged into the recipe's.")
-    nodes: list[ObjectName] = Field([], description="Host names that the pods are confined to.")
-    node_selector: Labels = Field({}, description="Merged into the recipe's: null removes.")
-    tolerations: Tolerations = Field([], description="Appended to the recipe's.")
-    annotations: Labels = Field({}, description="Pod annotations.")
-    rdma: Rdma = Field(Rdma(), description="The network between workers.")
-    patch: dict[str, JsonValue] = Field({}, description="Merged last into the finished pod spec.")
+    replicas: int = Field(
+        default=1, ge=1, le=1000, description="Whole workers, each with all its nodes."
+    )
+    image: Image | None = Field(default=None, description="The engine's image.")
+    args: Flags = Field(
+        default={}, description="Engine flags: true is bare, false or null removes."
+    )
+    env: Env = Field(default={}, description="Environment variables: null removes.")
+    resources: Resources = Field(default=Resources(), description="Merged into the recipe's.")
+    nodes: list[ObjectName] = Field(
+        default=[], description="Host names that the pods are confined to."
+    )
+    node_selector: Labels = Field(default={}, description="Merged into the recipe's: null removes.")
+    tolerations: Tolerations = Field(default=[], description="Appended to the recipe's.")
+    annotations: Labels = Field(default={}, description="Pod annotations.")
+    rdma: Rdma = Field(default=Rdma(), description="The network between workers.")
+    patch: dict[str, JsonValue] = Field(
+        default={}, description="Merged last into the finished pod spec."
+    )
 
 
 class RoleLayer(RoleOverrides):
     """A role in a recipe fragment: what a user may say, and the shape of a worker."""
 
-    command: list[Text] = Field([], description="The program that the flags are given to.")
-    gpus: int = Field(0, ge=0, description="GPUs per pod.")
-    node_count: int = Field(1, ge=1, le=64, description="Pods, one per node, in a replica.")
-    shared_memory: Text | None = Field(None, description="The size of /dev/shm.")
-    mount_weights: bool = Field(True, description="Whether the pods read the cache.")
+    command: list[Text] = Field(default=[], description="The program that the flags are given to.")
+    gpus: int = Field(default=0, ge=0, description="GPUs per pod.")
+    node_count: int = Field(default=1, ge=1, le=64, description="Pods, one per node, in a replica.")
+    shared_memory: Text | None = Field(default=None, description="The size of /dev/shm.")
+    mount_weights: bool = Field(default=True, description="Whether the pods read the cache.")

@@ -21,18 +21,22 @@ Topology = Annotated[Literal["aggregated", "disaggregated"], BeforeValidator(_to
 
 class CheckpointFacts(Model):
     gigabytes: float = Field(gt=0, description="The repository's size, in units of 10^9 bytes.")
-    gated: bool = Field(False, description="Whether the hub asks for a token.")
+    gated: bool = Field(default=False, description="Whether the hub asks for a token.")
 
 
 class Gpu(Model):
-    resource: str | None = Field(None, description="The device plugin's resource name.")
-    per_node: int = Field(0, ge=0)
+    resource: str | None = Field(default=None, description="The device plugin's resource name.")
+    per_node: int = Field(default=0, ge=0)
     arch: Literal["amd64", "arm64"] | None = None
-    labels: dict[str, Text] = Field({}, description="Labels that identify such a node, if known.")
-    node_selector: Labels = Field({}, description="What workers select unless told otherwise.")
-    compute_domain: bool = Field(False, description="Whether NVLink spans nodes.")
+    labels: dict[str, Text] = Field(
+        default={}, description="Labels that identify such a node, if known."
+    )
+    node_selector: Labels = Field(
+        default={}, description="What workers select unless told otherwise."
+    )
+    compute_domain: bool = Field(default=False, description="Whether NVLink spans nodes.")
     platform: Word = Field(description="The default platform on this GPU.")
-    engine: Word = Field("vllm", description="The default engine on this GPU.")
+    engine: Word = Field(default="vllm", description="The default engine on this GPU.")
 
 
 class OperatorChart(Model):
@@ -43,7 +47,9 @@ class OperatorChart(Model):
     namespace: DnsLabel
     crd: str = Field(description="The CustomResourceDefinition that shows it is installed.")
     values: dict[str, JsonValue] = {}
-    images: dict[str, str] = Field({}, description="Values path to the image it holds by default.")
+    images: dict[str, str] = Field(
+        default={}, description="Values path to the image it holds by default."
+    )
 
 
 class Weights(Model):
@@ -54,8 +60,12 @@ class Weights(Model):
 
 
 class Speculation(Model):
-    natural: dict[str, JsonValue] = Field({}, description="speculative-config, less `model`.")
-    synthetic: dict[str, JsonValue] = Field({}, description="What faking acceptance adds to it.")
+    natural: dict[str, JsonValue] = Field(
+        default={}, description="speculative-config, less `model`."
+    )
+    synthetic: dict[str, JsonValue] = Field(
+        default={}, description="What faking acceptance adds to it."
+    )
 
 
 class Fragment(Model):
@@ -67,12 +77,16 @@ class Fragment(Model):
     load_timeout: Seconds | None = None
     cache_access: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"
     speculation: Speculation = Speculation()
-    smoke: dict[str, bool] = Field({}, description="The smoke checks that the target claims.")
-    operators: dict[str, dict[str, JsonValue]] = Field({}, description="Helm values it needs.")
-    options: dict[str, JsonValue] = Field({}, description="Read by the target's platform.")
-    pods: RoleLayer = Field(RoleLayer(), description="Every role.")
+    smoke: dict[str, bool] = Field(
+        default={}, description="The smoke checks that the target claims."
+    )
+    operators: dict[str, dict[str, JsonValue]] = Field(
+        default={}, description="Helm values it needs."
+    )
+    options: dict[str, JsonValue] = Field(default={}, description="Read by the target's platform.")
+    pods: RoleLayer = Field(default=RoleLayer(), description="Every role.")
     frontend: RoleLayer = RoleLayer()
-    workers: RoleLayer = Field(RoleLayer(), description="Every GPU role.")
+    workers: RoleLayer = Field(default=RoleLayer(), description="Every GPU role.")
     prefill: RoleLayer = RoleLayer()
     decode: RoleLayer = RoleLayer()
 
@@ -96,12 +110,16 @@ class Target(Model):
     topology: Topology = "aggregated"
     engine: Word = "vllm"
     variant: Word | None = None
-    default_variant: bool = Field(False, description="Chosen when a stack names no variant.")
+    default_variant: bool = Field(
+        default=False, description="Chosen when a stack names no variant."
+    )
     fragments: list[str] = Field(min_length=1)
-    source: str = Field("your own recipe", description="Where it is published.")
+    source: str = Field(default="your own recipe", description="Where it is published.")
     validation: Literal["validated", "experimental", "unvalidated"] = "unvalidated"
-    validation_note: str = Field("", description="What the vendor did and did not validate.")
-    workload: str | None = Field(None, description="The benchmark behind `results`.")
+    validation_note: str = Field(
+        default="", description="What the vendor did and did not validate."
+    )
+    workload: str | None = Field(default=None, description="The benchmark behind `results`.")
     results: list[PublishedResult] = []
 
     @property

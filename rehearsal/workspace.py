@@ -95,3 +95,8 @@ class Workspace:
 
     def outputs(self) -> dict[str, Any]:
         return json.loads(self.require("stack", "output", "--json"))
+
+    @property
+    def has_resources(self) -> bool:
+        state = json.loads(self.require("stack", "export"))
+        return bool(state["deployment"].get("resources"))

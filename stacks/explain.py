@@ -31,7 +31,7 @@ def explanation(recipe: Recipe) -> list[str]:
 
 
 def departures(recipe: Recipe) -> list[str]:
-    """One line for each value that the stack changes, such as `decode: --max-num-seqs 128 -> 64`."""
+    """A line for each value that the stack changes, such as `decode: --max-num-seqs 128 -> 64`."""
     published, own = recipe.common.weights, recipe.settings.weights
     lines = [
         f"weights.{key}: {before} -> {after}"

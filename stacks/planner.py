@@ -10,7 +10,7 @@ from .plan import Plan
 from .recipe import select_recipe
 
 # Platforms that are not Kubernetes. Each is a package here whose `plan` module has `plan_stack`.
-_HOSTED: tuple[str, ...] = ()
+_HOSTED = ("coreweave",)
 
 
 def plan_stack(stack: Stack) -> Plan:

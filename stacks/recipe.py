@@ -18,6 +18,7 @@ from .settings import Settings
 ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
 USER_LAYER = "stack config"
 SPECULATION_FLAG = "speculative-config"
+NOT_FIT_TO_SERVE = "Not fit to serve: draft acceptance is synthetic, so answers are wrong."
 
 Layer = tuple[str, dict[str, Any]]
 
@@ -159,6 +160,8 @@ def _speculation_problems(recipe: Recipe) -> list[Problem]:
             "Use natural, or set `benchmarkOnly: true`."
         )
         return [Problem("speculation", advice)]
+    if mode == "synthetic" and recipe.settings.expose:
+        return [Problem("expose", f"{NOT_FIT_TO_SERVE} Remove `expose` or `speculation`.")]
     if mode == "none" and recipe.settings.weights.draft_revision:
         return [Problem("weights.draftRevision", "no draft model is used. Remove the key.")]
     return []

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ..components.cache.args import CacheSettings
+from ..components.coreweave.settings import CoreWeaveSettings
+from ..components.endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
 from ..components.images import Images
 from ..components.infera.args import Kvd
 from ..components.jobs import JobSettings
@@ -23,45 +25,59 @@ ModelId = Annotated[Text, matching(r"[A-Za-z0-9][-\w.:/@]{0,199}", "letters, dig
 
 
 class ClusterSettings(Model):
-    context: Text | None = Field(None, description="By default, the current context.")
-    kubeconfig: str | None = Field(None, description="A path. By default, kubectl's.")
-    offline: bool = Field(False, description="Preview without a cluster.")
+    context: Text | None = Field(default=None, description="By default, the current context.")
+    kubeconfig: str | None = Field(default=None, description="A path. By default, kubectl's.")
+    offline: bool = Field(default=False, description="Preview without a cluster.")
 
 
 class Settings(Model):
-    model: Word | None = Field(None, description="Required. See `kimi-serving targets`.")
-    gpu: Word | None = Field(None, description="Required. See `kimi-serving targets`.")
-    platform: Word | None = Field(None, description="By default, the GPU's.")
-    topology: Topology | None = Field(None, description="By default, aggregated.")
-    engine: Word | None = Field(None, description="By default vllm, and ollama on cpu.")
-    variant: Word | None = Field(None, description="Such as kvd or multimodal.")
+    model: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
+    gpu: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
+    platform: Word | None = Field(default=None, description="By default, the GPU's.")
+    topology: Topology | None = Field(default=None, description="By default, aggregated.")
+    engine: Word | None = Field(default=None, description="By default vllm, and ollama on cpu.")
+    variant: Word | None = Field(default=None, description="Such as kvd or multimodal.")
 
-    name: Name | None = Field(None, description="By default, the stack's name made DNS-safe.")
-    namespace: DnsLabel | None = Field(None, description="By default, kimi-serving.")
-    served_model: ModelId | None = Field(None, description="By default, the recipe's id.")
+    name: Name | None = Field(
+        default=None, description="By default, the stack's name made DNS-safe."
+    )
+    namespace: DnsLabel | None = Field(default=None, description="By default, kimi-serving.")
+    served_model: ModelId | None = Field(default=None, description="By default, the recipe's id.")
     cluster: ClusterSettings = ClusterSettings()
     cache: CacheSettings = CacheSettings()
     weights: WeightsSettings = WeightsSettings()
-    hf_token: Secret | None = Field(None, description="A Hugging Face token.")
+    hf_token: Secret | None = Field(default=None, description="A Hugging Face token.")
 
-    workers: RoleOverrides = Field(RoleOverrides(), description="Every GPU role.")
-    prefill: RoleOverrides = Field(RoleOverrides(), description="Applied after `workers`.")
-    decode: RoleOverrides = Field(RoleOverrides(), description="Applied after `workers`.")
-    frontend: RoleOverrides = Field(RoleOverrides(), description="The router.")
+    workers: RoleOverrides = Field(default=RoleOverrides(), description="Every GPU role.")
+    prefill: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
+    decode: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
+    frontend: RoleOverrides = Field(default=RoleOverrides(), description="The router.")
     jobs: JobSettings = JobSettings()
     speculation: Annotated[Literal["natural", "none", "synthetic"], AnyCase] | None = Field(
-        None, description="By default natural, where the recipe has a draft model."
+        default=None, description="By default natural, where the recipe has a draft model."
     )
-    benchmark_only: bool = Field(False, description="Allows `speculation: synthetic`.")
-    load_timeout: Seconds | None = Field(None, description="The budget for a start, such as 2h.")
-    operators: dict[Word, OperatorSettings] = Field({}, description="infera, dynamo, dra, lws.")
+    benchmark_only: bool = Field(default=False, description="Allows `speculation: synthetic`.")
+    load_timeout: Seconds | None = Field(
+        default=None, description="The budget for a start, such as 2h."
+    )
+    operators: dict[Word, OperatorSettings] = Field(
+        default={}, description="infera, dynamo, dra, lws."
+    )
     images: Images = Images()
-    paused: bool = Field(False, description="Frees the GPUs; keeps the weights and the address.")
-    recipes: list[str] = Field([], description="Your own recipe files or folders.")
+    paused: bool = Field(
+        default=False, description="Frees the GPUs; keeps the weights and the address."
+    )
+    recipes: list[str] = Field(default=[], description="Your own recipe files or folders.")
     smoke: SmokeSettings = SmokeSettings()
     checks: CheckSettings = CheckSettings()
 
+    api_keys: Secret | None = Field(default=None, description="The keys that clients must send.")
+    expose: ExposeSettings | None = Field(default=None, description="By default, private.")
+    network_policy: NetworkPolicy | None = None
+    monitoring: Monitoring | None = None
+
     kvd: Kvd | None = None
+    coreweave: CoreWeaveSettings | None = None
 
     @property
     def target_keys(self) -> dict[str, str | None]:

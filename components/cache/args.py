@@ -14,16 +14,16 @@ class CacheSettings(Model):
     """The `cache` key of stack config."""
 
     type: Annotated[Literal["claim"], AnyCase] = "claim"
-    storage_class: ObjectName | None = Field(None, description="By default, the cluster's.")
-    size: Size | None = Field(None, description="By default, room for two revisions.")
-    name: ObjectName | None = Field(None, description="By default, after the checkpoint.")
+    storage_class: ObjectName | None = Field(default=None, description="By default, the cluster's.")
+    size: Size | None = Field(default=None, description="By default, room for two revisions.")
+    name: ObjectName | None = Field(default=None, description="By default, after the checkpoint.")
 
 
 class CacheVolume(Model):
     """How a pod reaches the cache."""
 
     source: dict[str, JsonValue] = Field(description="A pod volume, less its name.")
-    nodes: list[str] = Field([], description="The only nodes that have it; empty for all.")
+    nodes: list[str] = Field(default=[], description="The only nodes that have it; empty for all.")
 
 
 class ModelCacheArgs(Model):

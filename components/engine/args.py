@@ -15,7 +15,9 @@ from ..weights.args import Weights
 class Role(RoleLayer):
     """One role, with every layer of its recipe and the user's overrides merged."""
 
-    patches: list[dict[str, Any]] = Field([], description="Applied in order, before `patch`.")
+    patches: list[dict[str, Any]] = Field(
+        default=[], description="Applied in order, before `patch`."
+    )
 
 
 class EngineArgs(Model):

@@ -9,9 +9,11 @@ from ..names import Size
 class Kvd(Model):
     """The tiered KV cache beside each worker. Also the `kvd` key of stack config."""
 
-    memory: Size = Field("32Gi", description="The L2 arena, in pinned host memory.")
-    size: Size = Field("200Gi", description="Each role's L3 claim. kvd may fill half of it.")
-    storage_class: ObjectName | None = Field(None, description="By default, the cluster's.")
+    memory: Size = Field(default="32Gi", description="The L2 arena, in pinned host memory.")
+    size: Size = Field(
+        default="200Gi", description="Each role's L3 claim. kvd may fill half of it."
+    )
+    storage_class: ObjectName | None = Field(default=None, description="By default, the cluster's.")
 
 
 class InferaArgs(EngineArgs):

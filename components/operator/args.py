@@ -14,11 +14,17 @@ from ..images import Images
 class OperatorSettings(Model):
     """One entry of the `operators` key of stack config."""
 
-    install: bool = Field(True, description="False uses the one that the cluster already has.")
-    retain: bool = Field(False, description="Leave it installed when the stack is destroyed.")
-    chart: str | None = Field(None, description="An oci:// or https:// address, or a folder.")
-    version: ExactText | None = Field(None, description="The chart's version.")
-    values: dict[str, JsonValue] = Field({}, description="Helm values, merged into ours.")
+    install: bool = Field(
+        default=True, description="False uses the one that the cluster already has."
+    )
+    retain: bool = Field(
+        default=False, description="Leave it installed when the stack is destroyed."
+    )
+    chart: str | None = Field(
+        default=None, description="An oci:// or https:// address, or a folder."
+    )
+    version: ExactText | None = Field(default=None, description="The chart's version.")
+    values: dict[str, JsonValue] = Field(default={}, description="Helm values, merged into ours.")
 
 
 class OperatorArgs(OperatorChart):

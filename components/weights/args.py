@@ -15,11 +15,21 @@ HUB = "https://huggingface.co"
 class WeightsSettings(Model):
     """The `weights` key of stack config."""
 
-    repo: Repository | None = Field(None, description="By default, the recipe's checkpoint.")
-    revision: Revision | None = Field(None, description="Resolved once; it never moves by itself.")
-    draft_revision: Revision | None = Field(None, description="The same, for the draft model.")
-    mirror: Url | None = Field(None, description="A hub address to use in place of the public one.")
-    token_secret: ObjectName | None = Field(None, description="A Secret with the key HF_TOKEN.")
+    repo: Repository | None = Field(
+        default=None, description="By default, the recipe's checkpoint."
+    )
+    revision: Revision | None = Field(
+        default=None, description="Resolved once; it never moves by itself."
+    )
+    draft_revision: Revision | None = Field(
+        default=None, description="The same, for the draft model."
+    )
+    mirror: Url | None = Field(
+        default=None, description="A hub address to use in place of the public one."
+    )
+    token_secret: ObjectName | None = Field(
+        default=None, description="A Secret with the key HF_TOKEN."
+    )
 
 
 class Checkpoint(Model):

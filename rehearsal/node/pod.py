@@ -1,5 +1,6 @@
 """The life of one pod: pull, mount, init containers, containers, restarts."""
 
+import contextlib
 import datetime
 import shutil
 import threading
@@ -199,10 +200,8 @@ class PodRunner(threading.Thread):
         for container in [*self._init, *self._main]:
             if container.program:
                 self._exited(container, 137, may_restart=False)
-        try:
+        with contextlib.suppress(ClusterError):  # The pod may be gone already.
             self._report()
-        except ClusterError:
-            pass  # The pod is already gone.
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 

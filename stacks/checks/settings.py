@@ -7,4 +7,4 @@ from ...recipes.values import Word
 class CheckSettings(Model):
     """The `checks` key of stack config."""
 
-    skip: list[Word] = Field([], description="Names of checks to leave out.")
+    skip: list[Word] = Field(default=[], description="Names of checks to leave out.")

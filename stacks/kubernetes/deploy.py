@@ -14,6 +14,7 @@ from ...components.cluster import Cluster
 from ...components.operator.resource import Operator
 from ...components.resources import Component, Ready, all_ready
 from ..plan import Outputs
+from ..recipe import NOT_FIT_TO_SERVE
 from ..secrets import Secret
 from .plan import KubernetesPlan
 from .record import record_object
@@ -76,4 +77,5 @@ def deploy_kubernetes(
         "namespace": plan.basis.namespace,
         "service": plan.endpoint.args.name,
         "cacheClaim": plan.weights.cache.claim,
+        **({"warning": NOT_FIT_TO_SERVE} if plan.recipe.speculation == "synthetic" else {}),
     }

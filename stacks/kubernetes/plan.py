@@ -129,7 +129,7 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
 def _roles(recipe: Recipe, platform: Platform[Any]) -> dict[RoleName, Role]:
     frontend: list[RoleName] = ["frontend"] if platform.has_frontend else []
     roles: dict[RoleName, Role] = {
-        name: recipe.role(name) for name in [*frontend, *recipe.worker_roles]
+        name: recipe.role(name) for name in frontend + recipe.worker_roles
     }
     refuse_any(
         Problem(f"{config_key(name)}.image", "the recipe names no image for this role. Set it.")

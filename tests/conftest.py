@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import settings
+
+from kimi_serving.kube.client import POD
+from kimi_serving.kube.objects import name_of
+from kimi_serving.rehearsal.embedded import EmbeddedCluster
+from kimi_serving.rehearsal.faults import inject
+from kimi_serving.rehearsal.rehearse import Rehearsal, remove_gpu_nodes
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in item.fixturenames or item.path.parent.name == "e2e":
+            item.add_marker("e2e")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One embedded cluster for the whole run, apart from the one that `make up` uses."""
+    embedded = EmbeddedCluster(tmp_path_factory.mktemp("embedded") / "cluster").start()
+    yield embedded
+    embedded.stop()
+
+
+@pytest.fixture
+def rehearse(cluster):
+    """`rehearse(stack, config)` stages a stack. Afterwards it is destroyed and its nodes go."""
+    staged = {}
+
+    def stage(stack, config):
+        if stack not in staged:
+            staged[stack] = Rehearsal(cluster, stack)
+        staged[stack].stage(config)
+        return staged[stack]
+
+    yield stage
+    inject(cluster.folder)
+    for rehearsal in reversed(staged.values()):
+        if rehearsal.has_resources:
+            rehearsal.destroy()
+    remove_gpu_nodes(cluster)
+    held = [
+        name_of(pod) for pod in cluster.client.each(POD, labels={"kimi-serving/serves": "true"})
+    ]
+    assert not held, "destroy left pods behind"

@@ -1,0 +1,55 @@
+"""One Infera stack from first create to second create, under the real Pulumi CLI."""
+
+from kimi_serving.kube import labels
+from kimi_serving.kube.client import POD, Kind
+from kimi_serving.kube.objects import name_of
+from kimi_serving.rehearsal.faults import Injected, inject
+from tests.support import INFERA_PD, eventually
+
+CONFIG = {**INFERA_PD, "namespace": "lifecycle"}
+
+
+def _weight_files(cluster):
+    files = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*.safetensors")
+    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+
+def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
+    stack = rehearse("life", CONFIG)
+    stack.up()
+    nodes = {
+        pod["metadata"]["labels"][labels.ROLE]: pod["spec"]["nodeName"]
+        for pod in cluster.client.each(POD, "lifecycle", {labels.NAME: "life"})
+    }
+    assert nodes["prefill"] != nodes["decode"]
+    outputs = stack.outputs()
+    assert (outputs["gpus"], outputs["servedModel"]) == (16, "kimi-k3")
+    assert len(outputs["weights"]["moonshotai/Kimi-K3"]) == 40
+    stack.require("preview", "--expect-no-changes")
+    downloaded = _weight_files(cluster)
+    assert downloaded
+
+    # The router surges, so its old pod stays Ready and the operator goes on saying `ready`.
+    inject(cluster.folder, Injected("never-ready", {labels.ROLE: "frontend"}))
+    rehearse("life", {**CONFIG, "loadTimeout": "8s", "frontend": {"env": {"CHANGED": "1"}}})
+    failed = stack.pulumi("up", "--yes", "--skip-preview")
+    assert failed.returncode != 0
+    assert "frontend 0/1 ready" in failed.stdout
+    assert "Traceback" not in failed.stdout
+    engine = stack.plan.workload.engine
+
+    def says_ready():
+        live = cluster.client.get(Kind.of(engine), name_of(engine), "lifecycle")
+        current = live["status"]["observedGeneration"] == live["metadata"]["generation"] == 2
+        return current and live["status"]["state"] == "ready"
+
+    eventually(says_ready)
+
+    inject(cluster.folder)
+    stack.destroy()
+    assert list(cluster.client.each(POD, "lifecycle")) == []
+    assert _weight_files(cluster) == downloaded
+
+    rehearse("life", CONFIG).up()
+    assert _weight_files(cluster) == downloaded
+    assert stack.outputs() == outputs

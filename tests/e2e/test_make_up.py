@@ -1,0 +1,130 @@
+"""What a new user does, in a copy of the checkout: make setup, make up, pulumi up, make down."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import openai
+import psutil
+import pytest
+
+from kimi_serving.rehearsal.embedded import EmbeddedCluster, install_tools
+from kimi_serving.rehearsal.processes import session_members
+from kimi_serving.rehearsal.toolchain.cache import cache_folder
+from kimi_serving.rehearsal.workspace import pulumi_env
+from tests.support import ROOT
+
+
+class Checkout:
+    def __init__(self, folder):
+        self.path = folder / "checkout"
+        listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+        for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+            if (ROOT / name).is_file():
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, self.path / name)
+        install_tools()
+        (folder / "cache").mkdir()
+        (folder / "cache" / "tools").symlink_to(cache_folder() / "tools")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "ARGS"))}
+        self.env = {**inherited, "KIMI_SERVING_CACHE": str(folder / "cache")}
+        self.cluster = EmbeddedCluster(folder / "cache" / "cluster")
+        self.run("git", "init", "-q")
+        self.run("git", "add", "-A")
+        self._lend_packages()
+
+    def _lend_packages(self):
+        """`make setup` then installs the copy itself, and finds the libraries already there."""
+        self.run(sys.executable, "-m", "venv", ".venv")
+        own = next((self.path / ".venv" / "lib").glob("*/site-packages"))
+        (own / "zz-lent.pth").write_text(sysconfig.get_path("purelib"))
+
+    def run(self, *command, env=None):
+        done = subprocess.run(
+            command, cwd=self.path, env=env or self.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    copy = Checkout(tmp_path_factory.mktemp("user"))
+    yield copy
+    copy.cluster.stop()
+
+
+def test_make_up_prints_an_answer_and_a_curl_line_that_works(checkout):
+    printed = checkout.run("make", "up")
+
+    assert re.search(r"^Answer: .*Paris", printed, re.MULTILINE)
+    curl = re.search(r"^curl .*", printed, re.MULTILINE)[0]
+    reply = json.loads(checkout.run("sh", "-c", curl))
+    assert "Paris" in reply["choices"][0]["message"]["content"]
+
+    base_url = curl.split()[1].removesuffix("/chat/completions")
+    stream = openai.OpenAI(base_url=base_url, api_key="none").chat.completions.create(
+        model="smollm2",
+        messages=[{"role": "user", "content": "What is the capital of France?"}],
+        temperature=0,
+        max_tokens=16,
+        stream=True,
+    )
+    pieces = [chunk.choices[0].delta.content or "" for chunk in stream]
+    assert len(pieces) > 3
+    assert "Paris" in "".join(pieces)
+
+
+def test_make_up_rehearses_the_real_mi355x_stack_file_and_changes_no_file(checkout):
+    printed = checkout.run("make", "up", "STACK=mi355x-pd")
+
+    assert re.search(r"^Answer: .*Paris", printed, re.MULTILINE)
+    assert "This was a rehearsal" in printed
+    assert "InferaDeployment" in printed
+    changes = checkout.run("git", "status", "--porcelain").splitlines()
+    assert [line for line in changes if not line.startswith("A  ")] == []
+
+
+def test_a_start_after_a_crash_clears_what_was_left(checkout):
+    session = checkout.cluster.start().folder.session
+    before = session_members(session)
+    psutil.Process(json.loads(session.read_text())["leader"]).kill()
+
+    checkout.cluster.start()
+
+    assert len(before) >= 5
+    assert not _alive(before)
+    assert checkout.cluster.client.request("GET", "/version")["major"] == "1"
+
+
+def test_plain_pulumi_up_needs_only_a_kubeconfig(checkout, tmp_path):
+    checkout.run("make", "setup")
+    env = pulumi_env(checkout.cluster.start().folder)
+    del env["PULUMI_BACKEND_URL"]
+
+    checkout.run("pulumi", "login", f"file://{tmp_path}", env=env)
+    checkout.run("pulumi", "stack", "init", "dev", "--secrets-provider", "passphrase", env=env)
+    checkout.run("pulumi", "up", "--stack", "dev", "--yes", env=env)
+
+    outputs = json.loads(checkout.run("pulumi", "stack", "output", "--json", env=env))
+    assert outputs["endpoint"] == "http://dev.kimi-serving-dev.svc:8000/v1"
+    client = openai.OpenAI(base_url=checkout.cluster.local_url(outputs["endpoint"]), api_key="none")
+    assert [model.id for model in client.models.list()] == [f"{outputs['servedModel']}:latest"]
+
+
+def test_make_down_leaves_no_process(checkout):
+    running = session_members(checkout.cluster.start().folder.session)
+
+    checkout.run("make", "down")
+
+    assert len(running) >= 5
+    assert not _alive(running)
+    assert not checkout.cluster.folder.root.exists()
+
+
+def _alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
