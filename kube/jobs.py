@@ -4,15 +4,20 @@ A Job's script writes its result, or its error, as the container's termination m
 reports progress in log lines that start with `PROGRESS_PREFIX`.
 """
 
-from collections.abc import Callable
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from .client import JOB, POD, Client
+from .client import JOB, POD, Client, ClusterError, Kind
 from .diagnosis import fault_of, phase_of
 from .objects import KubeObject, condition, container_statuses, dig, is_true, name_of
 from .waiting import Progress, Report, WaitFailed, wait_until
 
 PROGRESS_PREFIX = "progress: "
+_LEFTOVER_SECONDS = 600
 
 Summarise = Callable[[list[str]], str]
 """Turns the newest progress line of each pod into one line for the user."""
@@ -27,6 +32,7 @@ class JobRef:
     namespace: str
     name: str
     timeout_seconds: int
+    retry: str = "The next `pulumi up` runs it again."
 
 
 async def follow(
@@ -45,13 +51,66 @@ async def follow(
             results.extend(_message(pod) for pod in _in_phase(pods, "Succeeded"))
             return Progress(True, "done")
         if is_true(live, "Failed") or is_true(live, "FailureTarget"):
-            raise WaitFailed(_failure(live, pods))
+            raise WaitFailed(f"{_failure(live, pods)}\n  {job.retry}".rstrip())
         return Progress(False, _summary(client, pods, summarise))
 
     await wait_until(
         look, job.timeout_seconds, report, f"read `kubectl -n {job.namespace} logs job/{job.name}`."
     )
     return results
+
+
+def run_once(
+    client: Client,
+    objects: Sequence[KubeObject],
+    timeout_seconds: int,
+    report: Report,
+    summarise: Summarise = "; ".join,
+) -> list[str]:
+    """Run the one Job among `objects` under a name of its own, as `follow` does, and clean up.
+
+    The ConfigMaps and Secrets among them are copied for this run, so that it never deletes what
+    a stack owns. Raises `WaitFailed` or `ClusterError`.
+    """
+    suffix = secrets.token_hex(3)
+    names = {name_of(item): f"{name_of(item)[:50].rstrip('-.')}-{suffix}" for item in objects}
+    copies = [_renamed(item, names) for item in objects]
+    (job,) = [item for item in copies if item["kind"] == "Job"]
+    inputs = [item for item in copies if item is not job]
+    namespace = job["metadata"]["namespace"]
+    # If this process is killed, the cluster removes the Job, and with it all that it owns.
+    job["spec"] = {
+        "ttlSecondsAfterFinished": _LEFTOVER_SECONDS,
+        "activeDeadlineSeconds": timeout_seconds,
+        **job["spec"],
+    }
+    try:
+        for item in inputs:
+            client.apply(item)
+        uid = client.apply(job)["metadata"]["uid"]
+        owner = {"apiVersion": JOB.api_version, "kind": "Job", "name": name_of(job), "uid": uid}
+        for item in inputs:
+            owned = {"metadata": {"ownerReferences": [owner]}}
+            client.patch(Kind.of(item), name_of(item), namespace, owned)
+        ref = JobRef(namespace, name_of(job), timeout_seconds, retry="")
+        return asyncio.run(follow(client, ref, report, summarise))
+    finally:
+        for item in (job, *inputs):
+            with contextlib.suppress(ClusterError):
+                client.delete(Kind.of(item), name_of(item), namespace)
+
+
+def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
+    """A copy of `value` in which the objects, and the references to them, have their new names."""
+    if isinstance(value, list):
+        return [_renamed(item, names, key) for item in value]
+    if not isinstance(value, dict):
+        return value
+    copy = {field: _renamed(item, names, field) for field, item in value.items()}
+    if key == "metadata" or key.startswith(("configMap", "secret")):
+        for field in {"name", "secretName"} & copy.keys():
+            copy[field] = names.get(copy[field], copy[field])
+    return copy
 
 
 def _in_phase(pods: list[KubeObject], *phases: str) -> list[KubeObject]:
@@ -68,7 +127,7 @@ def _failure(job: KubeObject, pods: list[KubeObject]) -> str:
     messages = [message for pod in failed if (message := _message(pod))]
     verdict = condition(job, "Failed") or condition(job, "FailureTarget")
     cause = messages[-1] if messages else verdict.get("message", "no pod left a message")
-    return f"The Job {name_of(job)} failed: {cause}\n  The next `pulumi up` runs it again."
+    return f"The Job {name_of(job)} failed: {cause}"
 
 
 def _summary(client: Client, pods: list[KubeObject], summarise: Summarise) -> str:
