@@ -1,58 +1,140 @@
-"""Ask the endpoint a real question."""
+"""Ask an endpoint for what its recipe claims. `ask` is the whole test; a Job only wraps it."""
 
-import json
 import os
-import time
-import urllib.request
+from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import urlsplit
 
 from .job_io import Fatal, progress, run
+from .smoke_checks import CHECKS, QUESTION, Inconclusive, Subject
+from .smoke_http import Api, Failed, Hung, NotYet, excerpt, field
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-_QUESTION = "What is the capital of France?"
-
-
-def _call(url: str, body: dict[str, Any] | None = None) -> Any:
-    data = json.dumps(body).encode() if body else None
-    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
-    with _DIRECT.open(request, timeout=300 if body else 10) as response:
-        return json.load(response)
+CHECK_NAMES = tuple(CHECKS)
+SETTLE_SECONDS = 120
+REQUEST_SECONDS = 300
 
 
-def _served_model(base_url: str, wanted: str) -> str:
-    """The id to send. A router lists it a little after its workers turn Ready."""
-    deadline = time.monotonic() + 120
-    while True:
+def ask(
+    base_url: str,
+    model: str | None,
+    checks: Iterable[str],
+    api_key: str | None = None,
+    report: Callable[[str], None] = progress,
+    *,
+    settle_seconds: float = SETTLE_SECONDS,
+    request_seconds: float = REQUEST_SECONDS,
+    judge_content: bool = True,
+    engine: str = "",
+    direct: bool = False,
+) -> dict[str, Any]:
+    """Run `checks` against `base_url`. Raises `Fatal`, which names every check that failed.
+
+    With no `model`, it asks the first that is listed. For `settle_seconds` it waits for DNS, TLS,
+    the model list and the roles. `direct` ignores the environment's proxies. The result has
+    `model`, `question`, `answer`, `checks` (each name to what was seen), `warnings` and `notes`.
+    """
+    wanted = set(checks)
+    api_key = (api_key or "").strip()
+    _refuse_bad_input(base_url, wanted, api_key)
+    api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct)
+    try:
+        model = api.patiently(lambda: _served_model(api, model, bool(wanted)))
+    except Failed as error:
+        next_step = error.next_step or "read the logs of the frontend and the workers."
+        raise Fatal(f"{error}\n  Next: {next_step}") from None
+    subject = Subject(api, model, judge_content, engine)
+    passed: dict[str, str] = {}
+    warnings: list[str] = []
+    failures: list[str] = []
+    for name in (name for name in CHECKS if name in wanted):
+        report(f"checking {name}")
         try:
-            listed = [model["id"] for model in _call(f"{base_url}/models")["data"] or []]
-            if listed and (not wanted or wanted in listed or f"{wanted}:latest" in listed):
-                return wanted or listed[0]
-            seen = f"it lists {listed}"
-        except OSError as error:
-            seen = str(error)
-        if time.monotonic() > deadline:
-            raise Fatal(f"{base_url}/models does not list {wanted or 'a model'}: {seen}")
-        progress(f"waiting for the model list: {seen}")
-        time.sleep(1)
+            passed[name] = CHECKS[name].run(subject)
+        except Inconclusive as doubt:
+            warnings.append(f"{name}: {doubt}")
+        except Failed as error:
+            failures.append(f"{name}: {error}\n  Next: {error.next_step or CHECKS[name].next_step}")
+            if name in ("roles", "text") or isinstance(error, Hung):
+                break  # The rest would fail the same way, each after its own deadline.
+    if failures:
+        raise Fatal("\n".join([*failures, *([f"Passed: {', '.join(passed)}"] if passed else [])]))
+    notes = ["video input is not tested"] if "image" in wanted else []
+    if not judge_content:
+        notes.append("answers were not judged, because acceptance is synthetic")
+    # All of it has to fit a termination message, with each character escaped at worst.
+    return {
+        "model": model,
+        "question": QUESTION,
+        "answer": _cut(passed.get("text", ""), 500),
+        "checks": {name: _cut(" ".join(seen.split()), 80) for name, seen in passed.items()},
+        "warnings": warnings,
+        "notes": notes,
+    }
+
+
+def _cut(text: str, size: int) -> str:
+    printable = "".join(letter for letter in text if letter.isprintable() or letter == "\n")
+    return printable.encode()[:size].decode(errors="ignore")
+
+
+def _refuse_bad_input(base_url: str, checks: set[str], api_key: str) -> None:
+    if unknown := sorted(checks - set(CHECKS)):
+        raise Fatal(f"there is no check {', '.join(unknown)}. Use: {', '.join(CHECKS)}.")
+    try:
+        url = urlsplit(base_url)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        usable = usable and url.hostname and url.hostname.encode("idna")
+        usable = usable and not (url.username or url.query or url.fragment)
+    except ValueError:
+        usable = False
+    if not usable or not _is_one_word(base_url):
+        # Not quoted, since it may hold a password.
+        raise Fatal("the address must look like https://host/v1, with no user name or query.")
+    if not _is_one_word(api_key):
+        raise Fatal("the API key holds a space or a character outside ASCII. Copy it again.")
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isascii() and text.isprintable() and " " not in text
+
+
+def _served_model(api: Api, wanted: str | None, will_ask: bool) -> str:
+    """The id to send. A router lists it a little after its workers turn Ready."""
+    url = f"{api.base_url}/models"
+    try:
+        entries = field(api.get(url), "data", kind=list)
+    except Failed as error:
+        # A gateway may route by the body's model, and have no list. The checks will tell.
+        if wanted and will_ask and error.status in (400, 404, 405):
+            return wanted
+        raise
+    listed = [name for entry in entries if (name := field(entry, "id"))]
+    if not listed:
+        raise NotYet(
+            f"the model list at {url} is empty",
+            "no worker has registered with the frontend: read the logs of both.",
+        )
+    if wanted and wanted not in listed and f"{wanted}:latest" not in listed:
+        raise NotYet(
+            f"{url} does not list {wanted}, only {excerpt(', '.join(listed))}",
+            "check `servedModel`.",
+        )
+    return wanted or listed[0]
 
 
 def main() -> dict[str, Any]:
-    base_url = os.environ["BASE_URL"]
-    model = _served_model(base_url, os.environ.get("MODEL", ""))
-    request = {
-        "model": model,
-        "messages": [{"role": "user", "content": _QUESTION}],
-        "temperature": 0,
-        # Reasoning comes first, and a small budget cuts the answer off.
-        "max_tokens": 1024,
-    }
-    try:
-        answer = _call(f"{base_url}/chat/completions", request)["choices"][0]["message"]["content"]
-    except OSError as error:
-        raise Fatal(f"the endpoint did not answer: {error}") from None
-    if "paris" not in (answer or "").lower():
-        raise Fatal(f"asked {_QUESTION!r}, the model answered {answer!r}")
-    return {"model": model, "question": _QUESTION, "answer": answer.strip()[:500]}
+    env = os.environ
+    return ask(
+        env["BASE_URL"],
+        env.get("MODEL"),
+        filter(None, env.get("CHECKS", "").split(",")),
+        env.get("API_KEY"),
+        settle_seconds=float(env.get("SETTLE_SECONDS", SETTLE_SECONDS)),
+        request_seconds=float(env.get("REQUEST_SECONDS", REQUEST_SECONDS)),
+        judge_content=env.get("JUDGE_CONTENT") != "no",
+        engine=env.get("ENGINE", ""),
+        direct=True,
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from ...components.engine.workload import Workload
 from ...components.smoke.args import SmokeTestArgs
 from ...components.smoke.objects import smoke_job
-from ...kube.objects import KubeObject
+from ...kube.objects import KubeObject, name_of
+from ...recipes.problems import Problem, refuse_any
 from .basis import Basis
 
 if TYPE_CHECKING:
@@ -40,12 +41,34 @@ class SmokePlan:
 
 
 def plan_smoke(basis: Basis, workload: Workload, base_url: str) -> SmokePlan:
+    settings = basis.settings.smoke
     claimed = [name for name, on in basis.recipe.common.smoke.items() if on]
-    checks = basis.settings.smoke.checks
-    args = SmokeTestArgs(
+    checks = list(dict.fromkeys(claimed if settings.checks is None else settings.checks))
+    refuse_any(_impossible(basis, checks, claimed))
+    timeouts = {
+        "settle_seconds": settings.settle_timeout,
+        "request_seconds": settings.request_timeout,
+    }
+    fields = {
         **basis.job_owner,
-        base_url=base_url,
-        model=basis.recipe.served_model,
-        checks=claimed if checks is None else checks,
-    )
-    return SmokePlan(args)
+        **{key: seconds for key, seconds in timeouts.items() if seconds},
+        "base_url": base_url,
+        "model": basis.recipe.served_model,
+        "checks": checks,
+        "judge_content": basis.recipe.speculation != "synthetic",
+        "engine_name": name_of(workload.engine),
+    }
+    return SmokePlan(SmokeTestArgs.parse(fields, "smoke"))
+
+
+def _impossible(basis: Basis, checks: list[str], claimed: list[str]) -> list[Problem]:
+    """Checks that would fail only after the whole load."""
+    lacks = {
+        "roles": None if "prefill" in basis.roles else "is not disaggregated",
+        "kvd": None if "kvd" in claimed else "has no kvd",
+    }
+    return [
+        Problem("smoke.checks", f"{basis.recipe.target} {lack}. Remove `{name}` from the list.")
+        for name in checks
+        if (lack := lacks.get(name))
+    ]
