@@ -10,13 +10,19 @@ if TYPE_CHECKING:
     from .cache.args import ModelCacheArgs
     from .cache.resource import ModelCache
     from .cluster import Cluster
+    from .compute_domain.args import ComputeDomainArgs
+    from .compute_domain.resource import ComputeDomain
+    from .dynamo.args import DynamoArgs
+    from .dynamo.resource import DynamoDeployment
     from .endpoint.args import EndpointArgs
     from .endpoint.resource import Endpoint
-    from .engine.args import Role
+    from .engine.args import EngineArgs, Role
     from .images import Images
     from .infera.args import InferaArgs
     from .infera.resource import InferaDeployment
     from .jobs import JobSettings
+    from .nim.args import NimArgs
+    from .nim.resource import NimDeployment
     from .operator.args import OperatorArgs
     from .operator.resource import Operator
     from .plain.resource import PlainDeployment
@@ -28,14 +34,21 @@ if TYPE_CHECKING:
 _HOMES = {
     "Checkpoint": "weights.args",
     "Cluster": "cluster",
+    "ComputeDomain": "compute_domain.resource",
+    "ComputeDomainArgs": "compute_domain.args",
+    "DynamoArgs": "dynamo.args",
+    "DynamoDeployment": "dynamo.resource",
     "Endpoint": "endpoint.resource",
     "EndpointArgs": "endpoint.args",
+    "EngineArgs": "engine.args",
     "Images": "images",
     "InferaArgs": "infera.args",
     "InferaDeployment": "infera.resource",
     "JobSettings": "jobs",
     "ModelCache": "cache.resource",
     "ModelCacheArgs": "cache.args",
+    "NimArgs": "nim.args",
+    "NimDeployment": "nim.resource",
     "Operator": "operator.resource",
     "OperatorArgs": "operator.args",
     "PlainDeployment": "plain.resource",
@@ -49,14 +62,21 @@ _HOMES = {
 __all__ = [
     "Checkpoint",
     "Cluster",
+    "ComputeDomain",
+    "ComputeDomainArgs",
+    "DynamoArgs",
+    "DynamoDeployment",
     "Endpoint",
     "EndpointArgs",
+    "EngineArgs",
     "Images",
     "InferaArgs",
     "InferaDeployment",
     "JobSettings",
     "ModelCache",
     "ModelCacheArgs",
+    "NimArgs",
+    "NimDeployment",
     "Operator",
     "OperatorArgs",
     "PlainDeployment",

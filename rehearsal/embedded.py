@@ -58,6 +58,10 @@ class EmbeddedCluster:
         return self.folder.read("started")["hub"]
 
     @property
+    def ngc_url(self) -> str:
+        return self.folder.read("started")["ngc"]
+
+    @property
     def log_port(self) -> int:
         return self.folder.read("started")["logPort"]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from ..components.compute_domain.args import CLIQUE
 from ..components.pod_parts import HOSTNAME
 from ..kube.client import NODE, Client
 from ..kube.objects import KubeObject
@@ -9,7 +10,6 @@ from ..recipes.schema import Gpu
 from .node.pod import now
 from .node.storage import PROVISIONER
 
-CLIQUE = "nvidia.com/gpu.clique"
 CPU_NODE = "cpu-0"
 _ROOM = {"cpu": "144", "memory": "2Ti", "ephemeral-storage": "4Ti", "pods": "110"}
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..components.nim.args import NimArgs
 from ..stacks.kubernetes.plan import KubernetesPlan
 from ..stacks.secrets import Secret
 from .embedded import EmbeddedCluster
+from .ngc import stock_ngc
 from .operators.charts import write_chart
 from .toolchain.small_model import SMALL_MODEL, small_model_folder
 
@@ -55,6 +57,11 @@ def substitute(
     for name, operator in plan.operators.items():
         chart = write_chart(cluster.folder.part("charts"), name, operator.version)
         result.set(f"operators.{name}.chart", str(chart), "a stand-in for the vendor's operator")
+    if isinstance(plan.engine, NimArgs) and not plan.engine.config_map:
+        stock_ngc(cluster.folder, plan.engine.tuning_files)
+        result.set("nim.mirror", cluster.ngc_url, "a local NGC with made-up tuning files")
+        # The dummy key does not start with nvapi-, so it is traded for a token.
+        result.set("nim.org", "rehearsal", "a dummy")
     asked = plan.smoke.args.checks
     if beyond := [name for name in asked if name not in _SMALL_MODEL_CHECKS]:
         kept = [name for name in asked if name not in beyond]

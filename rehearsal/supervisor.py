@@ -12,6 +12,7 @@ from .control_plane import ControlPlane
 from .folder import ClusterFolder
 from .hardware import add_cpu_node, add_storage_class
 from .hub import start_hub
+from .ngc import start_ngc
 from .node.kubelet import Kubelet
 from .node.logs import start_log_server
 from .node.services import Services
@@ -38,7 +39,9 @@ def supervise(folder: ClusterFolder) -> None:
         lambda: provision(world),
         *(stand_in(world).reconcile for stand_in in STAND_INS),
     ]
-    folder.write("started", {"hub": start_hub().url, "logPort": log_port})
+    folder.write(
+        "started", {"hub": start_hub().url, "ngc": start_ngc(folder).url, "logPort": log_port}
+    )
     while folder.session.exists():
         world.changed.wait(0.25)
         world.changed.clear()

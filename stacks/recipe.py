@@ -131,7 +131,14 @@ def select_recipe(stack: Stack) -> Recipe:
 
 def refuse_misfits(recipe: Recipe, more: list[Problem]) -> None:
     """Refuse keys that this target cannot use, together with the platform's own `more`."""
-    refuse_any([*_topology_problems(recipe), *_speculation_problems(recipe), *more])
+    refuse_any(
+        [
+            *_topology_problems(recipe),
+            *_checkpoint_problems(recipe),
+            *_speculation_problems(recipe),
+            *more,
+        ]
+    )
 
 
 def _topology_problems(recipe: Recipe) -> list[Problem]:
@@ -145,6 +152,21 @@ def _topology_problems(recipe: Recipe) -> list[Problem]:
     if "replicas" in settings.workers.given():
         advice = "is ambiguous when disaggregated. Set `prefill.replicas` and `decode.replicas`."
         return [Problem("workers.replicas", advice)]
+    return []
+
+
+def _checkpoint_problems(recipe: Recipe) -> list[Problem]:
+    """A model may have one checkpoint per GPU, in a precision that only that GPU runs."""
+    asked, own, catalogue = (
+        recipe.settings.weights.repo,
+        recipe.common.weights.repo,
+        recipe.catalogue,
+    )
+    for other in catalogue.targets:
+        repos = [catalogue.fragments[name].weights.repo for name in other.fragments]
+        if asked and asked != own and other.model == recipe.target.model and asked in repos:
+            advice = f"{asked} is the checkpoint for {other.gpu}. Remove the key to use {own}."
+            return [Problem("weights.repo", advice)]
     return []
 
 

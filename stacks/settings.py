@@ -6,11 +6,13 @@ from pydantic import Field
 
 from ..components.cache.args import CacheSettings
 from ..components.coreweave.settings import CoreWeaveSettings
+from ..components.dynamo.args import DynamoSettings
 from ..components.endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
 from ..components.images import Images
 from ..components.infera.args import Kvd
 from ..components.jobs import JobSettings
 from ..components.names import Name
+from ..components.nim.args import NimSettings
 from ..components.operator.args import OperatorSettings
 from ..components.smoke.args import SmokeSettings
 from ..components.weights.args import WeightsSettings
@@ -77,6 +79,9 @@ class Settings(Model):
     monitoring: Monitoring | None = None
 
     kvd: Kvd | None = None
+    dynamo: DynamoSettings | None = None
+    nim: NimSettings | None = None
+    ngc_api_key: Secret | None = Field(default=None, description="An NGC key, for NIM.")
     coreweave: CoreWeaveSettings | None = None
 
     @property

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ...kube.objects import KubeObject
 from ...recipes.problems import Problem
@@ -34,11 +34,22 @@ class PlatformInputs:
     jobs: JobSettings
 
 
+@dataclass(frozen=True)
+class Wiring:
+    """Where a platform's component goes in the update."""
+
+    cluster: "Cluster"
+    opts: "pulumi.ResourceOptions"
+    after: Sequence["Ready"]
+    """The operators and the weights."""
+    namespace_ready: "Ready"
+    secrets: Mapping[str, "pulumi.Input[str]"]
+    """Those of its `config_keys` that are secret."""
+
+
 class Platform(ABC, Generic[Args]):
     name: ClassVar[str]
     has_frontend: ClassVar[bool] = True
-    layout: ClassVar[Literal["folder", "hub"]] = "folder"
-    """The view of the weights that its pods mount."""
     config_keys: ClassVar[tuple[str, ...]] = ()
     """Top-level stack config keys that only this platform can use."""
     unusable_role_keys: ClassVar[Mapping[str, str]] = {}
@@ -66,13 +77,5 @@ class Platform(ABC, Generic[Args]):
         return []
 
     @abstractmethod
-    def deploy(
-        self,
-        name: str,
-        args: Args,
-        cluster: "Cluster",
-        secrets: Mapping[str, "pulumi.Input[str]"],
-        after: Sequence["Ready"],
-        opts: "pulumi.ResourceOptions",
-    ) -> "Engine":
-        """Create its component. `secrets` holds those of its `config_keys` that are secret."""
+    def deploy(self, name: str, args: Args, wiring: Wiring) -> "Engine":
+        """Create its component. Only this may import Pulumi."""

@@ -24,6 +24,8 @@ class PodGroup:
     replicas: int
     node_count: int = 1
     shared_memory: str | None = None
+    injected_env: tuple[str, ...] = ()
+    """Variables that a controller puts first in each container, so that `$(NAME)` finds them."""
 
     @property
     def pods(self) -> int:

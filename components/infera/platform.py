@@ -1,29 +1,24 @@
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from ...kube.objects import quantity
 from ...recipes.layers import merge_values
 from ...recipes.problems import Problem, Refused
 from ..engine.args import EngineArgs
-from ..engine.platform import Platform, PlatformInputs
+from ..engine.platform import Platform, PlatformInputs, Wiring
 from ..engine.pods import config_key
 from ..engine.workload import Workload
 from .args import InferaArgs
 from .objects import infera_workload
 
 if TYPE_CHECKING:
-    import pulumi
-
-    from ..cluster import Cluster
     from ..engine.resource import Engine
-    from ..resources import Ready
 
 
 class Infera(Platform[InferaArgs]):
     name = "infera"
     config_keys = ("kvd",)
-    unusable_role_keys: ClassVar = {"annotations": "Infera's operator cannot annotate pods"}
-    derived_flags: ClassVar = {
+    unusable_role_keys = {"annotations": "Infera's operator cannot annotate pods"}
+    derived_flags = {
         "model": "weights.repo",
         "model-path": "weights.repo",
         "router-tokenizer-path": "weights.repo",
@@ -63,15 +58,7 @@ class Infera(Platform[InferaArgs]):
             )
         return problems
 
-    def deploy(
-        self,
-        name: str,
-        args: InferaArgs,
-        cluster: "Cluster",
-        secrets: Mapping[str, "pulumi.Input[str]"],
-        after: Sequence["Ready"],
-        opts: "pulumi.ResourceOptions",
-    ) -> "Engine":
+    def deploy(self, name: str, args: InferaArgs, wiring: Wiring) -> "Engine":
         from .resource import InferaDeployment
 
-        return InferaDeployment(name, args, cluster, after, opts)
+        return InferaDeployment(name, args, wiring.cluster, wiring.after, wiring.opts)

@@ -1,23 +1,18 @@
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from ..engine.args import EngineArgs
-from ..engine.platform import Platform, PlatformInputs
+from ..engine.platform import Platform, PlatformInputs, Wiring
 from ..engine.workload import Workload
 from .objects import plain_workload
 
 if TYPE_CHECKING:
-    import pulumi
-
-    from ..cluster import Cluster
     from ..engine.resource import Engine
-    from ..resources import Ready
 
 
 class Plain(Platform[EngineArgs]):
     name = "kubernetes"
     has_frontend = False
-    unusable_role_keys: ClassVar = {"rdma": "the small model runs on one CPU pod"}
+    unusable_role_keys = {"rdma": "the small model runs on one CPU pod"}
 
     def configure(self, common: EngineArgs, inputs: PlatformInputs) -> EngineArgs:
         return common
@@ -25,15 +20,7 @@ class Plain(Platform[EngineArgs]):
     def render(self, args: EngineArgs) -> Workload:
         return plain_workload(args)
 
-    def deploy(
-        self,
-        name: str,
-        args: EngineArgs,
-        cluster: "Cluster",
-        secrets: Mapping[str, "pulumi.Input[str]"],
-        after: Sequence["Ready"],
-        opts: "pulumi.ResourceOptions",
-    ) -> "Engine":
+    def deploy(self, name: str, args: EngineArgs, wiring: Wiring) -> "Engine":
         from .resource import PlainDeployment
 
-        return PlainDeployment(name, args, cluster, after, opts)
+        return PlainDeployment(name, args, wiring.cluster, wiring.after, wiring.opts)

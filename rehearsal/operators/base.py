@@ -1,7 +1,7 @@
 """What the stand-ins share. One works only while its chart's pod runs, and logs to that pod."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ...components.names import digest
 from ...kube.client import POD, ClusterError, Kind
@@ -15,10 +15,13 @@ STAND_IN_LABEL = "kimi-serving/stand-in"
 class StandIn(ABC):
     name: ClassVar[str]
     kind: ClassVar[Kind]
+    finalizer: ClassVar[str | None] = None
+    """With one, an object cannot go once the operator has."""
 
     def __init__(self, world: World) -> None:
         self.world = world
         self.pod: KubeObject = {}
+        self.memory: dict[str, Any] = {}
         self._applied: dict[tuple[str, str, str], str] = {}
         self._logged: dict[str, str] = {}
 
@@ -30,9 +33,8 @@ class StandIn(ABC):
         self.pod = pods[0]
         for item in self.world.all(self.kind):
             try:
-                if is_deleting(item):
-                    self.finalise(item)
-                else:
+                self._hold(item)
+                if not is_deleting(item):
                     self.tend(item)
             except ClusterError as error:
                 if not error.transient and error.status not in (404, 409):
@@ -41,8 +43,19 @@ class StandIn(ABC):
     @abstractmethod
     def tend(self, item: KubeObject) -> None: ...
 
-    def finalise(self, item: KubeObject) -> None:  # noqa: B027
-        """Called while `item` is being deleted."""
+    def _hold(self, item: KubeObject) -> None:
+        """Keep the finalizer on a live object, and take it off one that is being deleted."""
+        metadata = item["metadata"]
+        present = metadata.get("finalizers", [])
+        if self.finalizer and (self.finalizer in present) == is_deleting(item):
+            others = [name for name in present if name != self.finalizer]
+            changes = {
+                "finalizers": others if is_deleting(item) else [*others, self.finalizer],
+                "resourceVersion": metadata["resourceVersion"],
+            }
+            self.world.client.patch(
+                self.kind, name_of(item), metadata["namespace"], {"metadata": changes}
+            )
 
     def rejected(self, item: KubeObject, reason: str) -> None:
         """By default only the operator's log says why."""

@@ -11,6 +11,7 @@ import pulumi
 from pydantic.alias_generators import to_camel
 
 from ...components.cluster import Cluster
+from ...components.engine.platform import Wiring
 from ...components.operator.resource import Operator
 from ...components.resources import Component, Ready, all_ready
 from ..plan import Outputs
@@ -61,7 +62,8 @@ def deploy_kubernetes(
             for key, value in settings
             if isinstance(value, Secret) and to_camel(key) in plan.platform.config_keys
         }
-        engine = plan.platform.deploy(f"{name}-engine", plan.engine, cluster, secrets, after, opts)
+        wiring = Wiring(cluster, opts, after, cache.namespace_ready, secrets)
+        engine = plan.platform.deploy(f"{name}-engine", plan.engine, wiring)
         # After the watch, so that traffic moves to a new engine only once it is ready.
         endpoint = plan.endpoint.deploy(name, cluster, [engine.ready], opts)
         smoke = plan.smoke.deploy(name, cluster, engine, [endpoint.ready], opts)

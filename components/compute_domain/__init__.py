@@ -1,0 +1,1 @@
+"""Multi-node NVLink: a ComputeDomain, and the channel that its pods claim."""

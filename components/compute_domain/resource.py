@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+
+import pulumi
+
+from ..cluster import Cluster
+from ..resources import Component, KubeResource, Ready, all_ready
+from .args import ComputeDomainArgs, compute_domain_object
+
+
+class ComputeDomain(Component):
+    """Put the DRA driver's `ready` in `after`, and this `ready` in the pods' owner's.
+
+    That gives the order of deletion too: pods whose domain went first never terminate.
+    """
+
+    resource: KubeResource
+    channel_template: str
+
+    def __init__(
+        self,
+        name: str,
+        args: ComputeDomainArgs,
+        cluster: Cluster,
+        after: Sequence[Ready] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("ComputeDomain", name, cluster, after, opts)
+        self.resource = self._add("domain", compute_domain_object(args))
+        self.channel_template = args.channel_template
+        self.ready = all_ready(self.resource)
+        self.register_outputs({"channelTemplate": self.channel_template})

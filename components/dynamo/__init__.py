@@ -1,0 +1,1 @@
+"""NVIDIA Dynamo: one DynamoGraphDeployment, with a frontend and its workers."""

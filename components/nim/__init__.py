@@ -1,0 +1,1 @@
+"""NVIDIA NIM, without its operator: a Deployment, or a LeaderWorkerSet across nodes."""
