@@ -1,10 +1,12 @@
 """Every known target: the shipped recipe files and the user's own."""
 
 import functools
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .plain_data import plain_data
 from .problems import Problem, Refused, refuse_any, suggest
 from .schema import TARGET_KEYS, CheckpointFacts, Fragment, Gpu, OperatorChart, RecipeFile, Target
 from .yaml_text import read_yaml
@@ -26,9 +28,15 @@ class Catalogue:
         catalogue = cls()
         for recipes in _shipped():
             catalogue._add(recipes)
-        files = {path: _read(path) for given in own for path in _recipe_files(given)}
+        files = _read_all(own)
         problems: list[Problem] = []
+        own_targets: set[tuple[str | None, ...]] = set()
         for path, recipes in files.items():
+            for index, target in enumerate(recipes.targets):
+                if (keys := tuple(target.keys.values())) in own_targets:
+                    advice = f"{target} is defined twice. Keep one, or give one a `variant`."
+                    problems.append(Problem(f"{path}: targets.{index}", advice))
+                own_targets.add(keys)
             problems += [
                 Problem(f"{path}: fragments.{name}", "this name is taken. Choose another.")
                 for name in recipes.fragments
@@ -68,7 +76,7 @@ class Catalogue:
 
     def select(self, keys: Mapping[str, str | None]) -> Target:
         """The target that the six keys name, with the defaults filled in."""
-        self._refuse_unknown_words(keys)
+        refuse_any(self.unknown_words(keys))
         gpu = self.gpus[keys["gpu"] or ""]
         defaults = {"platform": gpu.platform, "topology": "aggregated", "engine": gpu.engine}
         wanted = {key: keys.get(key) or defaults.get(key) for key in TARGET_KEYS}
@@ -81,15 +89,17 @@ class Catalogue:
             return target
         raise self._unpublished(wanted)
 
-    def _refuse_unknown_words(self, keys: Mapping[str, str | None]) -> None:
+    def unknown_words(self, keys: Mapping[str, str | None]) -> list[Problem]:
+        """Those of the six keys that are missing, or that no target has."""
         problems = []
         for key in TARGET_KEYS:
             known = {word for target in self.targets if (word := target.keys[key])}
             if (word := keys.get(key)) and word not in known:
-                problems.append(Problem(key, f"{word!r} is not known. {suggest(word, known)}"))
+                advice = f"{word[:80]!r} is not known. {suggest(word, known)}"
+                problems.append(Problem(key, advice))
             elif not word and key in ("model", "gpu"):
                 problems.append(Problem(key, f"is required. {suggest('', known)}"))
-        refuse_any(problems)
+        return problems
 
     def _unpublished(self, wanted: dict[str, str | None]) -> Refused:
         def differences(target: Target) -> list[str]:
@@ -119,18 +129,41 @@ def _shipped() -> list[RecipeFile]:
 
 
 def _recipe_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = sorted(file for file in path.iterdir() if file.suffix in (".yaml", ".yml"))
+    """Subfolders are not read, so links between folders can make no cycle."""
+    try:
+        if not path.is_dir():
+            return [path]
+        files = sorted(
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in (".yaml", ".yml")
+            and not file.name.startswith((".", "Pulumi."))
+        )
+    except OSError as error:
+        advice = f"{str(path)[:200]}: {error.strerror}. Check the path."
+        raise Refused.because("recipes", advice) from None
     if not files:
         raise Refused.because("recipes", f"{path} holds no .yaml file. Check the path.")
+    return files
+
+
+def _read_all(given: Iterable[Path]) -> dict[Path, RecipeFile]:
+    """A file that is named twice, as through its folder or a link, is read once."""
+    paths = {os.path.realpath(path): path for entry in given for path in _recipe_files(entry)}
+    files, problems = {}, []
+    for path in paths.values():
+        try:
+            files[path] = _read(path)
+        except Refused as refusal:
+            problems += refusal.problems
+    refuse_any(problems)
     return files
 
 
 def _read(path: Path) -> RecipeFile:
     content = read_yaml(path)
     try:
-        return RecipeFile.parse(content)
+        return RecipeFile.parse(plain_data(content))
     except Refused as refusal:
         raise Refused(
             Problem(f"{path}: {problem.key}".removesuffix(": "), problem.message)

@@ -1,9 +1,29 @@
 """What is wrong with a user's input, collected so that one run reports all of it."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+WITHHELD = "[hidden]"
+
+_TOKEN = re.compile(
+    r"""(?<![A-Za-z0-9])(
+        hf_(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{6,}  # Not hf_transfer.
+      | (?i:hf_[a-z0-9]{16,} | (nvapi|cw-secret)-[-\w]{4,} | sk-[-\w]{16,})
+      | (AKIA|ASIA)[A-Z0-9]{16}
+    )
+    | (?<=://)[^/\s'"]+(?=@)  # The user and password of an address.
+    """,
+    re.VERBOSE,
+)
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` without anything shaped like a token, or that would steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _TOKEN.sub(WITHHELD, text))
 
 
 @dataclass(frozen=True)
@@ -14,6 +34,11 @@ class Problem:
     message: str
     severity: Literal["error", "warning"] = "error"
     check: str | None = None
+
+    def __post_init__(self) -> None:
+        # Problems end up in CI logs and pull requests, and a token can be pasted under any key.
+        object.__setattr__(self, "key", printable(self.key).replace("\n", "\\n")[:500])
+        object.__setattr__(self, "message", printable(self.message))
 
     def __str__(self) -> str:
         text = f"{self.key}: {self.message}" if self.key else self.message
@@ -41,7 +66,9 @@ def refuse_any(problems: Iterable[Problem]) -> None:
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else all of them."""
     by_lower = {word.lower(): word for word in known}
-    close = difflib.get_close_matches(typed.lower(), by_lower, n=1)
+    if not by_lower:
+        return "Remove it."
+    close = difflib.get_close_matches(typed[:200].lower(), by_lower, n=1)
     if close:
         return f"Did you mean {by_lower[close[0]]}?"
     return f"Use one of: {', '.join(sorted(by_lower.values()))}."

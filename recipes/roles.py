@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
-from .model import Model
-from .values import Image, ObjectName, Text, matching
+from .model import Invalid, Model
+from .values import Image, ObjectName, Text, amount, matching, scalar_text
 
 RoleName = Literal["frontend", "worker", "prefill", "decode"]
 
@@ -16,13 +16,30 @@ _BOOLEANS = {"true": True, "false": False}
 def _normal_flags(flags: Any) -> Any:
     if not isinstance(flags, dict):
         raise ValueError("must be a map of flag to value, such as {max-num-seqs: 64}.")
-    bare = {str(flag).lstrip("-"): value for flag, value in flags.items()}
-    if len(bare) < len(flags):
-        raise ValueError("has one flag twice, with and without dashes. Keep one.")
+    bare = {}
+    for flag, value in flags.items():
+        if (name := str(flag).strip().lstrip("-")) in bare:
+            raise ValueError(f"has {name[:80]} twice, with and without dashes. Keep one.")
+        bare[name] = value
     return {
         flag: _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
         for flag, value in bare.items()
     }
+
+
+def _amounts(amounts: dict[str, str | None]) -> dict[str, str | None]:
+    spelt: dict[str, str | None] = {}
+    for name, text in amounts.items():
+        in_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+        if not (in_bytes or name == "cpu" or "/" in name):
+            known = "cpu, memory, ephemeral-storage, or a device such as rdma/ib"
+            raise ValueError(f"{name[:80]!r} is not a resource. Use {known}.")
+        try:
+            if text is None or text.strip():
+                spelt[name] = text and amount(text, in_bytes)
+        except ValueError as error:
+            raise Invalid(name, str(error)) from None
+    return spelt
 
 
 def _exists_has_no_value(toleration: "Toleration") -> "Toleration":
@@ -32,33 +49,45 @@ def _exists_has_no_value(toleration: "Toleration") -> "Toleration":
 
 
 FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its value after ':'")]
-EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
+EnvName = Annotated[
+    Text, amount, matching, scalar_text(r"[A-Za-z_][-\w.]*", "the name of an environment variable")
+]
 Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
 """`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
-Env = dict[EnvName, JsonValue]
+Env = dict[EnvName, Annotated[JsonValue, BeforeValidator(scalar_text)]]
 """`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
 Labels = dict[Text, Text | None]
+Amounts = Annotated[dict[str, Text | None], AfterValidator(_amounts)]
+Bytes = Annotated[Text, AfterValidator(lambda text: amount(text, in_bytes=True))]
 
 
 class Toleration(Model):
-    key: Text | None = None
-    operator: Literal["Exists", "Equal"] | None = None
-    value: Text | None = None
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
-    toleration_seconds: int | None = None
+    key: Text | None = Field(default=None, description="The taint's key.")
+    operator: Literal["Exists", "Equal"] | None = Field(
+        default=None, description="By default, Equal."
+    )
+    value: Text | None = Field(default=None, description="The taint's value, for Equal.")
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
+        default=None, description="By default, every effect."
+    )
+    toleration_seconds: int | None = Field(
+        default=None, description="How long a NoExecute taint is borne."
+    )
 
 
 Tolerations = list[Annotated[Toleration, AfterValidator(_exists_has_no_value)]]
 
 
 class Resources(Model):
-    requests: dict[str, Text | None] = Field(default={}, description="Resource name to quantity.")
-    limits: dict[str, Text | None] = Field(default={}, description="Resource name to quantity.")
+    requests: Amounts = Field(default={}, description="Resource to quantity: null removes.")
+    limits: Amounts = Field(default={}, description="Resource to quantity: null removes.")
 
 
 class Rdma(Model):
+    null_removes = ("resource", "gid_index")
+
     resource: Text | None = Field(
-        default=None, description="A device plugin's resource, such as rdma/ib."
+        default=None, description="A device plugin's resource, such as rdma/ib: null removes."
     )
     count: int = Field(default=1, ge=1, description="How many of `resource` each pod takes.")
     gid_index: int | None = Field(
@@ -96,8 +125,10 @@ class RoleOverrides(Model):
 class RoleLayer(RoleOverrides):
     """A role in a recipe fragment: what a user may say, and the shape of a worker."""
 
+    null_removes = ("shared_memory",)
+
     command: list[Text] = Field(default=[], description="The program that the flags are given to.")
     gpus: int = Field(default=0, ge=0, description="GPUs per pod.")
     node_count: int = Field(default=1, ge=1, le=64, description="Pods, one per node, in a replica.")
-    shared_memory: Text | None = Field(default=None, description="The size of /dev/shm.")
+    shared_memory: Bytes | None = Field(default=None, description="The size of /dev/shm.")
     mount_weights: bool = Field(default=True, description="Whether the pods read the cache.")

@@ -5,41 +5,61 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONG_UNITS = re.compile(r"(?<![a-z])(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay)s?")
+_NUMBER = r"(?:[0-9]{1,19}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})"
 
 
 def scalar_text(value: Any) -> Any:
     """Numbers and booleans as a user typed them; Pulumi retypes nested scalars."""
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
         return str(int(value))
     return str(value) if isinstance(value, int | float) else value
 
 
 def _exact_text(value: Any) -> Any:
     if isinstance(value, int | float):
-        raise ValueError(f"YAML read this as {value!r}, which may have lost digits. Quote it.")
+        read = scalar_text(value)
+        raise ValueError(f"YAML read this as {read}, which may not be what you typed. Quote it.")
     return value
 
 
 def _seconds(value: Any) -> int:
-    text = str(scalar_text(value)).strip().lower().replace(" ", "")
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be a duration such as 90m, 2h or 1h30m.")
+    typed = scalar_text(value)[:80]
+    text = _LONG_UNITS.sub(r"\1\2\3\4", "".join(typed.lower().split()))
     text += "s" if text.isascii() and text.isdigit() else ""
-    if not re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?[hms])+", text):
-        raise ValueError(f"got {value!r}. Give a duration such as 90m, 2h or 1h30m.")
-    parts = re.findall(r"([0-9.]+)([hms])", text)
+    if not re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?[dhms])+", text):
+        raise ValueError(f"got {typed!r}. Give a duration such as 90m, 2h or 1h30m.")
+    parts = re.findall(r"([0-9.]+)([dhms])", text)
     seconds = round(sum(float(count) * _SECONDS[unit] for count, unit in parts))
     if not 1 <= seconds <= 7 * 86400:
-        raise ValueError(f"got {value!r}. Give a duration from 1s to 168h.")
+        raise ValueError(f"got {typed!r}. Give a duration from 1s to 168h.")
     return seconds
+
+
+def amount(text: str, in_bytes: bool) -> str:
+    """A Kubernetes quantity. Bytes may be in any usual spelling: 2TB is 2T, and 2tib is 2Ti."""
+    text = text.strip()
+    if in_bytes and re.fullmatch(rf"{_NUMBER} ?m", text):
+        raise ValueError(f"got {text!r}, which Kubernetes reads as thousandths. Use M or Mi.")
+    if in_bytes and (size := re.fullmatch(rf"({_NUMBER}) ?([kmgtp]i?)b?", text.lower())):
+        return size[1] + ("k" if size[2] == "k" else size[2].capitalize())
+    if not re.fullmatch(rf"{_NUMBER}([eE][-+]?[0-9]|[mkMGTP]|[KMGTP]i)?", text):
+        example = "64Gi or 2TB" if in_bytes else "8 or 500m"
+        raise ValueError(f"got {text[:80]!r}. Give a quantity such as {example}.")
+    return text
 
 
 def matching(pattern: str, accepted: str) -> AfterValidator:
     """Text that matches `pattern` whole; `accepted` completes the sentence "Use ..."."""
 
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        text = text.strip(" ")
+        if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"got {text[:80]!r}. Use {accepted}.")
         return text
 
@@ -55,7 +75,7 @@ Word = Annotated[str, BeforeValidator(_lower), BeforeValidator(scalar_text)]
 """A name from a fixed set: letter case and surrounding spaces do not matter."""
 AnyCase = BeforeValidator(_lower)
 ExactText = Annotated[str, BeforeValidator(_exact_text)]
-Seconds = Annotated[int, BeforeValidator(_seconds)]
+Seconds = Annotated[int, BeforeValidator(_seconds, json_schema_input_type=str | int)]
 DnsLabel = Annotated[
     Text,
     matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "up to 63 lower-case letters, digits and '-'"),

@@ -1,44 +1,167 @@
 """YAML read as the Pulumi CLI reads it, and written so that every reader agrees on it."""
 
-import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 
-from .problems import Refused
+from .problems import Problem, Refused, refuse_any
+from .spelling import below
+from .values import scalar_text
+from .yaml_scalars import date_in, plain_scalar
 
 MAX_FILE_BYTES = 1_000_000
+MAX_DEPTH = 64
+MAX_VALUES = 50_000
 
-_BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BaseDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-
-_INTEGER = re.compile(r"^[-+]?(0[xX][0-9a-fA-F_]+|0[oO][0-7_]+|0[bB][01_]+|[0-9][0-9_]*)$")
-_FLOAT = re.compile(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?$")
-_SCALARS = {
-    "null": re.compile(r"^(~|null|Null|NULL|)$"),
-    "bool": re.compile(r"^(true|True|TRUE|false|False|FALSE)$"),
-    "int": _INTEGER,
-    "float": _FLOAT,
-    "merge": re.compile(r"^<<$"),
-}
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep. Flatten it."
+_TAG = "tag:yaml.org,2002:"
+_TAG_NAMES = ("str", "int", "float", "bool", "null", "map", "seq", "merge")
+_TAGS = (None, "!", *(_TAG + name for name in _TAG_NAMES))
 
 
-class _Loader(_BaseLoader):
-    """Go's scalar rules: `no` is text, `1e3` a number and `010` octal."""
+def read_yaml(path: Path, go_dates: bool = False) -> Any:
+    """Keys are always text. With `go_dates` an unquoted date is in Go's form, as in Pulumi."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Refused.because(str(path), f"{error.strerror}. Check the path.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise Refused.because(str(path), "is larger than 1 MB. Check that it is the right file.")
+    return parse_yaml(content, str(path), go_dates)
 
 
-def _integer(loader: Any, node: yaml.ScalarNode) -> int:
-    text = loader.construct_scalar(node).replace("_", "")
-    if re.fullmatch(r"[-+]?0[0-7]+", text):
-        return int(text, 8)
-    return int(text, 10 if text.lstrip("+-").isdigit() else 0)
+def parse_yaml(content: bytes, source: str, go_dates: bool = False) -> Any:
+    """`source` is the key of any problem."""
+    try:
+        return _Builder(yaml.parse(content, _Parser), source, go_dates).document()
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a token.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = "Indent with spaces, and quote a value that holds ': ' or starts with a symbol."
+        said = _TOO_DEEP if "nesting" in str(error.problem) else f"{error.problem}. {advice}"
+        raise Refused.because(source, f"line {line}: {said}") from None
+    except (yaml.YAMLError, UnicodeError):
+        advice = "is not UTF-8 text, or holds a control character. Save it as UTF-8."
+        raise Refused.because(source, advice) from None
 
 
-_Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in _SCALARS.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", _pattern, None)
-_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+@dataclass
+class _Built:
+    """A value, and its size with every alias in it written out."""
+
+    value: Any
+    values: int = 1
+    characters: int = 0
+    depth: int = 0
+    is_merge_key: bool = False
+
+
+class _Builder:
+    """Builds from the parser's events, so that a limit stops the reading where it is passed.
+
+    PyYAML's own composer overflows the C stack on deep nesting, and lets a key be repeated.
+    """
+
+    def __init__(self, events: Iterator[Any], source: str, go_dates: bool) -> None:
+        self._events = events
+        self._source = source
+        self._go_dates = go_dates
+        self._anchors: dict[str, _Built | None] = {}
+        self._repeats: list[Problem] = []
+
+    def document(self) -> Any:
+        found = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                value = self._node(event, "", 0).value
+                if found is not None and value is not None:
+                    self._refuse(event, "a second document starts. Remove the `---` above it.")
+                found = found if value is None else value
+        refuse_any(self._repeats)
+        return found
+
+    def _problem(self, event: Any, message: str) -> Problem:
+        return Problem(self._source, f"line {event.start_mark.line + 1}: {message}")
+
+    def _refuse(self, event: Any, message: str) -> NoReturn:
+        raise Refused([self._problem(event, message)])
+
+    def _node(self, event: Any, path: str, level: int) -> _Built:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if event.tag not in _TAGS:
+            self._refuse(event, "YAML tags are not read. Quote a value that starts with '!'.")
+        if event.anchor:
+            self._anchors[event.anchor] = None
+        if isinstance(event, yaml.ScalarEvent):
+            built = self._scalar(event)
+        else:
+            built = self._collection(event, path, level)
+        if event.anchor:
+            self._anchors[event.anchor] = built
+        return built
+
+    def _alias(self, event: Any) -> _Built:
+        if event.anchor not in self._anchors:
+            self._refuse(event, "this alias has no anchor above it. Add one, or quote the value.")
+        cycle = f"*{event.anchor} is inside its own anchor, which makes a cycle. Remove it."
+        return self._anchors[event.anchor] or self._refuse(event, cycle)
+
+    def _scalar(self, event: Any) -> _Built:
+        value = text = event.value
+        typed = not event.style if event.tag is None else event.tag not in ("!", f"{_TAG}str")
+        if typed:
+            day = self._go_dates and date_in(text)
+            value = f"{day} 00:00:00 +0000 UTC" if day else plain_scalar(text)
+        return _Built(value, characters=len(text), is_merge_key=typed and text == "<<")
+
+    def _collection(self, start: Any, path: str, level: int) -> _Built:
+        if level >= MAX_DEPTH:
+            self._refuse(start, _TOO_DEEP)
+        is_map = isinstance(start, yaml.MappingStartEvent)
+        whole, members = _Built(None), []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            step = _key(members[-1][1].value) if is_map and len(members) % 2 else len(members)
+            member = self._node(event, below(path, step)[:200], level + 1)
+            members.append((event, member))
+            whole.values += member.values
+            whole.characters += member.characters
+            whole.depth = max(whole.depth, member.depth + 1)
+            if level + whole.depth > MAX_DEPTH:
+                self._refuse(event, _TOO_DEEP)
+            if whole.values > MAX_VALUES or whole.characters > 2 * MAX_FILE_BYTES:
+                limit = f"{MAX_VALUES:,} values or 2 MB"
+                self._refuse(event, f"passes {limit} with its aliases written out. Shorten it.")
+        whole.value = self._map(members, path) if is_map else [item.value for _, item in members]
+        return whole
+
+    def _map(self, members: list[tuple[Any, _Built]], path: str) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for (event, key), (_, item) in zip(members[::2], members[1::2], strict=True):
+            if key.is_merge_key:
+                for source in item.value if isinstance(item.value, list) else [item.value]:
+                    if not isinstance(source, dict):
+                        self._refuse(event, "`<<` merges maps only. Give it the alias of one.")
+                    merged |= {k: value for k, value in source.items() if k not in merged}
+            elif not (name := _key(key.value)):
+                self._refuse(event, "a key is empty, or is a map or list. Quote it.")
+            elif name in own:
+                repeat = f"{below(path, name)[:200]} is set twice. Keep one."
+                self._repeats.append(self._problem(event, repeat))
+            else:
+                own[name] = item.value
+        return merged | own
+
+
+def _key(value: Any) -> str:
+    return "" if isinstance(value, dict | list | None) else scalar_text(value)
 
 
 class _Dumper(_BaseDumper):
@@ -48,30 +171,13 @@ class _Dumper(_BaseDumper):
 
 def _text(dumper: Any, text: str) -> yaml.ScalarNode:
     # kubectl reads a bare y or n as a boolean, and Go reads 1e3 as a number.
-    ambiguous = text in ("y", "Y", "n", "N") or _INTEGER.match(text) or _FLOAT.match(text)
+    ambiguous = text in ("y", "Y", "n", "N") or plain_scalar(text) != text or date_in(text)
     style = "|" if "\n" in text else "'" if ambiguous else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style=style)
+    return dumper.represent_scalar(f"{_TAG}str", str(text), style=style)
 
 
 _Dumper.add_representer(str, _text)
 _Dumper.add_representer(tuple, _Dumper.represent_list)
-
-
-def read_yaml(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise Refused.because(str(path), f"{error.strerror}. Check the path.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise Refused.because(str(path), "is larger than 1 MB. Check that it is the right file.")
-    try:
-        return yaml.load(content, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
-        reason = getattr(error, "problem", None) or "it is not text"
-        raise Refused.because(str(path), f"{where}{reason}. Correct the YAML.") from None
 
 
 def to_yaml(*documents: Any) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
 
 
@@ -25,21 +26,28 @@ class Secret:
     def __get_pydantic_json_schema__(
         cls, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
-        return {
-            "type": "object",
-            "properties": {"secure": {"type": "string"}},
-            "required": ["secure"],
-        }
+        # A map covers both {secure: ...} and names that each have one.
+        return {"title": "secret", "type": ["object", "array"], "items": {"required": ["secure"]}}
 
     @classmethod
     def _validate(cls, value: Any, info: core_schema.ValidationInfo) -> "Secret":
         if isinstance(value, Secret):
             return value
-        if type(value).__module__ == "pulumi.output":
+        if _is_output(value):
             return cls(value)
-        first, *rest = (info.field_name or "").split("_")
-        key = first + "".join(word.capitalize() for word in rest)
-        raise ValueError(
-            f"is in plain text. Remove it, revoke it if it was committed, and run: "
-            f"pulumi config set --secret {key}"
-        )
+        raise ValueError(in_plain_text(to_camel(info.field_name or "")))
+
+
+def in_plain_text(key: str) -> str:
+    return (
+        "is in plain text. Remove it, revoke it if it was committed, and run: "
+        f"pulumi config set --secret {key}"
+    )
+
+
+def _is_output(value: Any) -> bool:
+    """A Pulumi `Output`, or a list or map of them. Told by name, to keep Pulumi unimported."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return bool(items) and all(map(_is_output, items))
+    return type(value).__module__ == "pulumi.output"
