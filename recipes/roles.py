@@ -49,9 +49,7 @@ def _exists_has_no_value(toleration: "Toleration") -> "Toleration":
 
 
 FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its value after ':'")]
-EnvName = Annotated[
-    Text, amount, matching, scalar_text(r"[A-Za-z_][-\w.]*", "the name of an environment variable")
-]
+EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
 Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
 """`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
 Env = dict[EnvName, Annotated[JsonValue, BeforeValidator(scalar_text)]]
