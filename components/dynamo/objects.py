@@ -7,7 +7,7 @@ from ...kube.objects import KubeObject, canonical_quantity
 from ...recipes.roles import RoleName
 from ..compute_domain.args import CLIQUE
 from ..engine.pods import pod_annotations, role_pod, startup_probe
-from ..engine.workload import PodGroup, Workload, pod_labels
+from ..engine.workload import LWS_OTHER_RANKS, Metrics, PodGroup, Workload, pod_labels
 from ..names import MAX_NAME, digest, metadata
 from ..pod_parts import flag_words, patched, without_empty
 from .args import DynamoArgs
@@ -19,6 +19,9 @@ GROVE_NAME_BUDGET = 45
 SHORTEST_GROVE_NAME = 8
 _HASH = 4
 _DEFAULT_SHARED_MEMORY = "8Gi"
+_WORKER_METRICS = Metrics(
+    SYSTEM_PORT, except_pods={"grove.io/podclique": ".+-wkr", **LWS_OTHER_RANKS}
+)
 
 
 def component_name(args: DynamoArgs, role: RoleName) -> str:
@@ -65,6 +68,7 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
                 role.replicas,
                 role.node_count,
                 shared_memory or _DEFAULT_SHARED_MEMORY,
+                metrics=Metrics(FRONTEND_PORT) if role_name == "frontend" else _WORKER_METRICS,
             )
         )
     engine = {

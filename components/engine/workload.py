@@ -14,6 +14,19 @@ from .args import EngineArgs
 
 
 @dataclass(frozen=True)
+class Metrics:
+    """Where a role's `main` container serves Prometheus metrics."""
+
+    port: int
+    path: str = "/metrics"
+    except_pods: dict[str, str] = field(default_factory=dict)
+    """Label to a pattern. Pods that match, such as a worker's other ranks, serve none."""
+
+
+LWS_OTHER_RANKS = {"leaderworkerset.sigs.k8s.io/worker-index": "[1-9][0-9]*"}
+
+
+@dataclass(frozen=True)
 class PodGroup:
     """The pods of one role."""
 
@@ -26,6 +39,7 @@ class PodGroup:
     shared_memory: str | None = None
     injected_env: tuple[str, ...] = ()
     """Variables that a controller puts first in each container, so that `$(NAME)` finds them."""
+    metrics: Metrics | None = None
 
     @property
     def pods(self) -> int:

@@ -6,7 +6,7 @@ from ...kube import labels
 from ...kube.objects import KubeObject
 from ...recipes.roles import RoleName
 from ..engine.pods import memory_volume, role_pod, startup_probe
-from ..engine.workload import PodGroup, Workload, engine_name, pod_labels
+from ..engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels
 from ..names import metadata
 from ..pod_parts import HOSTNAME, flag_words, patched
 from .args import InferaArgs
@@ -42,7 +42,16 @@ def infera_workload(args: InferaArgs) -> Workload:
             "podLabels": group_labels,
             "extraPodSpec": spec,
         }
-        groups.append(PodGroup(role_name, spec, group_labels, role.replicas, 1, role.shared_memory))
+        groups.append(
+            PodGroup(
+                role_name,
+                spec,
+                group_labels,
+                role.replicas,
+                shared_memory=role.shared_memory,
+                metrics=Metrics(ROUTER_PORT if is_router else WORKER_PORT),
+            )
+        )
     engine = {
         "apiVersion": "infera.amd.com/v1alpha1",
         "kind": "InferaDeployment",

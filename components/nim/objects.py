@@ -8,7 +8,15 @@ from ...kube import labels
 from ...kube.objects import KubeObject, name_of
 from ...recipes.problems import Refused
 from ..engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
-from ..engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
+from ..engine.workload import (
+    LWS_OTHER_RANKS,
+    Metrics,
+    PodGroup,
+    Workload,
+    deployment,
+    engine_name,
+    pod_labels,
+)
 from ..jobs import script_container, script_files
 from ..names import config_map, metadata
 from ..pod_parts import flag_words, from_field, patched, value_text, without_empty
@@ -26,16 +34,19 @@ def nim_workload(args: NimArgs) -> Workload:
     name = engine_name(args, ["nim", nodes])
     annotations = pod_annotations(args, "worker")
     head = _pod(args, _head_env(args), is_head=True)
+    metrics = Metrics(_port(args), "/v1/metrics", LWS_OTHER_RANKS)
     if nodes == 1:
         group_labels = pod_labels(args, name, "worker", [head, annotations], serves=True)
-        group = PodGroup("worker", head, group_labels, role.replicas, 1, args.shared_memory)
+        group = PodGroup(
+            "worker", head, group_labels, role.replicas, 1, args.shared_memory, (), metrics
+        )
         return Workload(deployment(args, name, group, annotations), [group], _port(args))
 
     scripts = config_map(args.name, args.namespace, "await-head", script_files("await_name"))
     others = _other_ranks(args, scripts)
     group_labels = pod_labels(args, name, "worker", [head, others, annotations], serves=False)
     group = PodGroup(
-        "worker", others, group_labels, role.replicas, nodes, args.shared_memory, _FROM_LWS
+        "worker", others, group_labels, role.replicas, nodes, args.shared_memory, _FROM_LWS, metrics
     )
 
     def template(spec: KubeObject, pod_labels: dict[str, str]) -> KubeObject:

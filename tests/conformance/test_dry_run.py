@@ -1,0 +1,73 @@
+"""Every target's objects pass a strict server-side dry run, with the vendors' real CRDs."""
+
+import copy
+
+import pytest
+import yaml
+
+from kimi_serving.components.cache.args import namespace_object
+from kimi_serving.kube.client import CRD, ClusterError
+from kimi_serving.kube.objects import is_true, name_of
+from kimi_serving.rehearsal.embedded import EmbeddedCluster
+from tests.support import (
+    INFERA,
+    KUBERNETES_TARGETS,
+    config_for,
+    eventually,
+    plan_of,
+    target_id,
+    vendor_folder,
+)
+
+pytestmark = pytest.mark.e2e
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """A cluster of its own, since the stand-ins' charts bring CRDs that accept anything."""
+    files = sorted((vendor_folder() / "crds").glob("*.yaml"))
+    cluster = EmbeddedCluster(tmp_path_factory.mktemp("crds") / "cluster").start()
+    try:
+        for file in files:
+            crd = yaml.load(file.read_text(), yaml.CSafeLoader)
+            # With no operator there is no conversion webhook, so store the version that we write.
+            if crd["spec"].pop("conversion", None) and len(crd["spec"]["versions"]) > 1:
+                for version in crd["spec"]["versions"]:
+                    version["storage"] = version["name"] == "v1beta1"
+            cluster.client.request("POST", CRD.path(), crd)
+            eventually(
+                lambda crd=crd: is_true(cluster.client.get(CRD, name_of(crd)), "Established")
+            )
+        cluster.client.apply(namespace_object("dry"))
+        yield cluster.client
+    finally:
+        cluster.stop()
+
+
+def _dry_run(client, item):
+    return client.apply(item, dryRun="All", fieldValidation="Strict")
+
+
+@pytest.mark.parametrize("target", KUBERNETES_TARGETS, ids=target_id)
+def test_the_server_accepts_every_object_and_every_pod(client, target):
+    plan = plan_of(config_for(target), namespace="dry")
+    documents = copy.deepcopy(plan.documents())
+    for item in documents:
+        if ".dockerconfigjson" in item.get("stringData", {}):
+            item["stringData"][".dockerconfigjson"] = "{}"
+        assert name_of(_dry_run(client, item)) == name_of(item)
+    # A CRD checks a pod's fields, and only the built-in kinds check their values.
+    for group in plan.workload.groups:
+        template = {"metadata": {"labels": group.labels}, "spec": group.spec}
+        metadata = {"name": group.role, "namespace": "dry"}
+        _dry_run(
+            client,
+            {"apiVersion": "v1", "kind": "PodTemplate", "metadata": metadata, "template": template},
+        )
+
+
+def test_the_dry_run_rejects_a_misspelt_field(client):
+    engine = plan_of(INFERA, namespace="dry").workload.engine
+    engine["spec"]["services"]["worker"]["extraPodSpec"]["nodeSelectr"] = {"a": "b"}
+    with pytest.raises(ClusterError, match="nodeSelectr"):
+        _dry_run(client, engine)

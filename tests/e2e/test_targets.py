@@ -1,0 +1,64 @@
+"""Every published Kubernetes target, rehearsed under the real Pulumi CLI."""
+
+import pytest
+
+from kimi_serving.components.compute_domain.args import CLIQUE
+from kimi_serving.kube import labels
+from kimi_serving.kube.client import NODE, POD
+from kimi_serving.kube.objects import gpus_of, is_finished, labels_of
+from kimi_serving.rehearsal.hardware import add_gpu_node
+from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
+
+# One per platform runs in `make test`. Infera's is in test_lifecycle.py.
+QUICK = (
+    "kimi-k3.1-pro-gb300-dynamo-disaggregated-sglang",
+    "kimi-k3.1-pro-h20-3e-nim-aggregated-vllm",
+)
+CASES = [
+    pytest.param(target, id=name, marks=[] if name in QUICK else [pytest.mark.long])
+    for target in KUBERNETES_TARGETS
+    if target.gpu != "cpu" and (name := target_id(target))
+]
+
+
+def _gpu_pods(cluster, name):
+    pods = cluster.client.each(POD, "targets", {labels.NAME: name})
+    return [pod for pod in pods if gpus_of(pod["spec"]) and not is_finished(pod)]
+
+
+@pytest.mark.parametrize("target", CASES)
+def test_up_empty_preview_and_destroy(cluster, rehearse, target):
+    stack = rehearse("target", {**config_for(target), "namespace": "targets"})
+
+    stack.up()
+
+    outputs = stack.outputs()
+    held = sum(gpus_of(pod["spec"]) for pod in _gpu_pods(cluster, "target"))
+    assert held == outputs["gpus"] > 0
+    assert outputs["target"] == target.keys
+    assert list(outputs["weights"]) == sorted(c.repo for c in stack.plan.recipe.checkpoints)
+    question = [{"role": "user", "content": "What is the capital of France?"}]
+    request = {"model": outputs["servedModel"], "messages": question, "temperature": 0}
+    assert "Paris" in stack.ask({**request, "max_tokens": 10})
+    stack.require("preview", "--expect-no-changes")
+
+    stack.destroy()
+    assert _gpu_pods(cluster, "target") == []
+
+
+@pytest.mark.long
+def test_workers_that_share_nvlink_stay_in_one_clique(cluster, rehearse):
+    stack = rehearse("clique", {**GB300, "namespace": "targets", "workers": {"replicas": 2}})
+    for index in range(4):
+        rack = {CLIQUE: "rehearsal.1"}
+        add_gpu_node(
+            cluster.client, cluster.log_port, f"other-{index}", stack.plan.recipe.gpu, rack
+        )
+
+    stack.up()
+
+    nodes = [
+        cluster.client.get(NODE, pod["spec"]["nodeName"]) for pod in _gpu_pods(cluster, "clique")
+    ]
+    assert len(nodes) == 4
+    assert len({labels_of(node)[CLIQUE] for node in nodes}) == 1
