@@ -6,7 +6,7 @@ EXTRAS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: up down setup test test-all lint linux
+.PHONY: up down setup test test-library test-all generate lint linux
 
 up: linux setup
 	@$(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml
@@ -18,10 +18,17 @@ setup: .venv/.installed
 	$(if $(EXTRAS),$(INSTALL) '.[$(EXTRAS)]')
 
 test: linux .venv/.installed-test
-	$(BIN)/pytest -m 'not long' $(ARGS)
+	$(BIN)/pytest -m 'not long and not library' $(ARGS)
+
+test-library: linux .venv/.installed-test
+	$(BIN)/pytest -m library $(ARGS)
 
 test-all: linux .venv/.installed-test
 	$(BIN)/pytest $(ARGS)
+
+# Rewrites the snapshots, the JSON Schemas and the generated docs.
+generate: .venv/.installed-test
+	KIMI_SERVING_REGENERATE=1 $(BIN)/pytest -q tests/test_generated.py
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

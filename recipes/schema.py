@@ -53,6 +53,8 @@ class OperatorChart(Model):
 
 
 class Weights(Model):
+    null_removes = ("draft_repo",)
+
     repo: Repository | None = None
     revision: Revision = "main"
     draft_repo: Repository | None = None

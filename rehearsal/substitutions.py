@@ -3,14 +3,18 @@
 import copy
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ..components.nim.args import NimArgs
+from ..kube.client import CONFIG_MAP, POD
+from ..kube.objects import dig, name_of
+from ..stacks.config import local_path
 from ..stacks.kubernetes.plan import KubernetesPlan
+from ..stacks.kubernetes.record import record_object
 from ..stacks.secrets import Secret
 from .embedded import EmbeddedCluster
 from .ngc import stock_ngc
+from .operators.base import STAND_IN_LABEL
 from .operators.charts import write_chart
 from .toolchain.small_model import SMALL_MODEL, small_model_folder
 
@@ -49,14 +53,14 @@ def substitute(
         if isinstance(value, Secret):
             result.set(key, Secret(f"rehearsal-{key}-not-a-real-secret"), "a dummy")
     if settings.recipes:
-        paths = [
-            (plan.stack.folder / Path(path).expanduser()).resolve() for path in settings.recipes
-        ]
+        paths = [local_path(plan.stack.folder, path).resolve() for path in settings.recipes]
         result.config["recipes"] = list(map(str, paths))
     _weights(result, plan, cluster)
     for name, operator in plan.operators.items():
         chart = write_chart(cluster.folder.part("charts"), name, operator.version)
         result.set(f"operators.{name}.chart", str(chart), "a stand-in for the vendor's operator")
+        if name not in plan.installs and not _runs_elsewhere(cluster, name, plan):
+            result.set(f"operators.{name}.install", True, "nothing else installs it here")
     if isinstance(plan.engine, NimArgs) and not plan.engine.config_map:
         stock_ngc(cluster.folder, plan.engine.tuning_files)
         result.set("nim.mirror", cluster.ngc_url, "a local NGC with made-up tuning files")
@@ -67,6 +71,13 @@ def substitute(
         kept = [name for name in asked if name not in beyond]
         result.set("smoke.checks", kept, f"without {', '.join(beyond)}, which need the real engine")
     return result
+
+
+def _runs_elsewhere(cluster: EmbeddedCluster, operator: str, plan: KubernetesPlan) -> bool:
+    """Whether the operator runs here, and not because this stack's last rehearsal installed it."""
+    record = cluster.client.get(CONFIG_MAP, name_of(record_object(plan)), plan.basis.namespace)
+    ours = operator in dig(record, "data", "installs", default="").split(",")
+    return not ours and any(cluster.client.each(POD, labels={STAND_IN_LABEL: operator}))
 
 
 def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster) -> None:

@@ -1,5 +1,6 @@
 """The whole Pulumi program: read the config, deploy, export."""
 
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -17,7 +18,9 @@ def run() -> None:
 
 async def _main() -> dict[str, Any]:
     try:
-        settings = parse_settings(pulumi_config(get_config_env(), get_config_secret_keys_env()))
+        stack_file = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
+        config = pulumi_config(get_config_env(), get_config_secret_keys_env(), stack_file)
+        settings = parse_settings(config)
     except Refused as refusal:
         raise refusal_error(refusal) from None
     return KimiServing(ROOT_NAME, settings, previous=await _previous_outputs()).outputs

@@ -1,7 +1,6 @@
 """A stack's recipe: the target that its settings select, with the user's layers on top."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..components.engine.args import Role
@@ -12,7 +11,7 @@ from ..recipes.layers import Merged, merge_layers, merge_values
 from ..recipes.problems import Problem, Refused, refuse_any
 from ..recipes.roles import RoleName
 from ..recipes.schema import Fragment, Gpu, Target
-from .config import Stack
+from .config import Stack, local_path
 from .settings import Settings
 
 ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
@@ -119,7 +118,7 @@ def _sections(role: RoleName) -> tuple[str, ...]:
 
 def select_recipe(stack: Stack) -> Recipe:
     settings = stack.settings
-    catalogue = Catalogue.load(stack.folder / Path(path).expanduser() for path in settings.recipes)
+    catalogue = Catalogue.load(local_path(stack.folder, path) for path in settings.recipes)
     target = catalogue.select(settings.target_keys)
     fragments = [catalogue.fragments[name].given() for name in target.fragments]
     shared = [{k: v for k, v in given.items() if k not in ROLE_SECTIONS} for given in fragments]

@@ -45,16 +45,20 @@ class Settings(Model):
     )
     namespace: DnsLabel | None = Field(default=None, description="By default, kimi-serving.")
     served_model: ModelId | None = Field(default=None, description="By default, the recipe's id.")
-    cluster: ClusterSettings = ClusterSettings()
-    cache: CacheSettings = CacheSettings()
-    weights: WeightsSettings = WeightsSettings()
+    cluster: ClusterSettings = Field(default=ClusterSettings(), description="Which cluster.")
+    cache: CacheSettings = Field(default=CacheSettings(), description="Where the weights are kept.")
+    weights: WeightsSettings = Field(
+        default=WeightsSettings(), description="Which weights, and from where."
+    )
     hf_token: Secret | None = Field(default=None, description="A Hugging Face token.")
 
     workers: RoleOverrides = Field(default=RoleOverrides(), description="Every GPU role.")
     prefill: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
     decode: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
     frontend: RoleOverrides = Field(default=RoleOverrides(), description="The router.")
-    jobs: JobSettings = JobSettings()
+    jobs: JobSettings = Field(
+        default=JobSettings(), description="Our own Jobs: download, smoke test and the like."
+    )
     speculation: Annotated[Literal["natural", "none", "synthetic"], AnyCase] | None = Field(
         default=None, description="By default natural, where the recipe has a draft model."
     )
@@ -65,24 +69,30 @@ class Settings(Model):
     operators: dict[Word, OperatorSettings] = Field(
         default={}, description="infera, dynamo, dra, lws."
     )
-    images: Images = Images()
+    images: Images = Field(default=Images(), description="Where images are pulled from.")
     paused: bool = Field(
         default=False, description="Frees the GPUs; keeps the weights and the address."
     )
     recipes: list[str] = Field(default=[], description="Your own recipe files or folders.")
-    smoke: SmokeSettings = SmokeSettings()
-    checks: CheckSettings = CheckSettings()
+    smoke: SmokeSettings = Field(default=SmokeSettings(), description="What the smoke test asks.")
+    checks: CheckSettings = Field(
+        default=CheckSettings(), description="The checks that run before a change."
+    )
 
     api_keys: Secret | None = Field(default=None, description="The keys that clients must send.")
     expose: ExposeSettings | None = Field(default=None, description="By default, private.")
-    network_policy: NetworkPolicy | None = None
-    monitoring: Monitoring | None = None
+    network_policy: NetworkPolicy | None = Field(
+        default=None, description="Limits who can reach the pods."
+    )
+    monitoring: Monitoring | None = Field(default=None, description="Adds a PodMonitor.")
 
-    kvd: Kvd | None = None
-    dynamo: DynamoSettings | None = None
-    nim: NimSettings | None = None
+    kvd: Kvd | None = Field(
+        default=None, description="Infera's tiered KV cache, with `variant: kvd`."
+    )
+    dynamo: DynamoSettings | None = Field(default=None, description="Dynamo only.")
+    nim: NimSettings | None = Field(default=None, description="NIM only.")
     ngc_api_key: Secret | None = Field(default=None, description="An NGC key, for NIM.")
-    coreweave: CoreWeaveSettings | None = None
+    coreweave: CoreWeaveSettings | None = Field(default=None, description="CoreWeave only.")
 
     @property
     def target_keys(self) -> dict[str, str | None]:

@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
+from ...recipes.catalogue import Catalogue
 from ...recipes.layers import merge_values
 from ...recipes.model import Model
+from ...recipes.problems import Refused, suggest
 from ...recipes.schema import OperatorChart
 from ...recipes.values import ExactText
 from ..images import Images
@@ -29,6 +31,14 @@ class OperatorSettings(Model):
 
 class OperatorArgs(OperatorChart):
     retain: bool = False
+
+    @classmethod
+    def published(cls, name: str, **settings: Any) -> "OperatorArgs":
+        """`infera`, `dynamo`, `dra` or `lws`, with any of `chart`, `version`, `values`, `retain`."""
+        known = Catalogue.load().operators
+        if name not in known:
+            raise Refused.because("operator", f"{name!r} is not known. {suggest(name, known)}")
+        return operator_args(known[name], {}, OperatorSettings.parse(settings), Images())
 
 
 def operator_args(

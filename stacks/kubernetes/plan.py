@@ -1,7 +1,6 @@
 """The plan of a stack on Kubernetes: the args of every component."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...components.engine.args import EngineArgs, Role
@@ -15,7 +14,7 @@ from ...kube.objects import KubeObject
 from ...recipes.layers import merge_values
 from ...recipes.problems import Problem, refuse_any
 from ...recipes.roles import RoleName
-from ..config import Stack
+from ..config import Stack, local_path
 from ..plan import Outputs, Plan, Review
 from ..recipe import Recipe, refuse_misfits
 from .basis import Basis
@@ -67,7 +66,7 @@ class KubernetesPlan(Plan):
         given = self.stack.settings.cluster.kubeconfig
         if not given or is_kubeconfig_text(given):
             return given
-        return str(self.stack.folder / Path(given).expanduser())
+        return str(local_path(self.stack.folder, given))
 
     def connect(self) -> Client:
         return Client(self.kubeconfig, self.stack.settings.cluster.context)

@@ -1,9 +1,7 @@
 """What a new user does, in a copy of the checkout: make setup, make up, pulumi up, make down."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,29 +10,17 @@ import openai
 import psutil
 import pytest
 
-from kimi_serving.rehearsal.embedded import EmbeddedCluster, install_tools
+from kimi_serving.rehearsal.embedded import EmbeddedCluster
 from kimi_serving.rehearsal.processes import session_members
-from kimi_serving.rehearsal.toolchain.cache import cache_folder
 from kimi_serving.rehearsal.workspace import pulumi_env
-from tests.support import ROOT
+from tests.checkout import copy_of_checkout, env_with_own_cluster
 
 
 class Checkout:
     def __init__(self, folder):
-        self.path = folder / "checkout"
-        listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
-        for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
-            if (ROOT / name).is_file():
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ROOT / name, self.path / name)
-        install_tools()
-        (folder / "cache").mkdir()
-        (folder / "cache" / "tools").symlink_to(cache_folder() / "tools")
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "ARGS"))}
-        self.env = {**inherited, "KIMI_SERVING_CACHE": str(folder / "cache")}
+        self.path = copy_of_checkout(folder / "checkout")
+        self.env = env_with_own_cluster(folder / "cache")
         self.cluster = EmbeddedCluster(folder / "cache" / "cluster")
-        self.run("git", "init", "-q")
-        self.run("git", "add", "-A")
         self._lend_packages()
 
     def _lend_packages(self):
@@ -85,8 +71,7 @@ def test_make_up_rehearses_the_real_mi355x_stack_file_and_changes_no_file(checko
     assert re.search(r"^Answer: .*Paris", printed, re.MULTILINE)
     assert "This was a rehearsal" in printed
     assert "InferaDeployment" in printed
-    changes = checkout.run("git", "status", "--porcelain").splitlines()
-    assert [line for line in changes if not line.startswith("A  ")] == []
+    assert checkout.run("git", "status", "--porcelain") == ""
 
 
 def test_a_start_after_a_crash_clears_what_was_left(checkout):

@@ -1,0 +1,3 @@
+from kimi_serving.stacks import run
+
+run()
