@@ -1,0 +1,1 @@
+"""The terminal side of `kimi-serving bench`."""

@@ -1,0 +1,1 @@
+"""The benchmark: its workloads, their traces, and the Job that runs AIPerf."""

@@ -1,0 +1,1 @@
+"""Measuring a deployed stack, and setting the figures beside the published ones."""
