@@ -34,7 +34,7 @@ class OperatorArgs(OperatorChart):
 
     @classmethod
     def published(cls, name: str, **settings: Any) -> "OperatorArgs":
-        """`infera`, `dynamo`, `dra` or `lws`, with any of `chart`, `version`, `values`, `retain`."""
+        """`infera`, `dynamo`, `dra` or `lws`, with any `chart`, `version`, `values`, `retain`."""
         known = Catalogue.load().operators
         if name not in known:
             raise Refused.because("operator", f"{name!r} is not known. {suggest(name, known)}")

@@ -1,4 +1,4 @@
-"""Installed outside the checkout, with the newest libraries, `init` and `rehearse` get an answer."""
+"""Installed outside the checkout with the newest libraries, `init` and `rehearse` answer."""
 
 import re
 import subprocess
