@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from .compute_domain.resource import ComputeDomain
     from .dynamo.args import DynamoArgs
     from .dynamo.resource import DynamoDeployment
-    from .endpoint.args import EndpointArgs
+    from .endpoint.args import EndpointArgs, MetricsSource
     from .endpoint.resource import Endpoint
+    from .endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
     from .engine.args import EngineArgs, Role
     from .images import Images
     from .infera.args import InferaArgs
@@ -41,12 +42,16 @@ _HOMES = {
     "Endpoint": "endpoint.resource",
     "EndpointArgs": "endpoint.args",
     "EngineArgs": "engine.args",
+    "ExposeSettings": "endpoint.settings",
     "Images": "images",
     "InferaArgs": "infera.args",
     "InferaDeployment": "infera.resource",
     "JobSettings": "jobs",
+    "MetricsSource": "endpoint.args",
     "ModelCache": "cache.resource",
     "ModelCacheArgs": "cache.args",
+    "Monitoring": "endpoint.settings",
+    "NetworkPolicy": "endpoint.settings",
     "NimArgs": "nim.args",
     "NimDeployment": "nim.resource",
     "Operator": "operator.resource",
@@ -69,12 +74,16 @@ __all__ = [
     "Endpoint",
     "EndpointArgs",
     "EngineArgs",
+    "ExposeSettings",
     "Images",
     "InferaArgs",
     "InferaDeployment",
     "JobSettings",
+    "MetricsSource",
     "ModelCache",
     "ModelCacheArgs",
+    "Monitoring",
+    "NetworkPolicy",
     "NimArgs",
     "NimDeployment",
     "Operator",

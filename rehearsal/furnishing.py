@@ -10,6 +10,7 @@ from ..kube.client import STORAGE_CLASS, Kind
 from ..kube.objects import KubeObject, containers_of, dig, gpus_of, name_of
 from ..stacks.kubernetes.plan import KubernetesPlan
 from .embedded import EmbeddedCluster
+from .endpoint import furnish_endpoint
 from .hardware import CPU_NODE, add_cpu_node, add_gpu_node, add_node, add_storage_class
 
 _DUMMY = "rehearsal-not-a-real-secret"
@@ -18,11 +19,14 @@ _DUMMY = "rehearsal-not-a-real-secret"
 def furnish(cluster: EmbeddedCluster, plan: KubernetesPlan) -> list[str]:
     """Returns a line for each thing that it made up."""
     documents = [*plan.documents(), *plan.platform.objects(plan.engine)]
-    return [
+    notes = [
         *_nodes(cluster, plan, documents),
         *_storage_classes(cluster, documents),
+        # First, since nginx needs a real certificate and not a dummy.
+        *furnish_endpoint(cluster.client, plan.endpoint.args),
         *_named_objects(cluster, plan, documents),
     ]
+    return list(dict.fromkeys(notes))
 
 
 def _found(content: Any, key: str) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from ..stacks.config import Stack, parse_settings
 from ..stacks.kubernetes.plan import KubernetesPlan
 from ..stacks.planner import plan_stack
 from .embedded import EmbeddedCluster
+from .endpoint import client_headers
 from .errors import RehearsalError
 from .furnishing import furnish
 from .progress import step
@@ -62,12 +63,18 @@ class Rehearsal(Workspace):
 
     @property
     def base_url(self) -> str:
-        return self.cluster.local_url(self.plan.endpoint.args.internal_url)
+        return self.cluster.local_url(self.plan.endpoint.args.cluster_url)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Content-Type": "application/json", **client_headers(self.plan.endpoint.args)}
 
     def ask(self, request: Mapping[str, Any]) -> str:
         url = f"{self.base_url}/chat/completions"
         try:
-            reply = httpx.post(url, json=request, timeout=120, trust_env=False).raise_for_status()
+            reply = httpx.post(
+                url, json=request, headers=self.headers, timeout=120, trust_env=False
+            ).raise_for_status()
         except httpx.HTTPError as error:
             raise RehearsalError(f"The endpoint did not answer: {error}") from None
         return reply.json()["choices"][0]["message"]["content"].strip()

@@ -13,6 +13,7 @@ from ..stacks.kubernetes.plan import KubernetesPlan
 from ..stacks.kubernetes.record import record_object
 from ..stacks.secrets import Secret
 from .embedded import EmbeddedCluster
+from .endpoint import endpoint_substitutions
 from .ngc import stock_ngc
 from .operators.base import STAND_IN_LABEL
 from .operators.charts import write_chart
@@ -56,6 +57,8 @@ def substitute(
         paths = [local_path(plan.stack.folder, path).resolve() for path in settings.recipes]
         result.config["recipes"] = list(map(str, paths))
     _weights(result, plan, cluster)
+    for change in endpoint_substitutions(plan.endpoint.args):
+        result.set(*change)
     for name, operator in plan.operators.items():
         chart = write_chart(cluster.folder.part("charts"), name, operator.version)
         result.set(f"operators.{name}.chart", str(chart), "a stand-in for the vendor's operator")

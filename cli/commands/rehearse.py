@@ -53,7 +53,8 @@ def _print_result(rehearsal: "Rehearsal") -> None:
     }
     url = f"{rehearsal.base_url}/chat/completions"
     print(f"\nQuestion: {QUESTION}\nAnswer:   {rehearsal.ask(request)}\n")
-    print(f"curl {url} -H 'Content-Type: application/json' -d {shlex.quote(json.dumps(request))}")
+    headers = [word for k, v in rehearsal.headers.items() for word in ("-H", f"{k}: {v}")]
+    print(shlex.join(["curl", url, *headers, "-d", json.dumps(request)]))
     print(f"export KUBECONFIG={shlex.quote(str(rehearsal.cluster.folder.kubeconfig))}\n")
     if rehearsal.plan.gpus:
         print(
