@@ -1,0 +1,1 @@
+"""A stack on CoreWeave Dedicated Inference: its plan, its checks and its components."""
