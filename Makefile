@@ -28,6 +28,7 @@ test-all: linux .venv/.installed-test
 
 # Rewrites the snapshots, the JSON Schemas and the generated docs.
 generate: .venv/.installed-test
+	$(BIN)/python -m tests.regenerate
 	KIMI_SERVING_REGENERATE=1 $(BIN)/pytest -q tests/test_generated.py
 
 lint: .venv/.installed-test

@@ -44,11 +44,18 @@ class Rehearsal(Workspace):
         super().__init__(cluster.folder, stack)
         self.cluster = cluster
 
-    def stage(self, config: Mapping[str, Any], folder: Path = Path()) -> list[str]:
-        """Set the config and furnish the cluster for it. Returns every substitution."""
+    def stage(
+        self, config: Mapping[str, Any], folder: Path = Path(), mirror: str | None = None
+    ) -> list[str]:
+        """Set the config and furnish the cluster for it. Returns every substitution.
+
+        `mirror` is a hub to use in place of the cluster's own.
+        """
         given = plan_stack(Stack(parse_settings(config), self.stack, folder=folder))
         assert isinstance(given, KubernetesPlan)
         substituted = substitute(dict(config), given, self.cluster)
+        if mirror:
+            substituted.set("weights.mirror", mirror, "the hub that was asked for")
         plan = plan_stack(Stack(parse_settings(substituted.config), self.stack, folder=self.path))
         assert isinstance(plan, KubernetesPlan)
         self.plan = plan

@@ -84,6 +84,8 @@ def _runs_elsewhere(cluster: EmbeddedCluster, operator: str, plan: KubernetesPla
 
 
 def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster) -> None:
+    if plan.stack.settings.cache.type in ("efs", "fsx"):
+        result.set("cache", {"type": "claim"}, "a claim in place of the AWS file system")
     if plan.recipe.checkpoints[0].repo == SMALL_MODEL and not plan.stack.settings.weights.mirror:
         for key in ("hfToken", "weights.tokenSecret"):
             result.set(key, None, "left out, since the real hub would refuse a dummy")
@@ -91,5 +93,5 @@ def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster
         return
     small_model_folder()
     result.set("weights.mirror", cluster.hub_url, "a local hub that serves the small model")
-    if plan.stack.settings.cache.type in ("efs", "fsx"):
-        result.set("cache", {"type": "claim"}, "a claim in place of the AWS file system")
+    for key in ("weights.proxy", "weights.ca"):
+        result.set(key, None, "the local hub needs none")
