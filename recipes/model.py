@@ -104,6 +104,8 @@ def _unknown_key(key: str, typed: str, known: list[str]) -> Problem:
     # YAML reads `hfToken:value` as one key, whose second half may be a token.
     if (joined := re.match(r"([^:=]+)[:=].", typed)) and folded(joined[1]) in map(folded, known):
         return Problem(key.removesuffix(typed) + joined[1], "Put ': ' between it and its value.")
+    if not typed:
+        return Problem(f'{key}""', "is an empty key. Remove it.")
     if "." in typed and folded(typed.partition(".")[0]) in map(folded, known):
         advice = "Nest the keys, or use `pulumi config set --path`."
         return Problem(key, f"unknown key. {advice}")

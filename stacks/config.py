@@ -20,6 +20,7 @@ from .settings import Settings
 
 PROJECT = "kimi-serving"
 PREFIX = f"{PROJECT}:"
+PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 SECRET_KEYS = tuple(slot.key for slot in slots_of(Settings).values() if Secret in slot.shapes)
 
 _SEVERAL_SECRETS = ("apiKeys",)
@@ -55,7 +56,11 @@ def read_stack_file(path: Path) -> Stack:
     """Needs no passphrase: a secret is noted as present, and never decrypted."""
     name = path.name.removeprefix("Pulumi.").removesuffix(path.suffix)
     settings = parse_settings(stack_file_config(path), path.parent)
-    return Stack(settings, name, _project_beside(path).get("name", PROJECT), path.parent)
+    return Stack(settings, name, project_name(path.parent), path.parent)
+
+
+def project_name(folder: Path) -> str:
+    return _project_in(folder).get("name", PROJECT)
 
 
 def stack_file_config(path: Path) -> dict[str, Any]:
@@ -66,7 +71,7 @@ def stack_file_config(path: Path) -> dict[str, Any]:
         raise Refused.because(
             str(path), f"has no `config:` map. Put {PREFIX}model and {PREFIX}gpu under one."
         )
-    project, problems = _project_beside(path), []
+    project, problems = _project_in(path.parent), []
     bare_is_ours = project.get("name", PROJECT) == PROJECT
     ours = _ours(_project_defaults(project), bare_is_ours, problems)
     ours |= _ours(config, bare_is_ours, problems)
@@ -203,9 +208,9 @@ def _hidden_by_pulumi(stack_file: Path) -> Iterable[Problem]:
     return []
 
 
-def _project_beside(stack_file: Path) -> dict[str, Any]:
-    for name in ("Pulumi.yaml", "Pulumi.yml"):
-        if (file := stack_file.with_name(name)).is_file():
+def _project_in(folder: Path) -> dict[str, Any]:
+    for name in PROJECT_FILES:
+        if (file := folder / name).is_file():
             project = read_yaml(file, go_dates=True)
             if isinstance(project, dict) and isinstance(project.get("name"), str):
                 return project

@@ -27,7 +27,8 @@ class Secret:
         cls, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
         # A map covers both {secure: ...} and names that each have one.
-        return {"title": "secret", "type": ["object", "array"], "items": {"required": ["secure"]}}
+        item = {"type": "object", "required": ["secure"]}
+        return {"title": "secret", "type": ["object", "array"], "items": item}
 
     @classmethod
     def _validate(cls, value: Any, info: core_schema.ValidationInfo) -> "Secret":
