@@ -161,7 +161,10 @@ def _read_all(given: Iterable[Path]) -> dict[Path, RecipeFile]:
 
 
 def _read(path: Path) -> RecipeFile:
-    content = read_yaml(path)
+    if (content := read_yaml(path)) is None:
+        raise Refused.because(
+            str(path), "is empty. Give it `fragments` and `targets`, or remove it."
+        )
     try:
         return RecipeFile.parse(plain_data(content))
     except Refused as refusal:

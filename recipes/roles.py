@@ -1,5 +1,6 @@
 """What a recipe or a user may say about one role's pods. Both say it in the same words."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
@@ -10,6 +11,8 @@ from .values import Image, ObjectName, Text, amount, matching, scalar_text
 RoleName = Literal["frontend", "worker", "prefill", "decode"]
 
 
+_LABEL = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+_DEVICE = rf"[a-z0-9][-a-z0-9.]{{0,252}}/{_LABEL}"
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -20,6 +23,8 @@ def _normal_flags(flags: Any) -> Any:
     for flag, value in flags.items():
         if (name := str(flag).strip().lstrip("-")) in bare:
             raise ValueError(f"has {name[:80]} twice, with and without dashes. Keep one.")
+        if isinstance(value, list) and None in value:
+            raise Invalid(name, "has an empty item in its list. Remove it, or quote it.")
         bare[name] = value
     return {
         flag: _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
@@ -31,7 +36,7 @@ def _amounts(amounts: dict[str, str | None]) -> dict[str, str | None]:
     spelt: dict[str, str | None] = {}
     for name, text in amounts.items():
         in_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
-        if not (in_bytes or name == "cpu" or "/" in name):
+        if not (in_bytes or name == "cpu" or re.fullmatch(_DEVICE, name, re.ASCII)):
             known = "cpu, memory, ephemeral-storage, or a device such as rdma/ib"
             raise ValueError(f"{name[:80]!r} is not a resource. Use {known}.")
         try:
@@ -42,9 +47,21 @@ def _amounts(amounts: dict[str, str | None]) -> dict[str, str | None]:
     return spelt
 
 
-def _exists_has_no_value(toleration: "Toleration") -> "Toleration":
+def _env_value(value: Any) -> Any:
+    if isinstance(value, dict) and "valueFrom" in value:
+        source = value["valueFrom"]
+        if len(value) > 1 or not isinstance(source, dict) or len(source) != 1:
+            raise ValueError("needs one source, as in {valueFrom: {secretKeyRef: {...}}}.")
+    return scalar_text(value)
+
+
+def _as_kubernetes_allows(toleration: "Toleration") -> "Toleration":
     if toleration.operator == "Exists" and toleration.value:
         raise ValueError("operator Exists takes no value. Remove one of them.")
+    if not toleration.key and toleration.operator != "Exists":
+        raise ValueError("has no key. Give one, or `operator: Exists` to tolerate every taint.")
+    if toleration.toleration_seconds is not None and toleration.effect != "NoExecute":
+        raise ValueError("tolerationSeconds needs `effect: NoExecute`. Set it.")
     return toleration
 
 
@@ -52,19 +69,26 @@ FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its 
 EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
 Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
 """`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
-Env = dict[EnvName, Annotated[JsonValue, BeforeValidator(scalar_text)]]
+Env = dict[EnvName, Annotated[JsonValue, BeforeValidator(_env_value)]]
 """`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
-Labels = dict[Text, Text | None]
+LabelName = Annotated[
+    Text,
+    matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_LABEL}", "a name such as example.com/team"),
+]
+LabelValue = Annotated[Text, matching(f"({_LABEL})?", "up to 63 letters, digits and -_.")]
+Labels = dict[LabelName, LabelValue | None]
+Annotations = dict[LabelName, Text | None]
+Device = Annotated[Text, matching(_DEVICE, "a device plugin's resource, such as rdma/ib")]
 Amounts = Annotated[dict[str, Text | None], AfterValidator(_amounts)]
 Bytes = Annotated[Text, AfterValidator(lambda text: amount(text, in_bytes=True))]
 
 
 class Toleration(Model):
-    key: Text | None = Field(default=None, description="The taint's key.")
+    key: LabelName | None = Field(default=None, description="The taint's key.")
     operator: Literal["Exists", "Equal"] | None = Field(
         default=None, description="By default, Equal."
     )
-    value: Text | None = Field(default=None, description="The taint's value, for Equal.")
+    value: LabelValue | None = Field(default=None, description="The taint's value, for Equal.")
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
         default=None, description="By default, every effect."
     )
@@ -73,7 +97,7 @@ class Toleration(Model):
     )
 
 
-Tolerations = list[Annotated[Toleration, AfterValidator(_exists_has_no_value)]]
+Tolerations = list[Annotated[Toleration, AfterValidator(_as_kubernetes_allows)]]
 
 
 class Resources(Model):
@@ -84,7 +108,7 @@ class Resources(Model):
 class Rdma(Model):
     null_removes = ("resource", "gid_index")
 
-    resource: Text | None = Field(
+    resource: Device | None = Field(
         default=None, description="A device plugin's resource, such as rdma/ib: null removes."
     )
     count: int = Field(default=1, ge=1, description="How many of `resource` each pod takes.")
@@ -113,7 +137,7 @@ class RoleOverrides(Model):
     )
     node_selector: Labels = Field(default={}, description="Merged into the recipe's: null removes.")
     tolerations: Tolerations = Field(default=[], description="Appended to the recipe's.")
-    annotations: Labels = Field(default={}, description="Pod annotations.")
+    annotations: Annotations = Field(default={}, description="Pod annotations.")
     rdma: Rdma = Field(default=Rdma(), description="The network between workers.")
     patch: dict[str, JsonValue] = Field(
         default={}, description="Merged last into the finished pod spec."

@@ -60,7 +60,8 @@ def matching(pattern: str, accepted: str) -> AfterValidator:
     def check(text: str) -> str:
         text = text.strip(" ")
         if not re.fullmatch(pattern, text, re.ASCII):
-            raise ValueError(f"got {text[:80]!r}. Use {accepted}.")
+            what = ", a placeholder" if re.fullmatch(r"<.+>|\[[-A-Z_]+\]", text) else ""
+            raise ValueError(f"got {text[:80]!r}{what}. Use {accepted}.")
         return text
 
     return AfterValidator(check)

@@ -1,5 +1,6 @@
 """YAML read as the Pulumi CLI reads it, and written so that every reader agrees on it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,12 +44,24 @@ def parse_yaml(content: bytes, source: str, go_dates: bool = False) -> Any:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = "Indent with spaces, and quote a value that holds ': ' or starts with a symbol."
+        advice = _syntax_advice(content.splitlines()[max(0, line - 2) : line])
         said = _TOO_DEEP if "nesting" in str(error.problem) else f"{error.problem}. {advice}"
         raise Refused.because(source, f"line {line}: {said}") from None
     except (yaml.YAMLError, UnicodeError):
         advice = "is not UTF-8 text, or holds a control character. Save it as UTF-8."
         raise Refused.because(source, advice) from None
+
+
+def _syntax_advice(lines: list[bytes]) -> str:
+    """The usual causes come from pasting, and cannot be seen in an editor."""
+    for line in lines:
+        if re.match(rb" *\t", line):
+            return "It is indented with a tab. Use spaces."
+        if "\N{NO-BREAK SPACE}".encode() in line:
+            return "There is a no-break space here or on the line above. Type a plain one."
+        if line.startswith(b"```"):
+            return "Remove the Markdown fence."
+    return "Check the indentation, and quote a value that holds ': ' or starts with a symbol."
 
 
 @dataclass
