@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...recipes.problems import Problem, Refused
+from ...recipes.problems import Problem, Refused, printable
 from ..config import read_stack_file
 from ..plan import Review
 from ..planner import plan_stack
 
 # A GitHub comment holds 65,536 characters, and a report has three blocks.
 _BLOCK_LIMIT = 15_000
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Report:
             "ok": not self.errors,
             "offline": self.offline,
             "problems": [dataclasses.asdict(problem) for problem in self.review.problems],
-            "summary": self.review.summary,
+            "summary": list(map(printable, self.review.summary)),
             "notRun": self.review.not_run,
         }
         return json.dumps(content, indent=2)
@@ -86,7 +85,7 @@ def check_file(file: Path, offline: bool = False) -> Report:
 
 
 def _printable(lines: Iterable[str]) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], "\n".join(lines))
+    return "\n".join(map(printable, lines))
 
 
 def _fence(text: str, least: int) -> str:

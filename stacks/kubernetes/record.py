@@ -4,16 +4,37 @@ It is written before the operators, so it holds after a first update that failed
 no outputs. Other stacks read it too.
 """
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...components.names import metadata
 from ...kube import labels
-from ...kube.objects import KubeObject
+from ...kube.objects import KubeObject, labels_of
 
 if TYPE_CHECKING:
     from .plan import KubernetesPlan
 
 RECORD_LABELS = {labels.ROLE: "record"}
+RECORD_SELECTOR = f"{labels.ROLE}=record"
+
+
+@dataclass(frozen=True)
+class Record:
+    stack: str
+    name: str
+    namespace: str
+    uses: list[str]
+    installs: list[str]
+    retains: list[str]
+
+
+def read_record(item: KubeObject) -> Record:
+    data = item.get("data", {})
+    operators = [
+        data.get(key, "").replace(",", " ").split() for key in ("uses", "installs", "retains")
+    ]
+    name = labels_of(item).get(labels.NAME, "")
+    return Record(data.get("stack", ""), name, item["metadata"]["namespace"], *operators)
 
 
 def record_object(plan: "KubernetesPlan") -> KubeObject:
