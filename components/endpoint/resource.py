@@ -28,7 +28,11 @@ _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="15m")
 
 
 class Endpoint(Component):
-    """`api_keys` is one key, several between commas or newlines, or a list."""
+    """`api_keys` is one key, several between commas or newlines, or a list.
+
+    Traffic moves only after `engine_ready`. The keys do not wait for it, so that one can be revoked
+    while an engine loads or fails.
+    """
 
     service: KubeResource
     url: pulumi.Output[str]
@@ -43,6 +47,7 @@ class Endpoint(Component):
         opts: pulumi.ResourceOptions | None = None,
         *,
         api_keys: pulumi.Input[str | Sequence[str]] | None = None,
+        engine_ready: Sequence[Ready] = (),
     ) -> None:
         if api_keys is not None:
             args = args.model_copy(update={"has_api_keys": True})
@@ -51,10 +56,10 @@ class Endpoint(Component):
         refuse_any(endpoint_errors(args))
         super().__init__("Endpoint", name, cluster, after, opts)
         # The provider would wait ten minutes for pods, which a paused stack does not have.
-        self.service = self._add("service", service_object(args), annotations=SKIP_AWAIT)
+        self.service = self._add("service", service_object(args), engine_ready, SKIP_AWAIT)
         parts: list[Ready | pulumi.Resource] = [
             self.service,
-            *(self._add(role, item) for role, item in optional_objects(args).items()),
+            *(self._add(role, item, engine_ready) for role, item in optional_objects(args).items()),
         ]
         self.url = pulumi.Output.from_input(args.cluster_url)
         if args.has_proxy:
@@ -65,7 +70,7 @@ class Endpoint(Component):
 
     def _proxy(self, args: EndpointArgs, api_keys: Any) -> Ready:
         support = [
-            self._add(role, item, annotations=SKIP_AWAIT)
+            self._add(role, item, [self.service], SKIP_AWAIT)
             for role, item in proxy_support(args).items()
         ]
         # nginx looks the Service up once. The Secret's version says nothing about its keys.

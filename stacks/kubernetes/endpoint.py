@@ -49,12 +49,21 @@ class EndpointPlan:
         cluster: "Cluster",
         after: Sequence["Ready"],
         opts: "pulumi.ResourceOptions",
+        engine_ready: Sequence["Ready"] = (),
     ) -> "Endpoint":
         from ...components.endpoint.resource import Endpoint
 
         keys = self.basis.settings.api_keys
         value = keys.value if keys else None
-        return Endpoint(f"{name}-endpoint", self.args, cluster, after, opts, api_keys=value)
+        return Endpoint(
+            f"{name}-endpoint",
+            self.args,
+            cluster,
+            after,
+            opts,
+            api_keys=value,
+            engine_ready=engine_ready,
+        )
 
 
 def plan_endpoint(basis: Basis, workload: Workload) -> EndpointPlan:
