@@ -27,6 +27,20 @@ _TAGS = (None, "!", *(_TAG + name for name in _TAG_NAMES))
 
 def read_yaml(path: Path, go_dates: bool = False) -> Any:
     """Keys are always text. With `go_dates` an unquoted date is in Go's form, as in Pulumi."""
+    return parse_yaml(_content(path), str(path), go_dates)
+
+
+def respelt_numbers(path: Path) -> dict[str, tuple[str, str]]:
+    """Dotted key to what was typed and what it became, for numbers such as 1.10 and 010."""
+    return _built(_content(path), str(path), False).respelt
+
+
+def parse_yaml(content: bytes, source: str, go_dates: bool = False) -> Any:
+    """`source` is the key of any problem."""
+    return _built(content, source, go_dates).document
+
+
+def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -34,13 +48,12 @@ def read_yaml(path: Path, go_dates: bool = False) -> Any:
         raise Refused.because(str(path), f"{error.strerror}. Check the path.") from None
     if len(content) > MAX_FILE_BYTES:
         raise Refused.because(str(path), "is larger than 1 MB. Check that it is the right file.")
-    return parse_yaml(content, str(path), go_dates)
+    return content
 
 
-def parse_yaml(content: bytes, source: str, go_dates: bool = False) -> Any:
-    """`source` is the key of any problem."""
+def _built(content: bytes, source: str, go_dates: bool) -> "_Builder":
     try:
-        return _Builder(yaml.parse(content, _Parser), source, go_dates).document()
+        return _Builder(yaml.parse(content, _Parser), source, go_dates)
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -87,8 +100,10 @@ class _Builder:
         self._go_dates = go_dates
         self._anchors: dict[str, _Built | None] = {}
         self._repeats: list[Problem] = []
+        self.respelt: dict[str, tuple[str, str]] = {}
+        self.document = self._document()
 
-    def document(self) -> Any:
+    def _document(self) -> Any:
         found = None
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
@@ -113,7 +128,7 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = None
         if isinstance(event, yaml.ScalarEvent):
-            built = self._scalar(event)
+            built = self._scalar(event, path)
         else:
             built = self._collection(event, path, level)
         if event.anchor:
@@ -126,12 +141,14 @@ class _Builder:
         cycle = f"*{event.anchor} is inside its own anchor, which makes a cycle. Remove it."
         return self._anchors[event.anchor] or self._refuse(event, cycle)
 
-    def _scalar(self, event: Any) -> _Built:
+    def _scalar(self, event: Any, path: str) -> _Built:
         value = text = event.value
         typed = not event.style if event.tag is None else event.tag not in ("!", f"{_TAG}str")
         if typed:
             day = self._go_dates and date_in(text)
             value = f"{day} 00:00:00 +0000 UTC" if day else plain_scalar(text)
+        if type(value) in (int, float) and scalar_text(value) != text:
+            self.respelt[path] = (text, scalar_text(value))
         return _Built(value, characters=len(text), is_merge_key=typed and text == "<<")
 
     def _collection(self, start: Any, path: str, level: int) -> _Built:
@@ -140,7 +157,9 @@ class _Builder:
         is_map = isinstance(start, yaml.MappingStartEvent)
         whole, members = _Built(None), []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            step = _key(members[-1][1].value) if is_map and len(members) % 2 else len(members)
+            step = len(members)
+            if is_map:
+                step = _key(members[-1][1].value) if step % 2 else "(a key)"
             member = self._node(event, below(path, step)[:200], level + 1)
             members.append((event, member))
             whole.values += member.values

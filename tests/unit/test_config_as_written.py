@@ -12,6 +12,7 @@ from kimi_serving.stacks.config import (
     read_stack_file,
     stack_file_config,
 )
+from kimi_serving.stacks.retyping import retyping_warnings
 from tests.support import DEV, INFERA, cli, env_of, main_of, plan_of
 
 TARGET = "config:\n  kimi-serving:model: kimi-k3\n  kimi-serving:gpu: mi355x\n"
@@ -158,6 +159,20 @@ def test_what_is_ambiguous_or_wrong_is_refused_by_name(stack_file, lines, said):
     refusal = refusal_of(read_stack_file, stack_file(f"{TARGET}{lines}\n"))
     assert said in str(refusal)
     assert len(refusal.problems) == 1
+
+
+def test_digits_that_pulumi_changes_get_a_warning(stack_file):
+    content = f"""{TARGET}\
+  namespace: 010
+  aws:maxRetries: 010
+  kimi-serving:workers:
+    env: {{CUDA: 12.10, QUOTED: "12.10", SAME: 12.1}}
+    args: {{gpu-memory-utilization: 0.90, seed: 010}}
+"""
+    warnings = retyping_warnings(stack_file(content))
+    assert [item.key for item in warnings] == ["namespace", "workers.env.CUDA", "workers.args.seed"]
+    assert {item.severity for item in warnings} == {"warning"}
+    assert "12.10 as 12.1" in warnings[1].message
 
 
 def test_every_problem_comes_at_once(stack_file):
