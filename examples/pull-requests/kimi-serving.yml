@@ -52,6 +52,7 @@ jobs:
         id: preview
         env:
           KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
+          CW_API_TOKEN: ${{ secrets.CW_API_TOKEN }}
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_BACKEND_URL: ${{ secrets.PULUMI_BACKEND_URL }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
@@ -69,7 +70,7 @@ jobs:
           if [[ -n "$KUBECONFIG_TEXT" ]]; then
             export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
             (umask 077 && printf '%s\n' "$KUBECONFIG_TEXT" > "$KUBECONFIG")
-          else
+          elif [[ -z "$CW_API_TOKEN" ]]; then
             check+=(--offline)
           fi
 
@@ -89,7 +90,7 @@ jobs:
               continue
             fi
             say "$(cat "$RUNNER_TEMP/report.md")"
-            if [[ -z "$KUBECONFIG_TEXT" ]]; then
+            if [[ -z "$KUBECONFIG_TEXT$CW_API_TOKEN" ]]; then
               say "This run has no credentials, as on a fork, so Pulumi did not preview it."
             elif [[ -z "$PULUMI_ACCESS_TOKEN$PULUMI_BACKEND_URL" ]]; then
               say "This run has no Pulumi credentials, so Pulumi did not preview it."

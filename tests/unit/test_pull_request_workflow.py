@@ -125,6 +125,14 @@ def test_a_shared_change_previews_every_stack(runner):
     assert "preview failed" in runner.read("job-summary")
 
 
+def test_a_coreweave_token_is_a_credential_too(runner):
+    runner.stand_in("kimi-serving", "echo report")
+    runner.commit({"Pulumi.one.yaml": GOOD + "# edited\n"})
+    assert runner.run("preview", CW_API_TOKEN="made-up").returncode == 0
+    assert runner.read("kimi-serving.calls") == "check --markdown -- Pulumi.one.yaml\n"
+    assert "no Pulumi credentials" in runner.read("job-summary")
+
+
 def test_docs_alone_preview_nothing_and_a_deleted_stack_is_pointed_out(runner):
     runner.commit({"README.md": "words"})
     assert runner.run("preview").returncode == 0

@@ -1,0 +1,1 @@
+"""A first stack file, from flags and from what the cluster has."""
