@@ -1,5 +1,6 @@
 """One benchmark from its options to its report. All is checked before any load is sent."""
 
+import signal
 import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -97,6 +98,8 @@ class _Benchmark:
 
 def run(file: Path, options: Options) -> bool:
     """Whether the gate, if there is one, passed."""
+    # A cancelled CI job must stop the load, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     names = Names.checked(
         url=options.url, model=options.model, tokenizer=options.tokenizer, image=options.image
     )
@@ -143,6 +146,7 @@ def _as_a_job(plan: KubernetesPlan, names: Names, options: Options) -> bool:
     require_idle_deployment(client, plan)
     benchmark = _Benchmark(plan, options, deployment.is_rehearsal)
     job = bench_job(plan, benchmark.load, benchmark.timeout_seconds, names.image)
+    job.objects(1, benchmark.name)  # A trace that is too large is refused before any restart.
     say(benchmark.introduction)
     where = f"{plan.basis.namespace}/{plan.basis.name} on {client.context or client.server}"
     restart_before = _restarts(benchmark.users, options, where)

@@ -93,11 +93,11 @@ class BenchJob:
             "BENCH_WAIT_SECONDS": _WAIT_SECONDS,
             "HOME": "/tmp",
             "HF_HOME": f"{root}/hub-home",
-            "HF_ENDPOINT": self.mirror,
             "HF_MODULES_CACHE": "/tmp/modules",
-            # Only the scenario's dataset comes from the hub.
-            "HF_HUB_OFFLINE": None if self.load.workload.kind == "scenario" else "1",
         }
+        if self.load.workload.kind == "scenario":
+            env["BENCH_DATASETS_DIR"] = f"{root}/datasets"
+            env["HF_ENDPOINT"] = self.mirror
         if trace := self.load.trace:
             env["BENCH_TRACE_PARTS"] = _PARTS
             env["BENCH_TRACE_SHA256"] = trace.sha256

@@ -6,6 +6,7 @@ The same module is the Job on a cluster and the process that measures a URL from
 import collections
 import contextlib
 import importlib.metadata
+import itertools
 import json
 import os
 import re
@@ -13,11 +14,13 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from .bench_commands import (
+    DATASET_REPO,
     ENV_FOR,
     RELEASE_FOR,
     RELEASES,
@@ -38,6 +41,10 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _WITH_KEY = (
     "import os, sys; from aiperf.cli import app; "
     "sys.argv += ['--api-key', os.environ['BENCH_API_KEY']]; sys.exit(app())"
+)
+_FETCH_DATASET = (
+    "import sys; from huggingface_hub import snapshot_download; "
+    "snapshot_download(sys.argv[1], repo_type='dataset', local_dir=sys.argv[1])"
 )
 
 
@@ -83,12 +90,15 @@ def _python_with(release: str, scratch: Path, log: Path) -> str:
     return python
 
 
-def _step(title: str, command: list[str], env: Mapping[str, str], log: Path) -> None:
+def _step(
+    title: str, command: list[str], env: Mapping[str, str], log: Path, cwd: Path | None = None
+) -> None:
     progress(title)
     ending: collections.deque[str] = collections.deque(maxlen=25)
     key = env.get("BENCH_API_KEY")
     process = subprocess.Popen(
         command,
+        cwd=cwd,
         env=env,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -96,12 +106,22 @@ def _step(title: str, command: list[str], env: Mapping[str, str], log: Path) -> 
         text=True,
         errors="replace",
     )
+    ended = threading.Event()
+
+    def remind() -> None:
+        for minutes in itertools.count(1):
+            if ended.wait(60):
+                return
+            progress(f"{title}, {minutes} min: {ending[-1] if ending else ''}")
+
+    threading.Thread(target=remind, daemon=True).start()
     with process, log.open("a", encoding="utf-8", buffering=1) as kept:
         for raw in process.stdout or ():
             line = _ESCAPES.sub("", raw.replace(key, "[secret]") if key else raw)
             kept.write(line)
             if words := " ".join(re.sub(r"[\u2500-\u259f]", " ", line).split()):
                 ending.append(words[:200])
+    ended.set()
     if process.returncode:
         tail = "\n    ".join(ending).encode("ascii", "replace").decode()[-3000:]
         raise Fatal(f"{title} ended with code {process.returncode}. The end of {log}:\n    {tail}")
@@ -138,9 +158,17 @@ def main() -> dict[str, Any]:
     fingerprint = probe(env["BENCH_URL"], env["BENCH_MODEL"], key, wait_seconds)
     with tempfile.TemporaryDirectory() as scratch:
         python = _python_with(RELEASE_FOR[kind], Path(scratch), log)
+        if datasets := env.get("BENCH_DATASETS_DIR"):
+            # The dataset library takes a folder of the dataset's name in place of the hub's.
+            Path(datasets).mkdir(parents=True, exist_ok=True)
+            fetch = [python, "-c", _FETCH_DATASET, DATASET_REPO]
+            _step(f"fetching {DATASET_REPO}", fetch, env, log, Path(datasets))
+        if served_home:
+            # Online, a gated tokenizer fails without a token, although it is on the cache.
+            env |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
         for title, words in commands(env, trace).items():
             start = ["-c", _WITH_KEY] if key and words[0] == "profile" else ["-m", "aiperf"]
-            _step(title, [python, *start, *words], env, log)
+            _step(title, [python, *start, *words], env, log, Path(datasets or folder))
     return {"figures": read_export(folder), "fingerprint": fingerprint}
 
 

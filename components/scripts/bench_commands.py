@@ -32,6 +32,9 @@ ENV_FOR = {
 MOST_FAILED = 0.1
 """The share of failed requests above which the vendor's scenario gives a run up."""
 
+DATASET_REPO = "semianalysisai/cc-traces-weka-062126"
+"""What AIPerf 0.13.0 asks the hub for, given the scenario's dataset."""
+
 _SEED = 42
 
 

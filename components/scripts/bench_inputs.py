@@ -27,8 +27,8 @@ def stage_trace(parts: Path, sha256: str, traces: Path) -> Path:
 def link_tokenizer(served_home: Path, repo: str, own_home: Path) -> None:
     """Make the served checkpoint `main` of a hub cache of our own.
 
-    AIPerf's workers find a tokenizer only by its id, and a hub client that is online moves
-    `main`. That must not happen in the cache that the engine reads.
+    AIPerf's workers find a tokenizer only by its id, and AIPerf writes in the hub cache that it
+    is given. So it is not given the engine's.
     """
     folder = Path("hub", f"models--{repo.replace('/', '--')}")
     try:

@@ -2,18 +2,27 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
 
-from kimi_serving.components.scripts.bench_commands import RELEASES, Subject, scenario_config
-from kimi_serving.components.scripts.bench_export import read_export
+from kimi_serving.components.bench.workloads import Load, workloads
+from kimi_serving.components.scripts import bench as script
+from kimi_serving.components.scripts.bench_commands import (
+    DATASET_REPO,
+    RELEASES,
+    Subject,
+    scenario_config,
+)
 from kimi_serving.components.scripts.bench_inputs import link_tokenizer
 from kimi_serving.recipes.yaml_text import to_yaml
 from kimi_serving.rehearsal.toolchain.aiperf import aiperf_python
 from kimi_serving.rehearsal.toolchain.small_model import small_model_folder
+from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.stacks.bench.on_cluster import bench_job
 from tests.mocks.paced_endpoint import FIRST_TOKEN_SECONDS, MOST_TOKENS, PacedEndpoint
-from tests.support import K26, cli
+from tests.support import K26, cli, plan_of
 
 MODEL = "moonshotai/Kimi-K2.6"
 KEY = "a-key-for-this-test-only"
@@ -72,8 +81,10 @@ def test_a_url_is_measured_with_a_key_that_is_kept_nowhere(tmp_path, env):
     assert run["ttftMs"] >= FIRST_TOKEN_SECONDS * 1000
     assert run["tokensPerSecondPerGpu"] == run["tokensPerSecond"] / 8
     assert run["tokensPerSecond"] == pytest.approx(6 * MOST_TOKENS / run["seconds"], rel=0.2)
-    prompts = [json.dumps(request["messages"]) for request in endpoint.requests[2:]]
-    assert len(set(prompts)) == 6
+    prompts = [
+        json.dumps(request["messages"]) for request in endpoint.requests if "stream" in request
+    ]
+    assert len(prompts) == len(set(prompts)) == 7  # One is the warm-up.
     written = [file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file()]
     assert len(written) > 5
     assert not any(KEY.encode() in text for text in [*written, done.stderr.encode()])
@@ -99,26 +110,61 @@ def test_a_trace_is_replayed_in_blocks_of_512_and_errors_are_counted(tmp_path, e
     assert first[:1000] == second[:1000] != third[:1000]
 
 
-@pytest.mark.long
-def test_the_agentx_scenario_runs_on_a_local_dataset(tmp_path, env):
-    # The dataset library reads a folder of the dataset's name before it would ask the hub.
-    dataset = tmp_path / "semianalysisai" / "cc-traces-weka-062126"
-    dataset.mkdir(parents=True)
+def _dataset_hub(asked):
+    """A hub with a made-up AgentX dataset, on which all else is gated."""
     turns = [
         {"t": n / 2, "type": "n", "model": "m", "in": 64 * n, "out": 8, "hash_ids": list(range(n))}
         for n in range(1, 9)
     ]
     session = {"models": ["m"], "block_size": 64, "hash_id_scope": "local", "requests": turns}
-    sessions = [json.dumps({"id": f"session-{n}", **session}) for n in range(4)]
-    (dataset / "train.jsonl").write_text("\n".join(sessions))
-    with PacedEndpoint(MODEL) as endpoint:
-        config = scenario_config(Subject(endpoint.url, MODEL, MODEL, 2), 5, str(tmp_path / "out"))
-        config["benchmark"]["unsafeOverride"] = True  # For five seconds in place of 900.
-        done = _aiperf(tmp_path, env, config, "profile", "--config")
+    content = "\n".join(json.dumps({"id": f"session-{n}", **session}) for n in range(4)).encode()
+    commit, name, oid = "b" * 40, "traces.jsonl", "c" * 40
 
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    figures = read_export(tmp_path / "out")
+    class Hub(Handler):
+        def do_GET(self):
+            asked.append(self.path)
+            if self.path.startswith(f"/api/datasets/{DATASET_REPO}/revision/"):
+                self.reply(
+                    200, {"id": DATASET_REPO, "sha": commit, "siblings": [{"rfilename": name}]}
+                )
+            elif self.path.startswith(f"/api/datasets/{DATASET_REPO}/tree/"):
+                self.reply(200, [{"type": "file", "path": name, "size": len(content), "oid": oid}])
+            elif self.path == f"/datasets/{DATASET_REPO}/resolve/{commit}/{name}":
+                self.reply(200, content, {"ETag": f'"{oid}"', "X-Repo-Commit": commit})
+            else:
+                self.reply(401, {"error": "gated"}, {"X-Error-Code": "GatedRepo"})
+
+        do_HEAD = do_GET
+
+    return Server(("127.0.0.1", 0), Hub).start()
+
+
+@pytest.mark.long
+def test_the_jobs_script_runs_agentx_with_no_token(tmp_path, env, monkeypatch):
+    def for_five_seconds(*arguments):
+        config = scenario_config(*arguments)
+        config["benchmark"]["unsafeOverride"] = True  # The scenario wants 900.
+        return config
+
+    asked = []
+    hub = _dataset_hub(asked)
+    monkeypatch.setattr(script, "scenario_config", for_five_seconds)
+    monkeypatch.setattr(script, "_python_with", lambda name, *_: aiperf_python(RELEASES[name]))
+    with PacedEndpoint(MODEL) as endpoint:
+        job = bench_job(plan_of(K26), Load(workloads()["agentx"], seconds=5), 60)
+        for name, value in job.env(2, "run").items():
+            monkeypatch.setenv(name, re.sub("^/", f"{tmp_path}/", str(value)))
+        monkeypatch.setenv("BENCH_SERVED_HOME", str(tmp_path / "served"))
+        monkeypatch.setenv("BENCH_URL", endpoint.url)
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        try:
+            figures = script.main()["figures"]
+        finally:
+            hub.stop()
+
     assert figures["requests"] > 2
     assert figures["userTokensPerSecond"] > 0
     assert "invalid" in figures["invalid"]
-    assert all(request["ignore_eos"] for request in endpoint.requests)
+    assert all(request["ignore_eos"] for request in endpoint.requests[1:])
+    assert not [path for path in asked if MODEL in path]
