@@ -34,7 +34,7 @@ def judge(report: Report, floors: Floors) -> Verdict:
     for run in report.runs:
         if not (faults := _faults(run, floors)):
             reached = " and ".join(f"{floors[name]:.2f} {_FIGURES[name][1]}" for name in floors)
-            reason = f"The run at {run.concurrency} users reaches {reached}."
+            reason = f"The run at {run.concurrency} users gives at least {reached}."
             return Verdict(passed=True, reason=reason)
         misses.append(f"At {run.concurrency} users, {', and '.join(faults)}.")
     return Verdict(passed=False, reason=" ".join(misses))

@@ -29,7 +29,7 @@ def page(report: Report) -> str:
         legend += " A percentage is of the published figure at the same number of users."
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.substitute(
-        title=escape(f"Rehearsal: {report.subject}" if report.rehearsal else report.subject),
+        title=escape(report.subject),
         facts=escape(" · ".join(facts)),
         notices="\n".join(notices),
         results=_table(headings(report), rows(report)),

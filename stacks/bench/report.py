@@ -14,7 +14,7 @@ from .comparison import Comparison, compare
 FORMAT = 1
 """Raised when a key of the JSON goes, or changes its meaning."""
 
-STAND_IN = "A small stand-in model on a CPU"
+STAND_IN = "Rehearsal: a small stand-in model on a CPU"
 REHEARSAL = (
     "This was a rehearsal. The figures are the stand-in's, and say nothing about the model or "
     "the GPUs that the stack names."

@@ -149,7 +149,8 @@ def test_the_jobs_script_runs_agentx_with_no_token(tmp_path, env, monkeypatch):
     asked = []
     hub = _dataset_hub(asked)
     monkeypatch.setattr(script, "scenario_config", for_five_seconds)
-    monkeypatch.setattr(script, "_python_with", lambda name, *_: aiperf_python(RELEASES[name]))
+    python = aiperf_python(RELEASES["0.13.0"])
+    monkeypatch.setattr(script, "_python_with", lambda *_: python)
     with PacedEndpoint(MODEL) as endpoint:
         job = bench_job(plan_of(K26), Load(workloads()["agentx"], seconds=5), 60)
         for name, value in job.env(2, "run").items():
