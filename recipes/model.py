@@ -1,5 +1,6 @@
 """The base of every settings, recipe and args model, and validation that yields problems."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from types import NoneType
@@ -11,8 +12,6 @@ from pydantic_core import ErrorDetails
 
 from .problems import WITHHELD, Problem, Refused, suggest
 from .spelling import Shapes, below, folded, items_of, models_in, respelt, slots_of, words_of
-
-MAX_PROBLEMS = 100
 
 _MAY_HOLD_A_TOKEN = re.compile(r"(?i)token(?!s)|secret|password|api.?key|credential")
 _EXPECTED = {
@@ -63,11 +62,8 @@ class Model(BaseModel):
         try:
             parsed = cls.model_validate(respelt(data, [cls], key, problems))
         except ValidationError as error:
-            details = error.errors(include_url=False)
-            problems += [_problem(cls, key, detail) for detail in details[:MAX_PROBLEMS]]
-            if (more := len(details) - MAX_PROBLEMS) > 0:
-                problems.append(Problem(key, f"{more} more problems are not shown."))
-            raise Refused(problems) from None
+            invalid = (_problem(cls, key, detail) for detail in error.errors(include_url=False))
+            raise Refused(itertools.chain(problems, invalid)) from None
         if problems:
             raise Refused(problems)
         return parsed

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_PROBLEMS = 100
 WITHHELD = "[hidden]"
 
 _TOKEN = re.compile(
@@ -49,7 +50,13 @@ class Refused(Exception):
     """The input cannot work. Shown to the user without a traceback."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(dict.fromkeys(problems))
+        distinct: dict[Problem, None] = {}
+        for problem in problems:
+            if len(distinct) == MAX_PROBLEMS:
+                distinct[Problem("...", "There are more. Correct these first.")] = None
+                break
+            distinct[problem] = None
+        self.problems = list(distinct)
         super().__init__("\n".join(map(str, self.problems)))
 
     @classmethod

@@ -11,6 +11,8 @@ from .values import Image, ObjectName, Text, amount, matching, scalar_text
 RoleName = Literal["frontend", "worker", "prefill", "decode"]
 
 
+MAX_VARIABLES = 400
+"""Ordering them by $(NAME) recurses once for each."""
 _LABEL = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _DEVICE = rf"[a-z0-9][-a-z0-9.]{{0,252}}/{_LABEL}"
 _BOOLEANS = {"true": True, "false": False}
@@ -55,6 +57,12 @@ def _env_value(value: Any) -> Any:
     return scalar_text(value)
 
 
+def _few_enough(env: dict[str, Any]) -> dict[str, Any]:
+    if len(env) > MAX_VARIABLES:
+        raise ValueError(f"has more than {MAX_VARIABLES} variables. Use `envFrom` in a `patch`.")
+    return env
+
+
 def _as_kubernetes_allows(toleration: "Toleration") -> "Toleration":
     if toleration.operator == "Exists" and toleration.value:
         raise ValueError("operator Exists takes no value. Remove one of them.")
@@ -69,7 +77,8 @@ FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its 
 EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
 Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
 """`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
-Env = dict[EnvName, Annotated[JsonValue, BeforeValidator(_env_value)]]
+EnvValue = Annotated[JsonValue, BeforeValidator(_env_value)]
+Env = Annotated[dict[EnvName, EnvValue], AfterValidator(_few_enough)]
 """`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
 LabelName = Annotated[
     Text,

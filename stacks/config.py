@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,7 @@ def stack_file_config(path: Path) -> dict[str, Any]:
                 problems.append(Problem(key, f"one of its values {in_plain_text(key)}"))
         else:
             # Pulumi hands top-level scalars to the program as text.
-            ours[key] = _decoded(scalar_text(value))
+            ours[key] = _decoded(key, scalar_text(value), problems)
     return _canonical(ours, path.parent, problems)
 
 
@@ -103,7 +104,7 @@ def pulumi_config(
     marked = {key: (text, key in secret_keys) for key, text in config.items()}
     ours = {}
     for key, (text, is_secret) in _ours(marked, False, problems).items():
-        ours[key] = value = _decoded(text)
+        ours[key] = value = _decoded(key, text, problems)
         if is_secret:
             several = not isinstance(value, str)
             ours[key] = _secret(key, value if several else text.strip(), several, problems)
@@ -226,11 +227,17 @@ def _project_defaults(project: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _decoded(text: Any) -> Any:
+def _decoded(key: str, text: Any, problems: list[Problem]) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entries := dict(pairs)) < len(pairs):
+            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+            problems.append(Problem(key, f"its JSON sets `{name[:80]}` twice. Keep one."))
+        return entries
+
     if not (isinstance(text, str) and text.lstrip()[:1] in ("[", "{")):
         return text
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError):
         return text
 

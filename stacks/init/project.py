@@ -50,6 +50,8 @@ def requirement(origin: Mapping[str, Any], version: str, extras: list[str]) -> s
         return f"# {name} @ ADDRESS   (this was version {version})"
     url = origin["url"]
     if vcs := origin.get("vcs_info"):
+        # Older versions of pip refuse git+file:/// for having no host.
+        url = url.replace("file:///", "file://localhost/", 1)
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     folder = origin.get("subdirectory")
     return f"{name} @ {url}" + (f"#subdirectory={folder}" if folder else "")

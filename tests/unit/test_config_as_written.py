@@ -129,6 +129,7 @@ def test_null_removes_where_it_can_and_is_unset_elsewhere():
         ("  operators: {infera: {}, Infera: {}}", "operators.infera: is set twice"),
         ("  workers: {env: {1: a, '1': b}}", "config.workers.env.1 is set twice"),
         ("  workers: {args: {seed: 1, --seed: 2}}", "workers.args: has seed twice"),
+        ("""  cache: '{"size": "4T", "size": "5T"}'""", "cache: its JSON sets `size` twice"),
         ("  weights: {revision: 1234e5}", "weights.revision: YAML read this as 123400000"),
         ("  weights: {revision: 2025-01-31}", "weights.revision: YAML read this as a date"),
         ("  operators: {infera: {version: 1.10}}", "infera.version: YAML read this as 1.1"),
@@ -267,6 +268,21 @@ def test_a_file_past_a_limit_is_refused(stack_file, content, said):
     path = stack_file(content)
     assert said in str(refusal_of(read_stack_file, path))
     assert said in str(refusal_of(Catalogue.load, [path]))
+
+
+def test_a_long_chain_of_variables_is_ordered_or_refused():
+    def chain(length):
+        return {"env": {f"A{n:04}": f"$(A{n + 1:04})" for n in range(length)}}
+
+    names = list(env_of(main_of(plan_of(INFERA, workers=chain(380)), "worker")))
+    assert names.index("A0379") < names.index("A0000")
+    assert keys_of(refusal_of(parse_settings, {**INFERA, "workers": chain(401)})) == ["workers.env"]
+
+
+def test_a_flood_of_problems_is_cut_short():
+    refusal = refusal_of(parse_settings, {f"key{n}": 1 for n in range(5000)})
+    assert len(refusal.problems) == 101
+    assert str(refusal).endswith("There are more. Correct these first.")
 
 
 def test_the_command_prints_problems_and_no_traceback(stack_file):

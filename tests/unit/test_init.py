@@ -135,6 +135,10 @@ def test_text_from_a_user_or_a_cluster_stays_text(tmp_path):
             },
             "kimi-serving[aws] @ git+https://example.com/k@abc#subdirectory=k",
         ),
+        (
+            {"url": "file:///a/k", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "kimi-serving[aws] @ git+file://localhost/a/k@abc",
+        ),
         ({}, "# kimi-serving[aws] @ ADDRESS   (this was version 1.0)"),
     ],
 )
