@@ -1,6 +1,7 @@
 """Exit 0 is success, 1 is problems found, and 2 is a wrong call."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -28,6 +29,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         build_app()(prog_name="kimi-serving")
     except (Refused, RehearsalError, ClusterError, WaitFailed) as error:

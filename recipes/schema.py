@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, JsonValue
 
 from .model import Model
-from .roles import Labels, RoleLayer
+from .roles import Device, Labels, RoleLayer
 from .values import DnsLabel, ExactText, Repository, Revision, Seconds, Text, Word
 
-_TOPOLOGY_ALIASES = {"agg": "aggregated", "pd": "disaggregated", "disagg": "disaggregated"}
+TOPOLOGY_ALIASES = {"agg": "aggregated", "pd": "disaggregated", "disagg": "disaggregated"}
 
 
 def _topology(value: object) -> object:
     word = value.strip().lower() if isinstance(value, str) else value
-    return _TOPOLOGY_ALIASES.get(word, word) if isinstance(word, str) else word
+    return TOPOLOGY_ALIASES.get(word, word) if isinstance(word, str) else word
 
 
 Topology = Annotated[Literal["aggregated", "disaggregated"], BeforeValidator(_topology)]
@@ -25,7 +25,7 @@ class CheckpointFacts(Model):
 
 
 class Gpu(Model):
-    resource: str | None = Field(default=None, description="The device plugin's resource name.")
+    resource: Device | None = Field(default=None, description="The device plugin's resource name.")
     per_node: int = Field(default=0, ge=0)
     arch: Literal["amd64", "arm64"] | None = None
     labels: dict[str, Text] = Field(

@@ -8,6 +8,7 @@ from pulumi.runtime.config import get_config_env, get_config_secret_keys_env
 
 from ..recipes.problems import Refused
 from .config import parse_settings, pulumi_config
+from .retyping import retyping_warnings
 from .serving import ROOT_NAME, KimiServing, refusal_error
 
 
@@ -17,12 +18,14 @@ def run() -> None:
 
 
 async def _main() -> dict[str, Any]:
+    stack_file = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
     try:
-        stack_file = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
         config = pulumi_config(get_config_env(), get_config_secret_keys_env(), stack_file)
         settings = parse_settings(config)
     except Refused as refusal:
         raise refusal_error(refusal) from None
+    for warning in retyping_warnings(stack_file) if stack_file.is_file() else ():
+        pulumi.log.warn(str(warning))
     return KimiServing(ROOT_NAME, settings, previous=await _previous_outputs()).outputs
 
 

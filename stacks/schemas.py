@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..recipes.catalogue import Catalogue
-from ..recipes.schema import _TOPOLOGY_ALIASES, TARGET_KEYS, RecipeFile
+from ..recipes.schema import TARGET_KEYS, TOPOLOGY_ALIASES, RecipeFile
 from .config import PREFIX
 from .settings import Settings
 
@@ -77,7 +77,7 @@ def _as_written(schema: Any) -> Any:
         wide.pop("default", None)
     if "enum" in wide or "const" in wide:
         is_topology = "disaggregated" in wide.get("enum", ())
-        return {**wide, "enum": [*wide["enum"], *_TOPOLOGY_ALIASES]} if is_topology else wide
+        return {**wide, "enum": [*wide["enum"], *TOPOLOGY_ALIASES]} if is_topology else wide
     kind = wide.get("type")
     if kind == "string":
         wide["type"] = ["string", "number", "boolean", "null"]

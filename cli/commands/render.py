@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -15,8 +16,11 @@ def render(file: StackFile, explain: Explain = False) -> None:
     from ...stacks.config import read_stack_file
     from ...stacks.explain import explanation
     from ...stacks.planner import plan_stack
+    from ...stacks.retyping import retyping_warnings
 
     plan = plan_stack(read_stack_file(file))
+    for warning in retyping_warnings(file):
+        print(f"warning: {warning}", file=sys.stderr)
     print("\n".join(explanation(plan.recipe)) if explain else to_yaml(*plan.documents()).rstrip())
 
 

@@ -65,7 +65,7 @@ def deploy_kubernetes(
         wiring = Wiring(cluster, opts, after, cache.namespace_ready, secrets)
         engine = plan.platform.deploy(f"{name}-engine", plan.engine, wiring)
         # After the watch, so that traffic moves to a new engine only once it is ready.
-        endpoint = plan.endpoint.deploy(name, cluster, [engine.ready], opts)
+        endpoint = plan.endpoint.deploy(name, cluster, [record.ready], opts, [engine.ready])
         smoke = plan.smoke.deploy(name, cluster, engine, [endpoint.ready], opts)
         served_model = served_model or smoke.model
     return {
