@@ -35,6 +35,10 @@ class HubUnavailable(Fatal):
     """The hub could not be reached, or went on failing for longer than we wait."""
 
 
+class NotOnHub(Fatal):
+    """The hub knows no such repository, revision or file."""
+
+
 class _TryAgain(Exception):
     def __init__(self, reason: str, seconds: float = 0) -> None:
         super().__init__(reason)
@@ -219,7 +223,8 @@ class Hub:
         if status in (408, 429) or status >= 500 or (status == 403 and not is_hub):
             return _TryAgain(f"HTTP {status}", _asked_wait(response.headers))
         advice = _advice(status, response.headers.get("X-Error-Code", ""), bool(self._token))
-        return Fatal(f"{self._endpoint} answered {status} for {subject}: {advice}")
+        kind = NotOnHub if status == 404 else Fatal
+        return kind(f"{self._endpoint} answered {status} for {subject}: {advice}")
 
     def _not_a_hub(self, what: str) -> Fatal:
         return Fatal(f"{self._endpoint} gave {what}. Check that `weights.mirror` is a hub address.")

@@ -5,6 +5,8 @@ kimi-serving/
   store/<org>--<name>/<commit>.json   the marker, written once every file is verified
   views/<org>--<name>@<revision>      a link to a commit's folder, written once
   homes/<name>-<hash>/hub/            a hub cache over some views, for use as HF_HOME
+  pins/<org>--<name>@<revision>       like a view, but written before the download starts
+  work/<org>--<name>/<commit>/        unfinished files
 """
 
 import hashlib
@@ -38,3 +40,11 @@ def home(checkpoints: Sequence[tuple[str, str]]) -> PurePosixPath:
     names = "\n".join(f"{repo}@{revision}" for repo, revision in checkpoints)
     model = checkpoints[0][0].partition("/")[2]
     return ROOT / "homes" / f"{model}-{hashlib.sha256(names.encode()).hexdigest()[:10]}"
+
+
+def pin(repo: str, revision: str) -> PurePosixPath:
+    return ROOT / "pins" / view(repo, revision).name
+
+
+def work_folder(repo: str, commit: str) -> PurePosixPath:
+    return ROOT / "work" / repo_folder(repo) / commit
