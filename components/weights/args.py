@@ -1,6 +1,9 @@
 """Which checkpoints to fetch, and how an engine mounts them afterwards."""
 
-from pydantic import Field
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from ...kube.objects import KubeObject
 from ...recipes.model import Model
@@ -10,6 +13,21 @@ from ..jobs import JobOwner
 from ..scripts import layout
 
 HUB = "https://huggingface.co"
+DEFAULT_PARALLELISM = 4
+
+
+def _certificates(text: str) -> str:
+    """Only the certificates, so that a key in the same file reaches no pod spec."""
+    found = re.findall(
+        r"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----", text
+    )
+    if not found:
+        raise ValueError("holds no certificate. Give the PEM text, and not a file's name.")
+    return "\n".join(found) + "\n"
+
+
+Pem = Annotated[str, Field(max_length=65536), AfterValidator(_certificates)]
+Parallelism = Annotated[int, Field(ge=1, le=64)]
 
 
 class WeightsSettings(Model):
@@ -29,6 +47,14 @@ class WeightsSettings(Model):
     )
     token_secret: ObjectName | None = Field(
         default=None, description="A Secret with the key HF_TOKEN."
+    )
+    proxy: Url | None = Field(default=None, description="An HTTP proxy for the download.")
+    ca: Pem | None = Field(default=None, description="PEM certificates for the download to trust.")
+    parallelism: Parallelism | None = Field(
+        default=None, description="Download pods: by default 4, and 1 on a ReadWriteOnce claim."
+    )
+    pre_pull: bool = Field(
+        default=True, description="Pull the engine's images during the download."
     )
 
 
@@ -65,6 +91,19 @@ class WeightDownloadArgs(JobOwner):
     checkpoints: list[Checkpoint] = Field(min_length=1)
     mirror: Url | None = None
     token_secret: ObjectName | None = None
+    proxy: Url | None = None
+    ca: Pem | None = None
+    parallelism: Parallelism | None = None
+    nodes: list[ObjectName] = Field(
+        default=[], description="Where its pods may run; empty for any."
+    )
+
+    @property
+    def pods(self) -> int:
+        """How many share the work on one copy of the cache."""
+        if self.volume.nodes or self.volume.one_node:
+            return 1
+        return self.parallelism or DEFAULT_PARALLELISM
 
     @property
     def weights(self) -> Weights:

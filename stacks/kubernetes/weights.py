@@ -1,14 +1,16 @@
-"""The cache and the download, planned and deployed."""
+"""The cache, the download and the image pre-pull, planned and deployed."""
 
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ...components.cache.args import ModelCacheArgs, cache_objects
+from ...components.cache.args import CacheDefaults, CacheVolume, ModelCacheArgs, cache_objects
+from ...components.cache.kinds import cache_args
 from ...components.engine.workload import Workload
 from ...components.names import dns_safe
 from ...components.weights.args import WeightDownloadArgs
 from ...components.weights.objects import download_objects
+from ...components.weights.pre_pull import PrePull, pre_pulls
 from ...kube.objects import KubeObject
 from ...recipes.problems import Refused
 from .basis import Basis
@@ -29,48 +31,84 @@ class WeightsPlan:
 
     def objects(self, workload: Workload) -> list[KubeObject]:
         has_token = self.basis.settings.hf_token is not None
-        return [*cache_objects(self.cache), *download_objects(self.download, has_token)]
+        return [
+            *cache_objects(self.cache),
+            *download_objects(self.download, has_token),
+            *(pull.job for pull in self._pre_pulls(workload).values()),
+        ]
 
     def deploy(
         self, name: str, workload: Workload, cluster: "Cluster", opts: "pulumi.ResourceOptions"
     ) -> tuple["ModelCache", "WeightDownload"]:
         from ...components.cache.resource import ModelCache
-        from ...components.weights.resource import WeightDownload
+        from ...components.weights.resource import ImagePrePull, WeightDownload
 
-        token = self.basis.settings.hf_token
-        cache = ModelCache(f"{name}-cache", self.cache, cluster, opts=opts)
-        download = WeightDownload(
-            f"{name}-weights", self.download, cluster, cache, token and token.value, opts=opts
+        settings = self.basis.settings
+        token = settings.hf_token and settings.hf_token.value
+        cache = ModelCache(
+            f"{name}-cache", self.cache, cluster, opts=opts, offline=settings.cluster.offline
         )
+        # Only the cluster knows whether the user's own claim takes more than one node.
+        args = self.download_on(cache.volume)
+        download = WeightDownload(f"{name}-weights", args, cluster, cache, token, opts=opts)
+        if pulls := self._pre_pulls(workload):
+            ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)
         return cache, download
+
+    def download_on(self, volume: CacheVolume) -> WeightDownloadArgs:
+        return _download_args(self.basis, volume)
+
+    def _pre_pulls(self, workload: Workload) -> dict[str, PrePull]:
+        basis = self.basis
+        if basis.settings.paused or not basis.settings.weights.pre_pull:
+            return {}
+        return pre_pulls(basis.name, basis.namespace, workload)
 
 
 def plan_weights(basis: Basis) -> WeightsPlan:
-    settings, checkpoints = basis.settings, basis.recipe.checkpoints
-    cache = ModelCacheArgs(
-        namespace=basis.namespace,
-        name=settings.cache.name
-        or dns_safe(f"{checkpoints[0].repo.partition('/')[2]}-weights", 63),
-        size=settings.cache.size or _room_for_two_revisions(basis),
-        storage_class=settings.cache.storage_class,
+    defaults = CacheDefaults(
+        name=dns_safe(f"{basis.recipe.checkpoints[0].repo.partition('/')[2]}-weights", 63),
+        size=_room_for_two_revisions(basis),
         access_mode=basis.recipe.common.cache_access,
     )
-    download = WeightDownloadArgs(
-        **basis.job_owner,
-        volume=cache.volume,
-        checkpoints=checkpoints,
-        mirror=settings.weights.mirror,
-        token_secret=settings.weights.token_secret,
-    )
+    cache = cache_args(basis.settings.cache, basis.namespace, defaults)
+    download = _download_args(basis, cache.volume)
+    if (download.parallelism or download.pods) != download.pods:
+        raise Refused.because(
+            "weights.parallelism",
+            f"got {download.parallelism}, and each copy of this cache is on one node, where one "
+            "pod writes it. Remove the key, or use a ReadWriteMany claim.",
+        )
     return WeightsPlan(basis, cache, download)
 
 
-def _room_for_two_revisions(basis: Basis) -> str:
+def _download_args(basis: Basis, volume: CacheVolume) -> WeightDownloadArgs:
+    own, owner = basis.settings.weights, basis.job_owner
+    worker = basis.roles[basis.recipe.worker_roles[0]]
+    if volume.one_node:
+        # The first pod to mount such a volume may tie it to its node for good.
+        selector = worker.node_selector | basis.jobs.node_selector
+        owner["jobs"] = basis.jobs.model_copy(update={"node_selector": selector})
+    elif volume.nodes:
+        owner["jobs"] = basis.jobs.model_copy(update={"node_selector": {}})
+    return WeightDownloadArgs(
+        **owner,
+        volume=volume,
+        checkpoints=basis.recipe.checkpoints,
+        mirror=own.mirror,
+        token_secret=own.token_secret,
+        proxy=own.proxy,
+        ca=own.ca,
+        parallelism=own.parallelism,
+        nodes=worker.nodes if volume.one_node else [],
+    )
+
+
+def _room_for_two_revisions(basis: Basis) -> str | None:
     """From the served checkpoint alone, so that the stacks that share a claim agree."""
-    repo = basis.recipe.checkpoints[0].repo
-    gigabytes = basis.recipe.gigabytes(repo)
+    gigabytes = basis.recipe.gigabytes(basis.recipe.checkpoints[0].repo)
     if gigabytes is None:
-        raise Refused.because("cache.size", f"the size of {repo} is not known. Set it.")
+        return None
     gibibytes = 2 * 1.05 * gigabytes * 10**9 / 2**30
     step = 100 if gibibytes > 100 else 1
     return f"{math.ceil(gibibytes / step) * step}Gi"
