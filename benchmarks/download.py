@@ -1,0 +1,148 @@
+"""The download Job beside the hub's own client, in one run, from a hub on loopback.
+
+    python -m benchmarks.download [--gigabytes 4]
+
+The checkpoint is 16 shards of random bytes. Each pod is the Job's script in a process of its own,
+and times include its start. Dirty pages are written out before each timing.
+
+speed    one pod, against `hf download` then `hf cache verify`, both over HTTP; best of two each.
+         Ours includes an fsync of every file, and theirs does not.
+scaling  four pods against one, with the hub capping each pod's bandwidth. This is a simulation:
+         it shows that the work is shared, and says nothing of a real network or volume.
+rerun    on a full cache: the weight files opened, by Python's audit hook, and the hub's requests.
+memory   a pod's peak resident memory, and the same with shards a tenth of the size.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from kimi_serving.components.jobs import SCRIPTS_FOLDER
+from tests.download_pods import hf, start_pods
+from tests.mocks.hub import MockHub
+
+_REPO, _SMALL_REPO = "bench/large", "bench/small"
+_SHARDS = 16
+_CAPPED_SECONDS = 48
+"""What the cap makes one pod take."""
+
+# Runs the script, then prints what it opened and its own peak, which no fork of ours inflates.
+_PROBE = """
+import atexit, runpy, sys
+opened = []
+sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
+
+def report():
+    peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+    print(sum(name.endswith(".safetensors") for name in opened), peak.split()[1])
+
+atexit.register(report)
+runpy.run_module("scripts.download", run_name="__main__")
+"""
+
+
+def _shards(folder: Path, size: int) -> dict[str, Path]:
+    folder.mkdir()
+    block = random.Random(size).randbytes(1 << 20)
+    files = {f"model-{n:02}.safetensors": folder / str(n) for n in range(_SHARDS)}
+    for name, path in files.items():
+        with path.open("wb") as file:
+            file.write(name.encode())
+            while file.tell() < size:
+                file.write(block[: size - file.tell()])
+    return files
+
+
+def _emptied(cache: Path) -> Path:
+    shutil.rmtree(cache, ignore_errors=True)
+    cache.mkdir()
+    os.sync()
+    return cache
+
+
+def _seconds(work: Callable[[Path], object], cache: Path) -> float:
+    _emptied(cache)
+    start = time.monotonic()
+    work(cache)
+    return time.monotonic() - start
+
+
+def _probe(hub: MockHub, cache: Path, repo: str) -> tuple[int, float]:
+    """Weight files opened by name, and peak megabytes."""
+    env = {
+        "CACHE_DIR": str(cache),
+        "HF_ENDPOINT": hub.url,
+        "CHECKPOINTS": f'[{{"repo": "{repo}", "revision": "main"}}]',
+    }
+    command = [sys.executable, "-S", "-B", "-c", _PROBE]
+    output = subprocess.check_output(command, cwd=SCRIPTS_FOLDER.parent, env=env, text=True)
+    opened, kibibytes = output.split()[-2:]
+    return int(opened), int(kibibytes) * 1024 / 1e6
+
+
+def _verdict(holds: bool) -> str:
+    return "met" if holds else "MISSED"
+
+
+def measure(folder: Path, hub: MockHub, total: int) -> None:
+    cache = folder / "cache"
+    hub.publish(_REPO, _shards(folder / "large", total // _SHARDS))
+    hub.publish(_SMALL_REPO, _shards(folder / "small", total // _SHARDS // 10))
+
+    def pods(count: int) -> Callable[[Path], object]:
+        return lambda into: [
+            pod.result(600) for pod in start_pods(into, hub.url, [(_REPO, "main")], count)
+        ]
+
+    def their_client(into: Path) -> None:
+        hf(hub.url, into, "download", _REPO)
+        hf(hub.url, into, "cache", "verify", _REPO, "--fail-on-missing-files")
+
+    rounds = [(_seconds(their_client, cache), _seconds(pods(1), cache)) for _ in range(2)]
+    theirs, ours = map(min, zip(*rounds, strict=True))
+    print(
+        f"speed    hf download + verify {theirs:.1f} s, one pod {ours:.1f} s: "
+        f"{theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)})"
+    )
+
+    _, small = _probe(hub, _emptied(cache), _SMALL_REPO)
+    _, large = _probe(hub, _emptied(cache), _REPO)
+    print(
+        f"memory   {small:.0f} MB, and {large:.0f} MB with files ten times the size "
+        f"(under 300 MB {_verdict(max(small, large) < 300)})"
+    )
+
+    hub.requests.clear()
+    start = time.monotonic()
+    opened, _ = _probe(hub, cache, _REPO)
+    print(
+        f"rerun    {time.monotonic() - start:.2f} s, {opened} weight files opened, "
+        f"{len(hub.requests)} requests (none {_verdict(not opened and not hub.requests)})"
+    )
+
+    hub.bytes_per_second = total / _CAPPED_SECONDS
+    one, four = _seconds(pods(1), cache), _seconds(pods(4), cache)
+    print(
+        f"scaling  simulated, {hub.bytes_per_second / 1e6:.0f} MB/s a pod: one pod {one:.1f} s, "
+        f"four {four:.1f} s: {one / four:.2f}x (3.2x {_verdict(one / four >= 3.2)})"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time the download Job.")
+    parser.add_argument("--gigabytes", type=float, default=4)
+    gigabytes = parser.parse_args().gigabytes
+    print(f"{gigabytes:g} GB in {_SHARDS} shards, {os.cpu_count()} CPUs")
+    with tempfile.TemporaryDirectory() as folder, MockHub(page_size=1000) as hub:
+        measure(Path(folder), hub, int(gigabytes * 1e9))
+
+
+if __name__ == "__main__":
+    main()
