@@ -90,8 +90,8 @@ class Facts:
         return self.once("tenants", lambda: [_tenant(pod) for pod in pods if not is_deleting(pod)])
 
     def controllers(self) -> list[Controller]:
-        deployments = self._each(DEPLOYMENT.path())
-        return self.once("controllers", lambda: [_controller(item) for item in deployments])
+        deployments = (item for item in self._each(DEPLOYMENT.path()) if not is_deleting(item))
+        return self.once("controllers", lambda: list(map(_controller, deployments)))
 
     def _resources(self, api_version: str) -> list[KubeObject]:
         root = "/apis" if "/" in api_version else "/api"

@@ -36,7 +36,7 @@ _GIB = Decimal(2**30)
 def parallelism(subject: Subject) -> Iterator[Problem]:
     for group in subject.workers:
         per_pod, flags = gpus_of(group.spec), engine_flags(subject, group)
-        names = [name for split in _SPLITS for name in [n for n in split if n in flags][-1:]]
+        names = [name for split in _SPLITS for name in [n for n in flags if n in split][-1:]]
         if "enable-dp-attention" in flags or "data-parallel-rank" in flags:
             # Its data-parallel ranks share the tensor-parallel GPUs, or are other replicas.
             names = [name for name in names if name not in _SPLITS[2]]

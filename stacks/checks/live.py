@@ -37,19 +37,21 @@ class Live:
         return [item for item in self.records() if item.stack == self.subject.plan.stack.identity]
 
     def own_pods(self) -> list[KubeObject]:
-        """Those of its engine and of its Jobs."""
+        """Those of its engine and of its Jobs, with those that are on their way out."""
         return [
             pod
             for record in self.own_records()
             for pod in self.facts.all(POD, record.namespace, f"{labels.NAME}={record.name}")
-            if not is_finished(pod) and not is_deleting(pod)
+            if not is_finished(pod)
         ]
 
     def engine_pods(self, role: str | None = None) -> list[KubeObject]:
         return [
             pod
             for pod in self.own_pods()
-            if labels.ENGINE in labels_of(pod) and role in (None, labels_of(pod).get(labels.ROLE))
+            if labels.ENGINE in labels_of(pod)
+            and role in (None, labels_of(pod).get(labels.ROLE))
+            and not is_deleting(pod)
         ]
 
     def is_current(self, pod: KubeObject, group: PodGroup) -> bool:

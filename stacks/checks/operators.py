@@ -15,6 +15,8 @@ from ...recipes.problems import Problem
 from .live import Live
 from .subject import listed, warning
 
+INSTALLED = "installedOperators"
+
 # NGC's chart of the DRA driver, whose versions are years: 25.x came before 0.4.
 _OTHER_CHARTS = {"dra": "nvidia-dra-driver-gpu"}
 _GROVE_CRD = "podcliquesets.grove.io"
@@ -72,7 +74,9 @@ def _install_problems(live: Live, name: str, found: _Installed | None) -> Iterat
     plan = live.subject.plan
     args, key = plan.installs[name], f"operators.{name}"
     others = [record for record in live.records() if record.stack != plan.stack.identity]
-    if found and not any(name in record.installs for record in live.own_records()):
+    # An update that failed has rewritten the record, and has kept the outputs and the operator.
+    own = [live.previous.get(INSTALLED, []), *(record.installs for record in live.own_records())]
+    if found and not any(name in names for names in own):
         stacks = [record.stack for record in others if name in record.installs]
         controller = found.controller
         owner = f"the stack {stacks[0]}" if stacks else "someone else, or was retained"

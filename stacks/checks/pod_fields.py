@@ -53,9 +53,16 @@ def pod_types() -> dict[str, dict[str, tuple[str, bool]]]:
     return types
 
 
-def field_problems(subject: Subject) -> Iterator[Problem]:
+def field_problems(subject: Subject) -> list[Problem]:
+    problems = list(_pod_problems(subject, subject.roles))
+    if all(problem.check for problem in problems):
+        problems += _pod_problems(subject, subject.helpers)
+    return problems
+
+
+def _pod_problems(subject: Subject, pods: list[PodKind]) -> Iterator[Problem]:
     """A malformed spec is no matter of opinion, so that problem names no check to skip."""
-    for pod in subject.pods:
+    for pod in pods:
         faults = list(_faults(pod.spec, "PodSpec", ()))
         for fault in faults or _requests_above_limits(pod.spec):
             check = None if fault.malformed else "fields"

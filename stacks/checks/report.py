@@ -11,6 +11,7 @@ from ...recipes.problems import Problem, Refused, printable
 from ..config import read_stack_file
 from ..plan import Review
 from ..planner import plan_stack
+from ..retyping import retyping_warnings
 
 # A GitHub comment holds 65,536 characters, and a report has three blocks.
 _BLOCK_LIMIT = 15_000
@@ -79,6 +80,7 @@ def check_file(file: Path, offline: bool = False) -> Report:
         plan = plan_stack(read_stack_file(file))
         offline = offline or plan.stack.settings.cluster.offline
         review = plan.review({}, offline)
+        review.problems += retyping_warnings(file)
     except Refused as refusal:
         review = Review(refusal.problems, not_run=["all others, until the config can be read"])
     return Report(str(file), offline, review)

@@ -66,7 +66,9 @@ def review_kubernetes(
     review = Review(problems=[*placeholders(subject), *plain_tokens(subject)])
     if CLUSTER_ID in previous:
         review.outputs[CLUSTER_ID] = previous[CLUSTER_ID]
-    faults = list(field_problems(subject))
+    if plan.installs:
+        review.outputs[operators.INSTALLED] = list(plan.installs)
+    faults = field_problems(subject)
     review.problems += faults
     if any(fault.check is None for fault in faults):
         # Every other check reads the pod specs, and takes their shape for granted.
@@ -75,7 +77,7 @@ def review_kubernetes(
         review.problems += _offline_problems(subject)
         live = _reach(review, subject, previous, connect)
         if live:
-            review.not_run += CLUSTER_CHECKS
+            _run_on_cluster(review, live)
         else:
             review.problems += _named("token", weights.token_offline(subject))
             review.not_run += [*([] if connect else ["reachable"]), *CLUSTER_CHECKS]

@@ -1,5 +1,6 @@
 """What the checks look at: a plan's finished objects, and the keys that the user typed."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -33,26 +34,38 @@ class Subject:
         self.settings = plan.stack.settings
         self.name = plan.basis.name
         self.namespace = plan.basis.namespace
-        self.documents = plan.documents()
         self.typed = list(leaves(self.settings.given()))
         self.groups = [_for_every_rank(group, plan.workload) for group in plan.workload.groups]
         self.running_groups = [] if self.settings.paused else self.groups
         self.workers = [group for group in self.groups if group.role != "frontend"]
+        self.roles = [
+            PodKind(config_key(group.role), group.role, group.spec, group.injected_env)
+            for group in self.groups
+        ]
+
+    @functools.cached_property
+    def documents(self) -> list[KubeObject]:
+        """Some are made from the roles' pod specs, so those are checked before this is read."""
+        return self.plan.documents()
+
+    @functools.cached_property
+    def helpers(self) -> list[PodKind]:
         workloads = [*self.of_kind("Job"), *self.of_kind("Deployment")]
-        templates = [item["spec"]["template"] for item in workloads]
-        self.helpers = [
+        return [
             PodKind("jobs", role, template["spec"])
-            for template in templates
+            for template in (item["spec"]["template"] for item in workloads)
             if labels.ENGINE not in labels_of(template)
             # Pulling images ahead never fails an update.
             and (role := labels_of(template).get(labels.ROLE, "")) != "pre-pull"
         ]
-        roles = [
-            PodKind(config_key(group.role), group.role, group.spec, group.injected_env)
-            for group in self.groups
-        ]
-        self.pods = [*roles, *self.helpers]
-        self.running_pods = self.helpers if self.settings.paused else self.pods
+
+    @property
+    def pods(self) -> list[PodKind]:
+        return [*self.roles, *self.helpers]
+
+    @property
+    def running_pods(self) -> list[PodKind]:
+        return self.helpers if self.settings.paused else self.pods
 
     def of_kind(self, kind: str) -> list[KubeObject]:
         return [item for item in self.documents if item["kind"] == kind]

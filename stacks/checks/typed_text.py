@@ -9,7 +9,7 @@ from ..settings import Settings
 from .subject import Subject, leaves
 
 _PLACEHOLDER = re.compile(
-    r"<[A-Z][A-Z0-9]*([-_ ][A-Z0-9]+)+>|\[[A-Z][A-Z0-9]*([-_][A-Z0-9]+)+\]"
+    r"<[A-Z][A-Z0-9]*([-_ ][A-Z0-9]+)+>|\[[A-Z]{2,}([-_][A-Z]{2,})+\]"
     r"|(?i:(?:^|(?<=[/:=<\[]))(your[-_][-\w]+|(change|replace)[-_]?me\b))"
 )
 # A lone <word> may be one of a model's own tokens where a flag takes those.
@@ -58,7 +58,7 @@ def _plain_tokens(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
 
 
 def plain_tokens(subject: Subject) -> list[Problem]:
-    specs = {pod.role: pod.spec for pod in subject.pods}
+    specs = {pod.role: pod.spec for pod in subject.roles}
     return list(_plain_tokens(subject.typed)) or list(_plain_tokens(leaves(specs, "recipes")))
 
 

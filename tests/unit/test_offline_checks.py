@@ -113,6 +113,11 @@ MISTAKES = {
         "workers.args.pipeline-parallel-size",
         "2 nodes x 8 GPUs = 16",
     ),
+    "parallelism under its other name": (
+        workers({**INFERA_PD, "engine": "sglang"}, args={"tensor-parallel-size": 16}),
+        "workers.args.tensor-parallel-size",
+        "= 16 GPUs",
+    ),
     "parallelism in a file": (
         workers(SGLANG, args={"tensor-parallel-size": 4}),
         "workers.args.tensor-parallel-size",
@@ -193,6 +198,7 @@ def test_an_unpublished_combination_is_refused_with_what_is_published(config):
 
 HARMLESS = {
     "a model's own tokens": workers(args={"stop-token": "<END_TURN>", "chat-template": "<think>"}),
+    "a regular expression": workers(env={"PATTERN": "[A-Z]+"}),
     "an escaped variable": workers(args={"note": "$$(NOT_A_VARIABLE)"}),
     "variables from a Secret": main_patch(envFrom=[{"secretRef": {"name": "a"}}], args=["$(A)"]),
     "data parallelism": workers(args={"tensor-parallel-size": 4, "data-parallel-size": 2}),

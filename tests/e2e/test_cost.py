@@ -1,0 +1,161 @@
+"""What the preview says a change costs is what the real update then does."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from kimi_serving.kube import labels
+from kimi_serving.kube.client import JOB, POD
+from kimi_serving.kube.objects import gpus_of, is_ready, labels_of, name_of
+from kimi_serving.stacks.checks.report import check_file
+from kimi_serving.stacks.secrets import Secret
+from tests.cluster_site import Site
+from tests.support import DEV, GB300, INFERA, INFERA_PD
+
+
+class Observed:
+    """What happens to the engine's pods from now on, replayed from the API server's own watch."""
+
+    def __init__(self, cluster, namespace):
+        self._client, self._namespace = cluster.client, namespace
+        self._query = {"labelSelector": labels.ENGINE}
+        page = self._client.request("GET", POD.path(namespace), query=self._query)
+        self._version = page["metadata"]["resourceVersion"]
+        self.before = {pod["metadata"]["uid"]: pod for pod in page["items"]}
+        self._downloads = self._download_jobs()
+
+    def _download_jobs(self):
+        jobs = self._client.each(JOB, self._namespace)
+        return {job["metadata"]["uid"] for job in jobs if "-download-" in name_of(job)}
+
+    def since(self):
+        query = {**self._query, "watch": "1", "resourceVersion": self._version, "timeoutSeconds": 1}
+        events = self._client.send("GET", POD.path(self._namespace), query=query).data.splitlines()
+        pods, served = dict(self.before), []
+        for event in map(json.loads, events):
+            pods[event["object"]["metadata"]["uid"]] = event["object"]
+            if event["type"] == "DELETED":
+                del pods[event["object"]["metadata"]["uid"]]
+            served.append(_roles(pod for pod in pods.values() if is_ready(pod)))
+        old, new = _roles(self.before.values()), _roles(pods.values())
+        return {
+            "download": self._download_jobs() != self._downloads,
+            "restarts": new & _roles(pod for uid, pod in self.before.items() if uid not in pods),
+            "outage": bool(old) and any(not (old <= up or new <= up) for up in served),
+            "gpus": tuple(sum(gpus_of(p["spec"]) for p in s.values()) for s in (self.before, pods)),
+        }
+
+
+def _roles(pods):
+    return {labels_of(pod)[labels.ROLE] for pod in pods}
+
+
+def stated(output):
+    restarts = re.search(r"Restarts:(.*?)\n\s*(Starts|Stops|Outage):", output, re.DOTALL)[1]
+    return {
+        "download": "Download: none" not in output,
+        "restarts": set(re.findall(r"^\s+(\w+): ", restarts, re.MULTILINE)),
+        "outage": "Outage: yes" in output,
+        "gpus": tuple(map(int, re.search(r"GPUs: (\d+) -> (\d+)", output).groups())),
+    }
+
+
+@pytest.fixture
+def update(cluster, rehearse):
+    def run(config):
+        stack = rehearse("cost", {**config, "namespace": "cost"})
+        observed = Observed(cluster, "cost")
+        output = stack.up()
+        assert stated(output) == observed.since(), output
+        return output
+
+    return run
+
+
+@pytest.mark.long
+def test_five_kinds_of_change_cost_what_was_stated(update):
+    config = {**INFERA, "hfToken": Secret("first")}
+    assert "moonshotai/Kimi-K3@main, 1,560 GB" in update(config)
+
+    config["workers"] = {"args": {"max-num-seqs": 64}}
+    output = update(config)
+    assert "worker: --max-num-seqs 128 -> 64" in output
+    assert stated(output) == {
+        "download": False,
+        "restarts": {"worker"},
+        "outage": True,
+        "gpus": (8, 8),
+    }
+
+    config["workers"]["replicas"] = 2
+    assert "Starts: worker 1 -> 2 replicas" in update(config)
+
+    config["weights"] = {"revision": "v2"}
+    output = update(config)
+    assert "worker: other weights" in output
+    assert "Outage: none, but less capacity" in output
+
+    config["hfToken"] = Secret("second")
+    assert "Restarts: none" in update(config)
+
+    del config["workers"]
+    assert "Stops: worker" in update(config | INFERA_PD)
+
+
+@pytest.mark.long
+def test_on_dynamo_an_option_in_a_file_then_a_new_name_on_a_full_cluster(update):
+    config = {**GB300, "engine": "sglang"}
+    update(config)
+    config["workers"] = {"args": {"max-running-requests": 16}}
+    assert "worker: --max-running-requests 32 -> 16" in update(config)
+    assert "the engine is replaced" in update(config | {"name": "renamed"})
+
+
+@pytest.mark.long
+def test_a_refused_update_changes_nothing_and_what_rights_a_preview_needs(
+    cluster, rehearse, tmp_path
+):
+    site = Site(cluster, "refused")
+    config = {**DEV, "namespace": "refused"}
+    stack = rehearse("refused", config)
+    stack.up()
+    resources = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
+    observed = Observed(cluster, "refused")
+
+    rehearse("refused", config | {"workers": {"resources": {"requests": {"cpu": "999"}}}})
+    refused = stack.pulumi("up", "--yes", "--skip-preview")
+    assert refused.returncode != 0
+    assert "[check: capacity]" in refused.stdout
+    assert "Traceback" not in refused.stdout
+    after = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
+    assert {item["urn"] for item in after} == {item["urn"] for item in resources}
+    assert observed.since() == {
+        "download": False,
+        "restarts": set(),
+        "outage": False,
+        "gpus": (0, 0),
+    }
+
+    rehearse("refused", config | {"workers": {"env": {"A": "1"}}})
+    kubeconfig = yaml.safe_load(cluster.folder.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"]["token"] = site.token_for("ci")
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
+    as_ci = stack.env | {"KUBECONFIG": str(tmp_path / "kubeconfig")}
+    admin, stack.env = stack.env, as_ci
+    try:
+        site.grant("ci", "kimi-serving-check")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("KUBECONFIG", as_ci["KUBECONFIG"])
+            report = check_file(stack.stack_file)
+        assert "  worker: env.A (unset) -> 1" in report.review.summary
+        assert (report.errors, report.review.not_run) == ([], [])
+        read_only = stack.pulumi("preview")
+        assert read_only.returncode != 0
+        assert re.search("cannot (patch|create) resource", read_only.stdout), read_only.stdout
+        site.grant("ci", "kimi-serving-preview")
+        stack.require("preview")
+    finally:
+        stack.env = admin
+        site.clear()
