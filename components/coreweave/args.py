@@ -44,6 +44,7 @@ class StagingArgs(Model):
     draft: Snapshot | None = None
     upload: bool = True
     mirror: Url | None = None
+    ca: str | None = Field(default=None, description="PEM certificates to trust for the hub.")
     parallelism: int = Field(default=8, ge=1, description="Files in flight.")
 
     @property

@@ -39,7 +39,7 @@ class _Stopped(Exception):
 def open_hub(args: StagingArgs, token: str | None, patience_seconds: float = 900) -> Hub:
     """A mirror is named by stack config, so it never gets this machine's own HF_TOKEN."""
     token = token or (None if args.mirror else os.environ.get("HF_TOKEN"))
-    return Hub(args.mirror or HUB, token, patience_seconds=patience_seconds)
+    return Hub(args.mirror or HUB, token, args.ca, patience_seconds=patience_seconds)
 
 
 def stage(args: StagingArgs, hub_token: str | None, report: Report) -> str:

@@ -9,6 +9,7 @@ from ...recipes.problems import Problem, suggest
 from ...recipes.schema import TARGET_KEYS
 from ..recipe import Recipe
 
+OFFLINE_CHECKS = ("placeholders", "plain-token", "validation")
 ONLINE_CHECKS = (
     *("reachable", "organization", "zone", "instance-type", "engine-version", "engine-keys"),
     *("name-taken", "adoption", "traffic", "bucket", "bucket-policy"),
@@ -23,13 +24,14 @@ _WHOLE_KEYS = (
 )
 _PARTS = {
     "cluster": ("offline",),
-    "weights": ("repo", "revision", "draftRevision", "mirror", "parallelism"),
+    "weights": ("repo", "revision", "draftRevision", "mirror", "ca", "parallelism"),
     "workers": ("replicas", "args", "env"),
 }
 _INSTEAD = {
     "apiKeys": "Clients send a CoreWeave API token.",
     "cache": "The weights go to `coreweave.bucket`.",
     "expose": "The gateway is the public address.",
+    "weights.proxy": "Export HTTPS_PROXY on the machine that uploads.",
     "weights.tokenSecret": "Use `hfToken`.",
     "workers.image": "Use `coreweave.engineVersion`.",
 }
@@ -78,9 +80,10 @@ def _other_values(recipe: Recipe) -> Iterator[Problem]:
                 f"got {checkpoint.revision!r}. On CoreWeave the commit is part of the weights' "
                 f"path. Give the full commit hash of {checkpoint.repo}.",
             )
+    known = OFFLINE_CHECKS + ONLINE_CHECKS
     for name in settings.checks.skip:
-        if name not in ONLINE_CHECKS:
-            advice = f"{name!r} is not a check on CoreWeave. {suggest(name, ONLINE_CHECKS)}"
+        if name not in known:
+            advice = f"{name!r} is not a check on CoreWeave. {suggest(name, known)}"
             yield Problem("checks.skip", advice)
     for name in settings.smoke.checks or []:
         if name in ("roles", "kvd"):

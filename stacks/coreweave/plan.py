@@ -102,7 +102,7 @@ def _staging(recipe: Recipe, own: CoreWeaveSettings) -> StagingArgs:
         served=served,
         draft=draft[0] if draft else None,
         upload=own.upload,
-        **{key: weights[key] for key in ("mirror", "parallelism") if weights.get(key)},
+        **{key: weights[key] for key in ("mirror", "ca", "parallelism") if weights.get(key)},
     )
 
 

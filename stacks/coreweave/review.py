@@ -8,11 +8,12 @@ from ...components.coreweave.survey import Survey, survey
 from ...components.scripts.hub import HubUnavailable
 from ...components.scripts.job_io import Fatal
 from ...recipes.problems import Problem
+from ..checks.typed_text import placeholder_problems, plain_token_problems, without_secrets
 from ..explain import departures
 from ..plan import Outputs, Review
 from .checks import Facts, run_checks
 from .cost import change_lines, gpus_line, weights_line
-from .misfits import ONLINE_CHECKS
+from .misfits import OFFLINE_CHECKS, ONLINE_CHECKS
 from .plan import CoreWeavePlan
 
 _PAUSE_UNCONFIRMED = (
@@ -24,15 +25,20 @@ _PAUSE_UNCONFIRMED = (
 def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> Review:
     target, bucket = plan.recipe.target, plan.staging.bucket
     review = Review(summary=[f"CoreWeave: organization {bucket.org_id}, zone {bucket.zone}"])
+    settings = plan.stack.settings
+    found_offline = [*placeholder_problems(settings), *plain_token_problems(settings)]
     if target.validation != "validated":
         note = f"{target} is {target.validation}. {target.validation_note}"
-        review.problems.append(Problem("", note, "warning"))
+        found_offline.append(Problem("", note, "warning", "validation"))
+    review.problems += [each for each in found_offline if each.check not in settings.checks.skip]
+    review.not_run += [name for name in OFFLINE_CHECKS if name in settings.checks.skip]
     if plan.deployment.paused:
         review.problems.append(Problem("paused", _PAUSE_UNCONFIRMED, "warning"))
     facts = None if offline else _reach(plan, previous, review)
     found = None
     if facts:
-        problems, review.not_run = run_checks(facts)
+        problems, not_run = run_checks(facts)
+        review.not_run += not_run
         review.problems += problems
         found = _check_storage(plan, review)
     else:
@@ -49,7 +55,7 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
 def _departures(plan: CoreWeavePlan) -> list[str]:
     published, used = plan.recipe.common.options["engineVersion"], plan.deployment.engine_version
     version = [] if used == published else [f"engineVersion {published} -> {used}"]
-    return [*version, *departures(plan.recipe)]
+    return [*version, *map(without_secrets, departures(plan.recipe))]
 
 
 def _reach(plan: CoreWeavePlan, previous: Outputs, review: Review) -> Facts | None:

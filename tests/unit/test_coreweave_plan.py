@@ -142,6 +142,16 @@ def test_offline_the_review_says_the_cost_and_what_it_could_not_check():
     assert review.problems == [] and "engine-keys" in review.not_run
 
 
+def test_a_placeholder_and_a_token_in_plain_text_are_refused_and_never_shown():
+    config = with_own(bucket="your-bucket-name") | {
+        "workers": {"env": {"HF_TOKEN": "hf_" + "a" * 34}}
+    }
+    review = plan_of(config).review({}, offline=True)
+    assert {problem.check for problem in review.problems} == {"placeholders", "plain-token"}
+    assert "hf_aaa" not in str(review)
+    assert problems_of(config, checks={"skip": ["placeholders", "plain-token"]}) == {}
+
+
 @given(st.lists(st.sampled_from(["AllowOrgUsers", "AllowInference", "Mine", None]), max_size=5))
 def test_a_merged_policy_keeps_what_is_not_ours_and_is_never_public(sids):
     bucket = plan_of(COREWEAVE).staging.bucket
