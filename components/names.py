@@ -61,6 +61,7 @@ def config_map(owner: str, namespace: str, purpose: str, data: dict[str, str]) -
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata(f"{owner}-{purpose}-{digest(data)}", namespace, owner),
+        "immutable": True,
         "data": data,
     }
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import pulumi
 
-from ..kube.objects import KubeObject
+from ..kube.objects import KubeObject, name_of
 from ..kube.waiting import Report, WaitFailed
 from .cluster import PROVIDER_VERSION, Cluster
 from .pod_parts import patched
@@ -73,7 +73,15 @@ class Component(pulumi.ComponentResource):
         annotations: dict[str, str] | None = None,
         **options: Any,
     ) -> KubeResource:
-        """A child named by its role, so that a new option never renames it."""
+        """A child named by its role, so that a new option never renames it.
+
+        None is created before the one that it replaces is deleted. After a failed update Pulumi
+        would still owe that deletion, and a rollback would then lose the live object of that name.
+        """
+        options["delete_before_replace"] = True
+        if item.get("immutable"):
+            # Named by content, and old pods need the old one until they are gone.
+            role = f"{role}-{name_of(item).rpartition('-')[2]}"
         if item["kind"] == "Secret":
             options["additional_secret_outputs"] = ["data", "stringData"]
         return KubeResource(

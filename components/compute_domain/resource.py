@@ -25,7 +25,8 @@ class ComputeDomain(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("ComputeDomain", name, cluster, after, opts)
-        self.resource = self._add("domain", compute_domain_object(args))
+        # A renamed domain is another resource, so that the old one goes only after its pods.
+        self.resource = self._add(f"domain-{args.name}", compute_domain_object(args))
         self.channel_template = args.channel_template
         self.ready = all_ready(self.resource)
         self.register_outputs({"channelTemplate": self.channel_template})

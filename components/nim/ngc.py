@@ -49,6 +49,7 @@ def tuning_map(args: NimArgs, data: Any) -> KubeObject:
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata(tuning_map_name(args), args.namespace, args.name),
+        "immutable": True,
         "data": data,
     }
 

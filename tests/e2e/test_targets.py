@@ -4,8 +4,9 @@ import pytest
 
 from kimi_serving.components.compute_domain.args import CLIQUE
 from kimi_serving.kube import labels
-from kimi_serving.kube.client import NODE, POD
-from kimi_serving.kube.objects import gpus_of, is_finished, labels_of
+from kimi_serving.kube.client import CONFIG_MAP, NODE, POD
+from kimi_serving.kube.objects import gpus_of, is_finished, labels_of, name_of
+from kimi_serving.rehearsal.faults import Injected, inject
 from kimi_serving.rehearsal.hardware import add_gpu_node
 from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
 
@@ -62,3 +63,21 @@ def test_workers_that_share_nvlink_stay_in_one_clique(cluster, rehearse):
     ]
     assert len(nodes) == 4
     assert len({labels_of(node)[CLIQUE] for node in nodes}) == 1
+
+
+@pytest.mark.long
+def test_a_rollback_after_a_failed_update_keeps_the_config_map_that_pods_mount(cluster, rehearse):
+    config = {**GB300, "engine": "sglang", "namespace": "targets"}
+    stack = rehearse("back", config)
+    stack.up()
+    good = name_of(stack.plan.workload.support["sglang-worker"])
+    inject(cluster.folder, Injected("never-ready", {labels.ROLE: "worker"}))
+    rehearse("back", {**config, "loadTimeout": "2s", "workers": {"args": {"page-size": 1}}})
+    bad = name_of(stack.plan.workload.support["sglang-worker"])
+    assert stack.pulumi("up", "--yes", "--skip-preview").returncode != 0
+
+    inject(cluster.folder)
+    rehearse("back", config).up()
+
+    assert cluster.client.get(CONFIG_MAP, good, "targets")
+    assert not cluster.client.get(CONFIG_MAP, bad, "targets")
