@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...kube.objects import dig, gpus_of
 from ...kube.scheduling import (
+    HOSTNAME,
     Amounts,
     Demand,
     Node,
     Shortage,
     amount_text,
+    pinned_hosts,
     shortage,
 )
 from ...recipes.problems import Problem
@@ -32,7 +34,10 @@ def capacity(live: Live) -> Iterator[Problem]:
     if found := shortage(fit.demands, fit.room):
         advice = "Free or add nodes, or change `replicas`, `resources` or where the pods may run."
         yield unless_autoscaled(live, _key(found.demands), f"{_explained(fit, found)} {advice}")
+    hosts = {node.labels.get(HOSTNAME) for node in fit.nodes.values()}
     for job in live.subject.helpers if fit.nodes else ():
+        if (pinned := pinned_hosts(job.spec)) and not pinned & hosts:
+            continue  # The check `nodes` names them.
         reasons = [Demand(job.role, job.spec, {}, 1).barred_from(n) for n in fit.nodes.values()]
         if all(reasons):
             advice = "Change `jobs.nodeSelector` or `jobs.tolerations`."

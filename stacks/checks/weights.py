@@ -27,9 +27,7 @@ def presence(live: Live, checkpoint: Checkpoint) -> Presence:
     if name := cache_claim(subject):
         if not (claim := live.get(CLAIM, name)):
             # Storage that is already there may come with the weights.
-            return (
-                "absent" if getattr(subject.plan.weights.cache, "is_created", True) else "unknown"
-            )
+            return "absent" if subject.plan.weights.cache.is_created else "unknown"
         since = claim["metadata"]["creationTimestamp"]
     by_stack: dict[str, list[KubeObject]] = {}
     for job in live.facts.all(JOB, subject.namespace, labels.NAME):

@@ -284,6 +284,11 @@ def test_multi_node_workers_need_grove_and_the_dra_driver(site, tmp_path):
     assert site.found(B200, **using("dynamo")) == {}
 
 
+def test_a_kind_that_the_cluster_does_not_serve(site):
+    unserved = only(site.found(INFERA, paused=True, monitoring=True), "apis")
+    assert unserved.startswith("monitoring: the cluster does not serve PodMonitor")
+
+
 def test_a_pending_helm_release(site):
     site.nodes("mi355x", 1)
     site.add_namespace("infera-system")
@@ -333,6 +338,26 @@ def test_a_gated_repository_needs_a_token_a_mirror_or_a_cache(site):
     add_claim(site, "weights")
     assert site.found(config) == {}
     assert "unless the cache" in site.found(config, "warning")["token"]
+
+
+def test_the_other_kinds_of_cache(site):
+    for name in ("n0", "n1"):
+        site.node(name, "mi355x", taints=[])
+    existing = {"hfToken": None, "cache": {"type": "existing", "claim": "staged"}}
+    missing = only(site.found(INFERA_PD | existing), "named-objects")
+    assert missing.startswith("cache.claim: there is no PersistentVolumeClaim staged")
+    add_claim(site, "staged", "ReadWriteOnce")
+    assert "a single node can mount" in only(site.found(INFERA_PD | existing), "storage")
+    assert site.found(INFERA | existing) == {}
+
+    one_node = site.found(INFERA_PD, cache={"accessMode": "ReadWriteOnce"})
+    assert "cache.accessMode" in only(one_node, "storage")
+    local = {"type": "hostPath", "path": "/mnt/nvme", "nodes": ["n0", "n1"]}
+    assert site.found(INFERA_PD, hfToken=None, cache=local) == {}
+    assert "n7" in only(site.found(INFERA, cache=local | {"nodes": ["n0", "n7"]}), "nodes")
+    assert (
+        site.found(INFERA_PD, cache={"type": "efs", "eksCluster": "a", "region": "us-east-1"}) == {}
+    )
 
 
 def test_pod_security(site):

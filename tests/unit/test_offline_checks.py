@@ -34,6 +34,12 @@ TOKEN = "hf_" + "aB3" * 12
 B200 = {**GB300, "gpu": "b200"}
 VR200_PD = {**GB300_PD, "gpu": "vr200"}
 SGLANG = {**GB300, "engine": "sglang"}
+FSX = {
+    "type": "fsx",
+    "eksCluster": "prod",
+    "region": "us-east-1",
+    "subnetIds": ["subnet-0123456789abcdef0"],
+}
 HOST = "kubernetes.io/hostname"
 
 
@@ -103,6 +109,7 @@ MISTAKES = {
         "placeholder",
     ),
     "small cache": ({**INFERA, "cache": {"size": "1Ti"}}, "cache.size", "1453Gi"),
+    "small file system": ({**INFERA, "cache": FSX | {"size": "1200Gi"}}, "cache.size", "1453Gi"),
     "parallelism": (
         workers(args={"tensor-parallel-size": 16}),
         "workers.args.tensor-parallel-size",
