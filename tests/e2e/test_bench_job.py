@@ -71,6 +71,12 @@ def test_a_sweep_over_a_users_trace_restarts_only_the_workers(cluster, rehearse,
     sweep = ["--trace", trace, "--concurrency", "1,2"]
     workers, frontend = _pods(cluster, namespace, "worker"), _pods(cluster, namespace, "frontend")
 
+    by_url = ["--url", stack.base_url, "--fail-under", "90%"]
+    compared = _bench(
+        cluster, stack.stack_file, tmp_path / "out", "--trace", trace, "--concurrency", "1", *by_url
+    )
+    assert "a rehearsal is never compared" in compared.stderr
+
     unasked = _bench(cluster, stack.stack_file, tmp_path / "out", *sweep)
     assert unasked.returncode == 1
     assert "Give --restart or --no-restart" in unasked.stderr
