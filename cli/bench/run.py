@@ -145,7 +145,7 @@ def _as_a_job(plan: KubernetesPlan, names: Names, options: Options) -> bool:
     plan, client = deployment.plan, deployment.client
     require_idle_deployment(client, plan)
     benchmark = _Benchmark(plan, options, deployment.is_rehearsal)
-    job = bench_job(plan, benchmark.load, benchmark.timeout_seconds, names.image)
+    job = bench_job(plan, benchmark.load, benchmark.timeout_seconds, names.image, client)
     job.objects(1, benchmark.name)  # A trace that is too large is refused before any restart.
     say(benchmark.introduction)
     where = f"{plan.basis.namespace}/{plan.basis.name} on {client.context or client.server}"

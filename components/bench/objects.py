@@ -38,9 +38,11 @@ class BenchJob:
     timeout_seconds: int
     serving_pods: Mapping[str, str]
     """The labels of the pods that take the requests."""
-    one_node_mounts: bool = False
+    worker_pods: Mapping[str, str]
+    """The labels of pods that have the cache mounted."""
     image: str | None = None
     mirror: str | None = None
+    proxy: str | None = None
 
     def folder(self, concurrency: int, run: str) -> PurePosixPath:
         """Where, on the cache, AIPerf's files for the benchmark called `run` are kept."""
@@ -56,15 +58,18 @@ class BenchJob:
         for number, part in enumerate(parts):
             volume = {"name": f"trace-{number}", "configMap": {"name": name_of(part)}}
             volumes[f"{_PARTS}/{number}"] = volume
-        container = {
+        container: KubeObject = {
             "name": "main",
             "image": self.image or IMAGES[workload.release],
             "volumeMounts": [{"name": v["name"], "mountPath": at} for at, v in volumes.items()],
         }
+        if self.weights.volume.user == 0:
+            # Without it, root could not write in a folder of another user's.
+            container["securityContext"] = {"capabilities": {"add": ["DAC_OVERRIDE"]}}
         pod = {
             "containers": [container],
             "volumes": list(volumes.values()),
-            "affinity": {"podAffinity": self._beside_the_server()},
+            "affinity": {"podAffinity": self._beside_the_engine()},
         }
         job = script_job(
             owner,
@@ -73,7 +78,7 @@ class BenchJob:
             self.env(concurrency, run),
             self.timeout_seconds,
             resources=Resources(requests=dict(workload.requests)),
-            user=0,  # As the download, whose folder it writes in.
+            user=self.weights.volume.user,
             nodes=self.weights.volume.nodes,
             pod=pod,
             # A second try would find the first one's prompts in the prefix cache.
@@ -91,7 +96,9 @@ class BenchJob:
             "BENCH_SERVED_HOME": self.weights.hub_home(_CACHE),
             "BENCH_RUN_DIR": f"{_CACHE}/{self.folder(concurrency, run)}",
             "BENCH_WAIT_SECONDS": _WAIT_SECONDS,
+            "HTTPS_PROXY": self.proxy,
             "HOME": "/tmp",
+            "USER": PURPOSE,  # The image may have no name for the cache's user.
             "HF_HOME": f"{root}/hub-home",
             "HF_MODULES_CACHE": "/tmp/modules",
         }
@@ -104,9 +111,11 @@ class BenchJob:
             env["BENCH_TRACES_DIR"] = f"{root}/traces"
         return env
 
-    def _beside_the_server(self) -> KubeObject:
-        term = {"labelSelector": {"matchLabels": dict(self.serving_pods)}, "topologyKey": HOSTNAME}
-        if self.one_node_mounts:
-            return {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
-        preferred = {"weight": 100, "podAffinityTerm": term}
+    def _beside_the_engine(self) -> KubeObject:
+        def beside(pods: Mapping[str, str]) -> KubeObject:
+            return {"labelSelector": {"matchLabels": dict(pods)}, "topologyKey": HOSTNAME}
+
+        if self.weights.volume.one_node:
+            return {"requiredDuringSchedulingIgnoredDuringExecution": [beside(self.worker_pods)]}
+        preferred = {"weight": 100, "podAffinityTerm": beside(self.serving_pods)}
         return {"preferredDuringSchedulingIgnoredDuringExecution": [preferred]}

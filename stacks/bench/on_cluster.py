@@ -8,9 +8,9 @@ from ...components.bench.objects import PURPOSE, BenchJob
 from ...components.bench.workloads import Load
 from ...components.jobs import JobOwner
 from ...kube import labels
-from ...kube.client import POD, Client
+from ...kube.client import CLAIM, POD, Client
 from ...kube.jobs import run_once
-from ...kube.objects import KubeObject, is_deleting, is_finished, is_ready, labels_of, name_of
+from ...kube.objects import KubeObject, dig, is_deleting, is_finished, is_ready, labels_of, name_of
 from ...kube.rollout import watch
 from ...kube.waiting import Report as Say
 from ...recipes.problems import Refused
@@ -19,20 +19,33 @@ from .report import Measured
 
 
 def bench_job(
-    plan: KubernetesPlan, load: Load, timeout_seconds: int, image: str | None = None
+    plan: KubernetesPlan,
+    load: Load,
+    timeout_seconds: int,
+    image: str | None = None,
+    client: Client | None = None,
 ) -> BenchJob:
+    """Only the cluster knows whether a claim of the user's own is for one node."""
     download = plan.weights.download
+    volume = download.volume
+    if client and (name := dig(volume.source, "persistentVolumeClaim", "claimName")):
+        claim = client.get(CLAIM, name, plan.basis.namespace)
+        volume = volume.as_claimed(dig(claim, "spec", "accessModes", default=[]))
     return BenchJob(
         owner=JobOwner(**plan.basis.job_owner),
-        weights=download.weights,
+        weights=download.weights.model_copy(update={"volume": volume}),
         base_url=plan.endpoint.args.internal_url,
         model=plan.recipe.served_model or download.weights.repo,
         load=load,
         timeout_seconds=timeout_seconds,
         serving_pods=plan.workload.selector,
-        one_node_mounts=plan.recipe.common.cache_access == "ReadWriteOnce",
+        worker_pods={
+            labels.ENGINE: name_of(plan.workload.engine),
+            labels.ROLE: plan.recipe.worker_roles[0],
+        },
         image=image,
         mirror=download.mirror,
+        proxy=download.proxy,
     )
 
 

@@ -154,7 +154,8 @@ def test_the_jobs_script_runs_agentx_with_no_token(tmp_path, env, monkeypatch):
     with PacedEndpoint(MODEL) as endpoint:
         job = bench_job(plan_of(K26), Load(workloads()["agentx"], seconds=5), 60)
         for name, value in job.env(2, "run").items():
-            monkeypatch.setenv(name, re.sub("^/", f"{tmp_path}/", str(value)))
+            if value is not None:
+                monkeypatch.setenv(name, re.sub("^/", f"{tmp_path}/", str(value)))
         monkeypatch.setenv("BENCH_SERVED_HOME", str(tmp_path / "served"))
         monkeypatch.setenv("BENCH_URL", endpoint.url)
         monkeypatch.setenv("HF_ENDPOINT", hub.url)

@@ -12,7 +12,7 @@ from kimi_serving.kube import labels
 from kimi_serving.recipes import Refused
 from kimi_serving.stacks.bench.on_cluster import bench_job, require_idle_deployment
 from tests.mocks.paced_endpoint import PacedEndpoint
-from tests.support import DEV, GB300, GB300_PD, ROOT, cli, plan_of
+from tests.support import DEV, GB300, GB300_PD, K26, ROOT, cli, plan_of
 
 MODEL = "moonshotai/Kimi-K3.1-Pro"
 SMALL = Load(workloads()["small"], input_tokens=8, output_tokens=8)
@@ -59,6 +59,21 @@ def test_the_job_follows_the_stacks_registry_and_its_single_node_claim():
     assert mirrored["containers"][0]["image"] == "registry.example/nvidia/ai-dynamo/aiperf:0.13.0"
     assert next(iter(mirrored["affinity"]["podAffinity"])).startswith("preferred")
     assert next(iter(pod(DEV)["affinity"]["podAffinity"])).startswith("required")
+
+
+def test_the_job_writes_as_the_download_does_and_shares_the_node_of_a_users_claim():
+    class WithClaim:
+        def get(self, kind, name, namespace):
+            return {"spec": {"accessModes": ["ReadWriteOnce"]}}
+
+    for cache in ({}, {"type": "existing", "claim": "mine"}):
+        plan = plan_of(K26, cache=cache)
+        job = bench_job(plan, SMALL, 60, client=WithClaim()).objects(2, "run")[-1]
+        pod = job["spec"]["template"]["spec"]
+        (term,) = pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        assert term["labelSelector"]["matchLabels"][labels.ROLE] == "worker"
+        user = pod["containers"][0]["securityContext"]["runAsUser"]
+        assert user == plan.weights.download.volume.user
 
 
 def test_a_url_is_asked_first(monkeypatch):
