@@ -102,7 +102,7 @@ def test_a_mock_is_never_mixed_with_the_real_thing(mock, monkeypatch):
 
 
 def test_real_storage_is_addressed_by_virtual_host(monkeypatch, tmp_path):
-    (tmp_path / "keys").write_text("[cw]\naws_access_key_id=a\naws_secret_access_key=b\n[bare]\n")
+    (tmp_path / "keys").write_text("[cw]\naws_access_key_id=a\naws_secret_access_key=b\n")
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
     s3 = s3_client(plan_of(with_own(profile="cw")).staging.bucket)
     # Signing sends nothing.
