@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -9,6 +11,12 @@ from kimi_serving.rehearsal.rehearse import Rehearsal, remove_gpu_nodes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# With no token and no profile, nothing can call CoreWeave. Its tests bring their own mocks.
+for name in [name for name in os.environ if name.startswith(("CW_", "COREWEAVE_", "AWS_"))]:
+    del os.environ[name]
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def pytest_collection_modifyitems(items):
