@@ -73,11 +73,11 @@ class Client:
         # Imported here, so that rendering never pays for it.
         from kubernetes.client import Configuration, rest
 
-        self._configuration: Any = Configuration()
-        self.context = _load(self._configuration, kubeconfig, context)
-        self.server: str = self._configuration.host.rstrip("/")
-        self._configuration.connection_pool_maxsize = 32
-        self._pool: Any = rest.RESTClientObject(self._configuration).pool_manager
+        self.configuration: Any = Configuration()
+        self.context = _load(self.configuration, kubeconfig, context)
+        self.server: str = self.configuration.host.rstrip("/")
+        self.configuration.connection_pool_maxsize = 32
+        self._pool: Any = rest.RESTClientObject(self.configuration).pool_manager
         self._credentials = threading.Lock()
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> KubeObject | None:
@@ -168,7 +168,7 @@ class Client:
         parameters = urlencode({key: value for key, value in (query or {}).items() if value})
         with self._credentials:
             # This runs the kubeconfig's credential plugin again once its token has expired.
-            credentials = self._configuration.auth_settings().values()
+            credentials = self.configuration.auth_settings().values()
         headers = {entry["key"]: entry["value"] for entry in credentials if entry["value"]}
         try:
             response = self._pool.request(

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .client import JOB, POD, Client, ClusterError, Kind
-from .diagnosis import fault_of, phase_of
+from .diagnosis import Scene, phase_of, start_fault
+from .events import Events
+from .faults import CONTROLLER_ROUND, Fault, Patience, explain
 from .objects import KubeObject, condition, container_statuses, dig, is_true, name_of
 from .waiting import Progress, Report, WaitFailed, wait_until
 
@@ -40,18 +42,21 @@ async def follow(
 ) -> list[str]:
     """The termination messages of the Job's successful pods. Raises `WaitFailed`."""
     results: list[str] = []
+    patience = Patience(job.timeout_seconds)
 
     def look() -> Progress:
         live = client.get(JOB, job.name, job.namespace)
         if live is None:
             raise JobMissing(f"The Job {job.name} is gone.\n  Next: run `pulumi up --refresh`.")
-        owner = {"batch.kubernetes.io/controller-uid": live["metadata"]["uid"]}
-        pods = list(client.each(POD, job.namespace, owner))
+        pods = _pods_of(client, live)
         if is_true(live, "Complete"):
             results.extend(_message(pod) for pod in _in_phase(pods, "Succeeded"))
             return Progress(True, "done")
         if is_true(live, "Failed") or is_true(live, "FailureTarget"):
-            raise WaitFailed(f"{_failure(live, pods)}\n  {job.retry}".rstrip())
+            cause = _cause(live, pods)
+            raise WaitFailed(f"The Job {job.name} failed: {cause}\n  {job.retry}".rstrip())
+        if certain := patience.certain(_faults(client, live, pods)):
+            raise WaitFailed(f"The Job {job.name} cannot start.\n{explain(certain)}")
         return Progress(False, _summary(client, pods, summarise))
 
     await wait_until(
@@ -113,27 +118,58 @@ def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
     return copy
 
 
+def job_state(client: Client, job: KubeObject) -> tuple[str, list[Fault]]:
+    """A few words on where the Job is, and what is wrong with it."""
+    if is_true(job, "Complete"):
+        return "done", []
+    pods = _pods_of(client, job)
+    if is_true(job, "Failed") or is_true(job, "FailureTarget"):
+        step = "run `pulumi up`, which runs it again."
+        return "failed", [Fault("job-failed", name_of(job), "failed", step, _cause(job, pods))]
+    return _summary(client, pods, "; ".join), _faults(client, job, pods)
+
+
+def _pods_of(client: Client, job: KubeObject) -> list[KubeObject]:
+    owner = {"batch.kubernetes.io/controller-uid": job["metadata"]["uid"]}
+    return list(client.each(POD, job["metadata"]["namespace"], owner))
+
+
 def _in_phase(pods: list[KubeObject], *phases: str) -> list[KubeObject]:
     return [pod for pod in pods if dig(pod, "status", "phase") in phases]
 
 
 def _message(pod: KubeObject) -> str:
     ends = [dig(status, "state", "terminated", default={}) for status in container_statuses(pod)]
-    return next((end["message"].strip() for end in reversed(ends) if end.get("message")), "")
+    if any(end.get("reason") == "OOMKilled" for end in ends) and _in_phase([pod], "Failed"):
+        return f"{name_of(pod)} was killed for memory. Raise `jobs.resources.limits.memory`."
+    messages = [*(end.get("message") for end in reversed(ends)), dig(pod, "status", "message")]
+    return next((message.strip() for message in messages if message), "")
 
 
-def _failure(job: KubeObject, pods: list[KubeObject]) -> str:
+def _cause(job: KubeObject, pods: list[KubeObject]) -> str:
     failed = sorted(_in_phase(pods, "Failed"), key=lambda pod: pod["metadata"]["creationTimestamp"])
     messages = [message for pod in failed if (message := _message(pod))]
     verdict = condition(job, "Failed") or condition(job, "FailureTarget")
-    cause = messages[-1] if messages else verdict.get("message", "no pod left a message")
-    return f"The Job {name_of(job)} failed: {cause}"
+    return messages[-1] if messages else verdict.get("message", "no pod left a message")
+
+
+def _faults(client: Client, job: KubeObject, pods: list[KubeObject]) -> list[Fault]:
+    namespace = job["metadata"]["namespace"]
+    if not pods:
+        step = "correct what it names; `jobs` sets our Jobs' resources and image."
+        return [
+            Fault(
+                "pod-rejected", name_of(job), event.get("message", ""), step, "", CONTROLLER_ROUND
+            )
+            for event in Events(client, namespace).of(job, "FailedCreate")[-1:]
+        ]
+    scene = Scene(client, namespace)
+    # A pod that finds no node can have a sibling's, once that has finished.
+    room_coming = any(pod["spec"].get("nodeName") for pod in _in_phase(pods, "Pending", "Running"))
+    return [fault for pod in pods if (fault := start_fault(scene, pod, room_coming))]
 
 
 def _summary(client: Client, pods: list[KubeObject], summarise: Summarise) -> str:
-    for pod in _in_phase(pods, "Pending"):
-        if fault := fault_of(client, pod):
-            raise WaitFailed(str(fault))
     lines = []
     for pod in _in_phase(pods, "Running", "Succeeded"):
         log = client.logs(pod, pod["spec"]["containers"][0]["name"], lines=5).splitlines()

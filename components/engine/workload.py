@@ -79,7 +79,7 @@ class Workload:
             engine_kind=Kind.of(self.engine),
             engine_name=name_of(self.engine),
             roles=tuple(
-                RolePods(group.role, group.labels[labels.REVISION], group.pods)
+                RolePods(group.role, group.labels[labels.REVISION], group.pods, group.node_count)
                 for group in self.groups
             ),
             timeout_seconds=timeout_seconds,
