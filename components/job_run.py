@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,14 @@ import pulumi
 from ..kube.client import CONFIG_MAP, Client, ClusterError
 from ..kube.jobs import JobMissing, JobRef, Summarise, follow
 from ..kube.objects import dig, name_of
-from ..kube.waiting import Report
+from ..kube.waiting import Progress, Report, wait_until
 from .jobs import ScriptJob
 from .names import digest
 from .resources import RETURN_AT_ONCE, Component, KubeResource, Ready, all_ready, wait_on
 
 Results = list[dict[str, Any]]
+Conclude = Callable[[Results], Awaitable[Results]]
+"""The program's own part of the work, done once after the Job's. It may raise `WaitFailed`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class JobComponent(Component):
         key: pulumi.Input[Any] = "",
         after: Sequence[Ready | pulumi.Resource] = (),
         summarise: Summarise = "; ".join,
+        conclude: Conclude | None = None,
     ) -> JobRun:
         """Run the Job once for each `key`, and again after a failure."""
         scripts = self._add(f"{role}-scripts", script_job.scripts)
@@ -60,7 +63,7 @@ class JobComponent(Component):
                 except ClusterError:
                     return []
             return await wait_on(
-                job, lambda report: _results(self._cluster.client, ref, report, summarise)
+                job, lambda report: _results(self._cluster.client, ref, report, summarise, conclude)
             )
 
         results: pulumi.Output[Results] = pulumi.Output.all(name, job.id).apply(finish)
@@ -79,8 +82,17 @@ def _recorded(client: Client, job: JobRef) -> Results | None:
     return None if record is None else json.loads(record)
 
 
-async def _results(client: Client, job: JobRef, report: Report, summarise: Summarise) -> Results:
-    recorded = await asyncio.to_thread(_recorded, client, job)
+async def _results(
+    client: Client, job: JobRef, report: Report, summarise: Summarise, conclude: Conclude | None
+) -> Results:
+    recorded: Results | None = None
+
+    def read_record() -> Progress:
+        nonlocal recorded
+        recorded = _recorded(client, job)
+        return Progress(True, "")
+
+    await wait_until(read_record, job.timeout_seconds, report, "check the cluster.")
     try:
         messages = await follow(client, job, report, summarise)
     except JobMissing:
@@ -88,4 +100,6 @@ async def _results(client: Client, job: JobRef, report: Report, summarise: Summa
             raise
         return recorded
     results = [json.loads(message) for message in sorted(messages) if message]
+    if conclude:
+        return recorded or await conclude(results)
     return results if len(results) >= len(recorded or []) else recorded or []

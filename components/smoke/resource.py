@@ -1,12 +1,14 @@
+import asyncio
 from collections.abc import Sequence
 
 import pulumi
 
 from ..cluster import Cluster
 from ..engine.resource import Engine
-from ..job_run import JobComponent
+from ..job_run import JobComponent, Results
 from ..resources import Ready
 from .args import SmokeTestArgs
+from .kvd import with_kvd_counters
 from .objects import smoke_job
 
 
@@ -28,7 +30,22 @@ class SmokeTest(JobComponent):
     ) -> None:
         after = [*after, *([engine.ready] if engine else [])]
         super().__init__("SmokeTest", name, cluster, after, opts)
-        run = self._run("job", smoke_job(args), engine.generation if engine else "")
+
+        async def conclude(results: Results) -> Results:
+            results = [
+                await asyncio.to_thread(with_kvd_counters, cluster.client, args, result)
+                for result in results
+            ]
+            for result in results:
+                for warning in result["warnings"]:
+                    pulumi.log.warn(f"Smoke test: {warning}", resource=self)
+                passed = ", ".join(result["checks"]) or "the model list only"
+                line = "; ".join([f"Smoke test passed: {passed}", *result["notes"]])
+                pulumi.log.info(line, resource=self)
+            return results
+
+        key = engine.generation if engine else ""
+        run = self._run("job", smoke_job(args), key, conclude=conclude)
         result = run.results.apply(lambda results: results[0] if results else {})
         self.model = result.apply(lambda fields: fields.get("model", ""))
         self.answer = result.apply(lambda fields: fields.get("answer", ""))
