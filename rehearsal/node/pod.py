@@ -1,7 +1,6 @@
 """The life of one pod: pull, mount, init containers, containers, restarts."""
 
 import contextlib
-import datetime
 import shutil
 import threading
 import time
@@ -10,20 +9,17 @@ from pathlib import Path
 
 from ...kube.client import POD, ClusterError
 from ...kube.objects import KubeObject, name_of
-from ..faults import fault_on
 from ..programs import start_program
 from ..programs.base import Program
 from ..world import World
 from .box import Box
 from .images import Images
+from .mishaps import Mishaps, now
 from .volumes import Missing, volume_folder
 
 _TICK_SECONDS = 0.2
 _BACK_OFF_SECONDS = 2
-
-
-def now() -> str:
-    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+_EVICTED = {"reason": "Evicted", "message": "The node was low on resource: ephemeral-storage."}
 
 
 @dataclass
@@ -69,6 +65,9 @@ class PodRunner(threading.Thread):
         self._volumes: dict[str, Path] | None = None
         self._reported: KubeObject | None = None
         self._start_time = now()
+        self._admitted = time.monotonic()
+        self._mishaps = Mishaps(world, pod)
+        self._evicted = False
 
     def run(self) -> None:
         try:
@@ -85,13 +84,20 @@ class PodRunner(threading.Thread):
             self._shut_down()
 
     def _advance(self) -> None:
+        if self._mishaps.strikes("evict", self._admitted):
+            self._evicted = True
+            self.stopping.set()
+            return
         if self._volumes is None:
             try:
+                if fault := self._mishaps.injected("no-mount"):
+                    raise Missing(fault.message)
                 self._volumes = {
                     volume["name"]: volume_folder(self._world, self._pod, volume, self._scratch)
                     for volume in self._pod["spec"].get("volumes", [])
                 }
-            except Missing:
+            except Missing as error:
+                self._mishaps.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
                 return
         for container in self._init:
             self._tend(container)
@@ -108,12 +114,36 @@ class PodRunner(threading.Thread):
         if container.program is None:
             return
         code = container.program.exit_code()
-        if code is None:
-            container.ready = self._probes_pass(container) and container.program.is_ready()
-        else:
+        if code is not None:
             self._exited(container, code)
+        elif not self._killed(container):
+            container.ready = self._probes_pass(container) and container.program.is_ready()
+
+    def _killed(self, container: _Container) -> bool:
+        """End it, if a fault or its startup probe says so."""
+        assert container.box
+        name, probe = container.spec["name"], container.spec.get("startupProbe")
+        if name == "main" and (crash := self._mishaps.strikes("crash", container.started)):
+            container.box.say(crash.message)
+            self._exited(container, 1)
+        elif name == "main" and self._mishaps.strikes("oom", container.started):
+            self._exited(container, 137, reason="OOMKilled")
+        elif (
+            probe and not container.ready and time.monotonic() - container.started > _budget(probe)
+        ):
+            self._mishaps.tell(
+                "Killing", f"Container {name} failed startup probe, will be restarted"
+            )
+            self._exited(container, 137)
+        return container.program is None
 
     def _start(self, container: _Container) -> None:
+        if self._mishaps.injected("bad-image"):
+            image = container.spec["image"]
+            self._mishaps.tell("Failed", f'Failed to pull image "{image}": not found')
+            waiting = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
+            container.state = {"waiting": waiting}
+            return
         if not self._images.pull(self._pod, container.spec["image"]):
             return
         root = self._scratch / ".roots" / container.spec["name"]
@@ -133,17 +163,18 @@ class PodRunner(threading.Thread):
     def _probes_pass(self, container: _Container) -> bool:
         if container.ready:
             return True
-        folder = self._world.folder
-        slow = fault_on(folder, self._pod, "slow-start")
+        slow = self._mishaps.injected("slow-start")
         loading = slow and time.monotonic() - container.started < slow.seconds
-        return not loading and not fault_on(folder, self._pod, "never-ready")
+        return not loading and not self._mishaps.injected("never-ready")
 
-    def _exited(self, container: _Container, code: int, may_restart: bool = True) -> None:
+    def _exited(
+        self, container: _Container, code: int, may_restart: bool = True, reason: str = "Error"
+    ) -> None:
         assert container.box and container.program
         container.program.stop()
         ended = {
             "exitCode": code,
-            "reason": "Error" if code else "Completed",
+            "reason": reason if code else "Completed",
             "message": _termination_message(container.box, code),
             "startedAt": container.state["running"]["startedAt"],
             "finishedAt": now(),
@@ -159,7 +190,7 @@ class PodRunner(threading.Thread):
             container.state = {"terminated": ended}
 
     def _phase(self) -> str:
-        if any(container.exit_code for container in self._init):
+        if self._evicted or any(container.exit_code for container in self._init):
             return "Failed"
         codes = [container.exit_code for container in self._main]
         if None not in codes:
@@ -177,6 +208,7 @@ class PodRunner(threading.Thread):
         }
         status = {
             "phase": self._phase(),
+            **(_EVICTED if self._evicted else {}),
             "podIP": self._ip,
             "podIPs": [{"ip": self._ip}],
             "startTime": self._start_time,
@@ -197,12 +229,21 @@ class PodRunner(threading.Thread):
         self._reported = status
 
     def _shut_down(self) -> None:
+        asked = time.monotonic()
+        while self.stopping.is_set() and (slow := self._mishaps.injected("slow-stop")):
+            if time.monotonic() - asked > slow.seconds:
+                break
+            time.sleep(_TICK_SECONDS)
         for container in [*self._init, *self._main]:
             if container.program:
                 self._exited(container, 137, may_restart=False)
         with contextlib.suppress(ClusterError):  # The pod may be gone already.
             self._report()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _budget(probe: KubeObject) -> int:
+    return probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
 
 
 def _termination_message(box: Box, code: int) -> str:

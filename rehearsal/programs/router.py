@@ -3,16 +3,21 @@
 import http.client
 import json
 import threading
+import time
 from typing import Any
 
 from ...kube import labels
 from ...kube.objects import KubeObject, is_ready, labels_of, name_of
 from ..answers import MODEL
+from ..faults import fault_on
 from ..node.box import Box
 from ..web import Handler, Server
 from .base import Program
 
 _MAX_TOKENS = 64  # The small model rambles, on a CPU.
+_OVERTHINKING_TOKENS = 2000
+# A router that its operator has given such a namespace lists its workers at /health, by component.
+_DISCOVERY_NAMESPACE = "nvidia.com/dynamo-namespace"
 
 
 class Router(Program):
@@ -31,11 +36,15 @@ class _Routes(Handler):
 
     def do_GET(self) -> None:
         workers = self._workers()
+        namespace = labels_of(self.box.pod).get(_DISCOVERY_NAMESPACE)
         if self.path == "/v1/models":
             # As the real ones do, it lists the model as soon as any one role is up.
             data = [{"id": model, "object": "model"} for model in self._models(workers)]
             self.reply(200, {"object": "list", "data": data})
-        elif self.path == "/v1/workers":
+        elif self.path == "/health" and namespace:
+            instances = [_instance(pod, namespace) for pod in workers]
+            self.reply(200, {"status": "healthy", "instances": instances})
+        elif self.path == "/v1/workers" and not namespace:
             self.reply(200, {"workers": [_registration(pod) for pod in workers]})
         elif self.path in ("/health", "/v1/health/live", "/v1/health/ready"):
             self.reply(200, {"status": "ok"})
@@ -57,15 +66,29 @@ class _Routes(Handler):
             self.reply(404, _error(f"model {model} not found"))
         elif {labels_of(pod)[labels.ROLE] for pod in workers} in ({"prefill"}, {"decode"}):
             self.reply(503, _error("prefill and decode have not both registered"))
+        elif self._suffers("hang"):
+            while self._suffers("hang"):
+                time.sleep(0.2)
+            self.close_connection = True
+        elif self._suffers("overthink") and request.get("max_tokens", 0) < _OVERTHINKING_TOKENS:
+            message = {"role": "assistant", "content": None, "reasoning_content": "Let me think"}
+            self.reply(200, {"choices": [{"message": message, "finish_reason": "length"}]})
         else:
             self._answer(request, model)
+
+    def _suffers(self, kind: str, pod: KubeObject | None = None) -> bool:
+        return fault_on(self.box.world.folder, pod or self.box.pod, kind) is not None
 
     def _workers(self) -> list[KubeObject]:
         world = self.box.world
         engine = {labels.ENGINE: labels_of(self.box.pod)[labels.ENGINE]}
         pods = world.pods(self.box.namespace, engine)
         return [
-            pod for pod in pods if is_ready(pod) and pod["metadata"]["uid"] in world.served_models
+            pod
+            for pod in pods
+            if is_ready(pod)
+            and pod["metadata"]["uid"] in world.served_models
+            and not self._suffers("unregistered", pod)
         ]
 
     def _models(self, workers: list[KubeObject]) -> list[str]:
@@ -91,6 +114,11 @@ def _registration(pod: KubeObject) -> dict[str, str]:
     role = labels_of(pod)[labels.ROLE]
     mode = "mixed" if role == "worker" else role
     return {"worker_id": name_of(pod), "status": "active", "disagg_mode": mode}
+
+
+def _instance(pod: KubeObject, namespace: str) -> dict[str, str]:
+    component = "prefill" if labels_of(pod)[labels.ROLE] == "prefill" else "backend"
+    return {"namespace": namespace, "component": component, "endpoint": "generate"}
 
 
 def _error(message: str) -> dict[str, Any]:

@@ -1,0 +1,118 @@
+"""`pulumi` is killed at ten seeded points, and recovered as docs/operations.md says."""
+
+import contextlib
+import json
+import random
+import re
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from kimi_serving.kube import labels
+from kimi_serving.kube.client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
+from kimi_serving.kube.objects import is_ready, labels_of, name_of
+from tests.support import INFERA
+
+pytestmark = pytest.mark.long
+
+# Each round is killed once while it creates a resource and once while it deletes one. The seed
+# chooses how far into that step.
+ROUNDS = [
+    ("NamespacePatch", "smoke-job"),
+    ("helm.sh/v3:Release", "Service "),
+    ("Job kimi-weights", "InferaDeployment kimi-engine-workload"),
+    ("InferaDeployment kimi-engine-workload", "helm.sh/v3:Release"),
+    ("Job kimi-smoke", "ConfigMap kimi-record"),
+]
+SEED = 7
+
+
+def _kill_during(stack, verb, resource, doing, delay):
+    update = psutil.Popen(
+        stack.command(verb, "--yes", "--skip-preview"),
+        cwd=stack.path,
+        env=stack.env,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    lines = []
+    for line in update.stdout:
+        lines.append(line)
+        if resource in re.sub(r"\s+", " ", line) and doing in line:
+            break
+    else:
+        pytest.fail(f"{verb} never came to {resource}:\n{''.join(lines)}")
+    time.sleep(delay)
+    update.suspend()
+    for process in [update, *update.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    update.communicate()
+    assert update.returncode == -9, "it had already ended"
+
+
+def _recover(stack):
+    stack.require("cancel", "--yes")
+    stack.require("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
+    client = stack.cluster.client
+    for secret in client.each(SECRET, "infera-system", {"owner": "helm"}):
+        if labels_of(secret)["status"].startswith(("pending-", "uninstalling")):
+            client.delete(SECRET, name_of(secret), "infera-system")
+
+
+def _live(stack):
+    """What the stack has on the cluster, its operator included."""
+    client, namespace = stack.cluster.client, stack.plan.basis.namespace
+    kinds = (CONFIG_MAP, JOB, SERVICE, SECRET, Kind.of(stack.plan.workload.engine))
+    ours = {
+        (kind.kind, name_of(item))
+        for kind in kinds
+        for item in client.each(kind, namespace, {labels.NAME: stack.stack})
+    }
+    return ours, [name_of(item) for item in client.each(DEPLOYMENT, "infera-system")]
+
+
+def _in_state(stack):
+    state = json.loads(stack.require("stack", "export"))["deployment"]
+    assert not state.get("pending_operations")
+    outputs = [resource.get("outputs", {}) for resource in state.get("resources", [])]
+    return {(item["kind"], name_of(item)) for item in outputs if "metadata" in item}
+
+
+def _finished_files(cluster):
+    stored = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*")
+    files = [file for file in stored if file.suffix != ".partial"]
+    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+
+@pytest.mark.parametrize("number", range(len(ROUNDS)))
+def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
+    creating, deleting = ROUNDS[number]
+    seeded = random.Random(SEED + number)
+    namespace = f"killed-{number}"
+    stack = rehearse(namespace, {**INFERA, "namespace": namespace, "smoke": {"checks": ["text"]}})
+
+    _kill_during(stack, "up", creating, "creating", seeded.uniform(0, 0.6))
+    _recover(stack)
+    finished = _finished_files(cluster)
+    stack.up()
+
+    objects, operators = _live(stack)
+    assert objects - _in_state(stack) == set()
+    assert len(objects) >= 8
+    assert operators == ["infera-operator"]
+    engine_pods = [p for p in cluster.client.each(POD, namespace) if labels.ENGINE in labels_of(p)]
+    assert [is_ready(pod) for pod in engine_pods] == [True, True]
+    downloaded = _finished_files(cluster)
+    assert finished.items() <= downloaded.items()
+
+    _kill_during(stack, "destroy", deleting, "deleting", seeded.uniform(0, 0.03))
+    _recover(stack)
+    stack.destroy()
+
+    assert _live(stack) == (set(), [])
+    assert list(cluster.client.each(POD, namespace)) == []
+    assert _finished_files(cluster) == downloaded != {}
