@@ -99,4 +99,4 @@ class Workspace:
     @property
     def has_resources(self) -> bool:
         state = json.loads(self.require("stack", "export"))
-        return bool(state["deployment"].get("resources"))
+        return bool((state["deployment"] or {}).get("resources"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...kube.objects import KubeObject, canonical_quantity, containers_of
 from ...recipes.problems import Refused
-from ...recipes.roles import Resources, RoleName
+from ...recipes.roles import Resources, RoleName, Toleration
 from ..pod_parts import env_list, patched, placement, resource_needs, without_empty
 from .args import EngineArgs
 
@@ -39,13 +39,22 @@ def role_pod(
     spec = {
         # Our Service would otherwise inject <NAME>_PORT, which engines take for a setting.
         "enableServiceLinks": False,
-        **placement(role.node_selector, role.tolerations, _nodes(args, name)),
+        **placement(role.node_selector, _tolerations(args, name), _nodes(args, name)),
         "containers": [without_empty(container)],
     }
     for patch in (without_empty(pod), *role.patches, role.patch):
         spec = patched(spec, patch)
     _refuse_shapeless(spec, name)
     return args.images.apply_to(spec)
+
+
+def _tolerations(args: EngineArgs, name: RoleName) -> list[Toleration]:
+    role = args.roles[name]
+    if name != "frontend" or not (role.mount_weights and args.weights.volume.nodes):
+        return role.tolerations
+    # The only copies of the weights are on the workers' nodes.
+    theirs = [item for worker in args.workers.values() for item in worker.tolerations]
+    return list(dict.fromkeys([*role.tolerations, *theirs]))
 
 
 def _nodes(args: EngineArgs, name: RoleName) -> list[str]:
