@@ -3,14 +3,16 @@
     python -m benchmarks.download [--gigabytes 4]
 
 The checkpoint is 16 shards of random bytes. Each pod is the Job's script in a process of its own,
-and times include its start. Dirty pages are written out before each timing.
+and times include its start. The cache is in memory (/dev/shm) where it fits, so that one local
+disk is not what is measured; the last line repeats the comparison on the disk.
 
 speed    one pod, against `hf download` then `hf cache verify`, both over HTTP; best of two each.
-         Ours includes an fsync of every file, and theirs does not.
 scaling  four pods against one, with the hub capping each pod's bandwidth. This is a simulation:
          it shows that the work is shared, and says nothing of a real network or volume.
 rerun    on a full cache: the weight files opened, by Python's audit hook, and the hub's requests.
 memory   a pod's peak resident memory, and the same with shards a tenth of the size.
+on disk  one pod syncs every file. The hub's client syncs none, so it is timed as it is, and again
+         up to the end of a `sync`.
 """
 
 import argparse
@@ -30,7 +32,8 @@ from tests.mocks.hub import MockHub
 
 _REPO, _SMALL_REPO = "bench/large", "bench/small"
 _SHARDS = 16
-_CAPPED_SECONDS = 48
+_MEMORY = Path("/dev/shm")
+_CAPPED_SECONDS = 40
 """What the cap makes one pod take."""
 
 # Runs the script, then prints what it opened and its own peak, which no fork of ours inflates.
@@ -63,7 +66,6 @@ def _shards(folder: Path, size: int) -> dict[str, Path]:
 def _emptied(cache: Path) -> Path:
     shutil.rmtree(cache, ignore_errors=True)
     cache.mkdir()
-    os.sync()
     return cache
 
 
@@ -91,8 +93,7 @@ def _verdict(holds: bool) -> str:
     return "met" if holds else "MISSED"
 
 
-def measure(folder: Path, hub: MockHub, total: int) -> None:
-    cache = folder / "cache"
+def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
     hub.publish(_REPO, _shards(folder / "large", total // _SHARDS))
     hub.publish(_SMALL_REPO, _shards(folder / "small", total // _SHARDS // 10))
 
@@ -134,14 +135,31 @@ def measure(folder: Path, hub: MockHub, total: int) -> None:
         f"four {four:.1f} s: {one / four:.2f}x (3.2x {_verdict(one / four >= 3.2)})"
     )
 
+    _emptied(cache)
+    os.sync()
+    theirs = _seconds(their_client, folder / "on-disk")
+    synced = theirs + _seconds(lambda _: os.sync(), cache)
+    ours = _seconds(pods(1), folder / "on-disk")
+    print(
+        f"on disk  hf download + verify {theirs:.1f} s, with sync {synced:.1f} s, one pod "
+        f"{ours:.1f} s: {theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)}), "
+        f"and {synced / ours:.2f}x"
+    )
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the download Job.")
     parser.add_argument("--gigabytes", type=float, default=4)
-    gigabytes = parser.parse_args().gigabytes
-    print(f"{gigabytes:g} GB in {_SHARDS} shards, {os.cpu_count()} CPUs")
-    with tempfile.TemporaryDirectory() as folder, MockHub(page_size=1000) as hub:
-        measure(Path(folder), hub, int(gigabytes * 1e9))
+    total = int(parser.parse_args().gigabytes * 1e9)
+    fits = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 1.1 * total
+    place = "in memory" if fits else "on disk"
+    print(f"{total / 1e9:g} GB in {_SHARDS} shards, {os.cpu_count()} CPUs, the cache {place}")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory(dir=_MEMORY if fits else None) as fast,
+        MockHub(page_size=1000) as hub,
+    ):
+        measure(Path(folder), Path(fast) / "cache", hub, total)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def test_revisions_share_a_cache_that_grows_and_can_be_tended(cluster, rehearse,
     assert stack.outputs()["weights"] == {REPO: second}
     assert not pods(cluster, "weights-revisions", "pre-pull")
     hub.bytes_sent = 0
-    other = rehearse("other", config)
+    other = rehearse("other", {**config, "operators": {"infera": {"install": False}}})
     other.up()
     assert (other.outputs()["weights"], hub.bytes_sent) == ({REPO: hub.commit}, 2)
     claim = cluster.client.get(CLAIM, "kimi-k3-weights", "weights-revisions")
@@ -128,7 +128,7 @@ def test_revisions_share_a_cache_that_grows_and_can_be_tended(cluster, rehearse,
 @pytest.mark.long
 def test_each_node_gets_a_copy_and_a_new_node_gets_the_same_commit(cluster, rehearse, hub):
     cache = {"type": "hostPath", "path": "/mnt/nvme", "nodes": ["nvme-a", "nvme-b"]}
-    config = {**INFERA_PD, "namespace": "weights-nodes", "cache": cache}
+    config = {**INFERA_PD, "namespace": "weights-nodes", "cache": cache, "loadTimeout": "1m"}
     stack = rehearse("nodes", config)
     stack.up()
     stack.require("preview", "--expect-no-changes")

@@ -197,6 +197,7 @@ def test_the_driver_is_installed_only_when_asked_and_then_preserved(aws):
     ("cache", "key", "says"),
     [
         ({**FSX, "size": "3000Gi"}, "size", "4800Gi"),
+        ({**FSX, "size": "1200Gi"}, "size", "checkpoints need"),
         ({**FSX, "throughput": 300}, "throughput", "125"),
         ({**FSX, "subnetIds": list(mock.ZONES)}, "subnetIds", "one subnet"),
         ({**EFS, "throughput": "bursting"}, "throughput", "elastic"),

@@ -75,6 +75,7 @@ def test_each_node_of_a_host_path_cache_gets_a_job_and_confines_the_engine():
     jobs = jobs_of(plan, "download")
     assert [hosts_of(pod_in(job)) for job in jobs] == [["gpu-a"], ["gpu-b"]]
     assert hosts_of(pod_of(plan, "prefill")) == ["gpu-a", "gpu-b"]
+    assert pod_of(plan, "frontend")["tolerations"] == pod_of(plan, "prefill")["tolerations"]
     assert len(jobs_of(plan, "resolve")) == 1
     names = [(item["kind"], name_of(item)) for item in plan.documents()]
     assert len(set(names)) == len(names)
