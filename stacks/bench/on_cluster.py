@@ -30,7 +30,7 @@ def bench_job(
     volume = download.volume
     if client and (name := dig(volume.source, "persistentVolumeClaim", "claimName")):
         claim = client.get(CLAIM, name, plan.basis.namespace)
-        volume = volume.as_claimed(dig(claim, "spec", "accessModes", default=[]))
+        volume = volume.as_claimed(claim)
     return BenchJob(
         owner=JobOwner(**plan.basis.job_owner),
         weights=download.weights.model_copy(update={"volume": volume}),
