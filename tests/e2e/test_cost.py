@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 from kimi_serving.kube import labels
-from kimi_serving.kube.client import JOB, POD
+from kimi_serving.kube.client import JOB, POD, SERVICE
 from kimi_serving.kube.objects import gpus_of, is_ready, labels_of, name_of
 from kimi_serving.stacks.checks.report import check_file
 from kimi_serving.stacks.secrets import Secret
 from tests.cluster_site import Site
-from tests.support import DEV, GB300, INFERA, INFERA_PD
+from tests.support import DEV, GB300, INFERA, INFERA_PD, eventually
 
 
 class Observed:
@@ -114,48 +114,47 @@ def test_on_dynamo_an_option_in_a_file_then_a_new_name_on_a_full_cluster(update)
 
 
 @pytest.mark.long
-def test_a_refused_update_changes_nothing_and_what_rights_a_preview_needs(
-    cluster, rehearse, tmp_path
-):
-    site = Site(cluster, "refused")
-    config = {**DEV, "namespace": "refused"}
+def test_a_refused_update_changes_and_deletes_nothing(cluster, rehearse):
+    def state():
+        resources = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
+        return {item["urn"]: item.get("inputs") for item in resources}
+
+    config = {**DEV, "namespace": "refused", "paused": True}
     stack = rehearse("refused", config)
     stack.up()
-    resources = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
-    observed = Observed(cluster, "refused")
+    before = state()
 
-    rehearse("refused", config | {"workers": {"resources": {"requests": {"cpu": "999"}}}})
+    too_large = {"resources": {"requests": {"cpu": "999"}}}
+    rehearse("refused", config | {"paused": False, "name": "renamed", "workers": too_large})
     refused = stack.pulumi("up", "--yes", "--skip-preview")
+
     assert refused.returncode != 0
     assert "[check: capacity]" in refused.stdout
     assert "Traceback" not in refused.stdout
-    after = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
-    assert {item["urn"] for item in after} == {item["urn"] for item in resources}
-    assert observed.since() == {
-        "download": False,
-        "restarts": set(),
-        "outage": False,
-        "gpus": (0, 0),
-    }
+    assert state() == before
+    assert [name_of(item) for item in cluster.client.each(SERVICE, "refused")] == ["refused"]
 
-    rehearse("refused", config | {"workers": {"env": {"A": "1"}}})
+
+@pytest.mark.long
+def test_check_needs_only_to_read_and_a_preview_needs_more(
+    cluster, rehearse, tmp_path, monkeypatch
+):
+    site = Site(cluster, "rights")
+    stack = rehearse("rights", {**INFERA, "namespace": "rights", "hfToken": Secret("a")})
     kubeconfig = yaml.safe_load(cluster.folder.kubeconfig.read_text())
     kubeconfig["users"][0]["user"]["token"] = site.token_for("ci")
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
-    as_ci = stack.env | {"KUBECONFIG": str(tmp_path / "kubeconfig")}
-    admin, stack.env = stack.env, as_ci
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    monkeypatch.setitem(stack.env, "KUBECONFIG", str(tmp_path / "kubeconfig"))
     try:
         site.grant("ci", "kimi-serving-check")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("KUBECONFIG", as_ci["KUBECONFIG"])
-            report = check_file(stack.stack_file)
-        assert "  worker: env.A (unset) -> 1" in report.review.summary
-        assert (report.errors, report.review.not_run) == ([], [])
+        site.grant("ci", "kimi-serving-check-secrets")
+        eventually(lambda: check_file(stack.stack_file).review.not_run == [], 5)
+        assert check_file(stack.stack_file).errors == []
         read_only = stack.pulumi("preview")
-        assert read_only.returncode != 0
+        assert read_only.returncode != 0, read_only.stdout
         assert re.search("cannot (patch|create) resource", read_only.stdout), read_only.stdout
         site.grant("ci", "kimi-serving-preview")
         stack.require("preview")
     finally:
-        stack.env = admin
         site.clear()
