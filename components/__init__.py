@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .cache.args import ModelCacheArgs
+    from .cache.aws.args import EfsCacheArgs, FsxCacheArgs
+    from .cache.existing import ExistingCacheArgs
+    from .cache.host_path import HostPathCacheArgs
     from .cache.resource import ModelCache
     from .cluster import Cluster
     from .compute_domain.args import ComputeDomainArgs
@@ -39,10 +42,14 @@ _HOMES = {
     "ComputeDomainArgs": "compute_domain.args",
     "DynamoArgs": "dynamo.args",
     "DynamoDeployment": "dynamo.resource",
+    "EfsCacheArgs": "cache.aws.args",
     "Endpoint": "endpoint.resource",
     "EndpointArgs": "endpoint.args",
     "EngineArgs": "engine.args",
+    "ExistingCacheArgs": "cache.existing",
     "ExposeSettings": "endpoint.settings",
+    "FsxCacheArgs": "cache.aws.args",
+    "HostPathCacheArgs": "cache.host_path",
     "Images": "images",
     "InferaArgs": "infera.args",
     "InferaDeployment": "infera.resource",
@@ -71,10 +78,14 @@ __all__ = [
     "ComputeDomainArgs",
     "DynamoArgs",
     "DynamoDeployment",
+    "EfsCacheArgs",
     "Endpoint",
     "EndpointArgs",
     "EngineArgs",
+    "ExistingCacheArgs",
     "ExposeSettings",
+    "FsxCacheArgs",
+    "HostPathCacheArgs",
     "Images",
     "InferaArgs",
     "InferaDeployment",

@@ -60,6 +60,11 @@ def field_problems(subject: Subject) -> list[Problem]:
     return problems
 
 
+def malformed_roles(subject: Subject) -> list[Problem]:
+    """Faults in the roles' pod specs that nothing else can be built on."""
+    return [problem for problem in _pod_problems(subject, subject.roles) if problem.check is None]
+
+
 def _pod_problems(subject: Subject, pods: list[PodKind]) -> Iterator[Problem]:
     """A malformed spec is no matter of opinion, so that problem names no check to skip."""
     for pod in pods:

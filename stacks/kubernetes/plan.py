@@ -14,6 +14,8 @@ from ...kube.objects import KubeObject
 from ...recipes.layers import merge_values
 from ...recipes.problems import Problem, refuse_any
 from ...recipes.roles import RoleName
+from ..checks.pod_fields import malformed_roles
+from ..checks.subject import Subject
 from ..config import Stack, local_path
 from ..plan import Outputs, Plan, Review
 from ..recipe import Recipe, refuse_misfits
@@ -72,6 +74,8 @@ class KubernetesPlan(Plan):
         return Client(self.kubeconfig, self.stack.settings.cluster.context)
 
     def documents(self) -> list[KubeObject]:
+        # The pre-pull is made from the roles' pod specs, which a patch may have broken.
+        refuse_any(malformed_roles(Subject(self)))
         running = not self.stack.settings.paused
         return [
             *self.weights.objects(self.workload),
