@@ -39,6 +39,7 @@ _CAPPED_SECONDS = 40
 # Runs the script, then prints what it opened and its own peak, which no fork of ours inflates.
 _PROBE = """
 import atexit, runpy, sys
+sys.path.append(sys.argv[1])
 opened = []
 sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
 
@@ -83,8 +84,8 @@ def _probe(hub: MockHub, cache: Path, repo: str) -> tuple[int, float]:
         "HF_ENDPOINT": hub.url,
         "CHECKPOINTS": f'[{{"repo": "{repo}", "revision": "main"}}]',
     }
-    command = [sys.executable, "-S", "-B", "-c", _PROBE]
-    output = subprocess.check_output(command, cwd=SCRIPTS_FOLDER.parent, env=env, text=True)
+    command = [sys.executable, "-I", "-S", "-B", "-c", _PROBE, SCRIPTS_FOLDER.parent]
+    output = subprocess.check_output(command, env=env, text=True)
     opened, kibibytes = output.split()[-2:]
     return int(opened), int(kibibytes) * 1024 / 1e6
 
@@ -150,6 +151,7 @@ def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the download Job.")
     parser.add_argument("--gigabytes", type=float, default=4)
+    sys.stdout.reconfigure(line_buffering=True)
     total = int(parser.parse_args().gigabytes * 1e9)
     fits = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 1.1 * total
     place = "in memory" if fits else "on disk"
