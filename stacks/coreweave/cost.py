@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ...components.coreweave.args import Body
+from ...components.coreweave.lifecycle import is_lost
 from ...components.coreweave.specs import DEPLOYMENT, GATEWAY, READY, id_of, status_of
 from ...components.coreweave.survey import size_text
 from ...kube.objects import dig
@@ -57,10 +58,11 @@ def change_lines(facts: Facts) -> list[str]:
         was = facts.previous.get("deploymentId")
         gone = f"The deployment {was} no longer exists. " if was else ""
         return [f"{gone}Outage: none, since nothing is serving."]
-    gateway, live = facts.stays(GATEWAY), before["spec"]
+    old_gateway, gateway, live = facts.ours(GATEWAY), facts.stays(GATEWAY), before["spec"]
     loading = f"until the engine has loaded, up to {plan.deployment.load_timeout_seconds // 60} min"
     moves = [] if gateway else ["The gateway is new, so the endpoint's address may change."]
-    if facts.stays(DEPLOYMENT) is None:
+    # A gateway that has failed must go before its successor, and takes its deployment along.
+    if facts.stays(DEPLOYMENT) is None or (old_gateway and is_lost(old_gateway)):
         return [
             f"The deployment {live['name']} is deleted, then created.",
             *moves,

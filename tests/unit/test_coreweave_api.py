@@ -286,6 +286,11 @@ def test_the_summary_says_what_a_change_costs(deployment, more, words):
     assert [word for word in words if word not in said] == []
 
 
+def test_the_summary_says_that_a_failed_gateway_takes_the_deployment_along(mock, deployment):
+    mock.only("gateway").go_through((0, "STATUS_FAILED", None))
+    assert "The deployment test is deleted, then created." in review().summary
+
+
 def test_the_watch_rides_out_errors_and_a_late_certificate(mock, deployment):
     mock.only("deployment").go_through((0, "STATUS_ERROR", None), (0.6, "STATUS_READY", 1))
     mock.fail("GET", deployment, (503, b""), times=2)
