@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...components.endpoint.exposure import balancer_address, exposure_objects, public_url
+from ...components.weights.pre_pull import PRE_PULL
 from ...kube import labels
 from ...kube.client import JOB, POD, SERVICE, Client, Kind, is_kubeconfig_text
 from ...kube.diagnosis import phase_of
@@ -58,8 +59,10 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
     faults = list(survey.faults) if survey else []
     jobs = {}
     for job in client.each(JOB, namespace, {labels.NAME: name}):
-        jobs[name_of(job)], found = job_state(client, job)
-        faults += found
+        # A pre-pull is only a head start, and its failure is nobody's.
+        if labels_of(job["spec"]["template"]).get(labels.ROLE) != PRE_PULL:
+            jobs[name_of(job)], found = job_state(client, job)
+            faults += found
     service = client.get(SERVICE, plan.endpoint.args.name, namespace)
     paused = plan.stack.settings.paused
     busy = bool(pods or engine) or any(state != "done" for state in jobs.values())

@@ -1,5 +1,6 @@
 """Each fault under a real `pulumi up`. One deployed stack suffers them in turn."""
 
+import json
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ from kimi_serving.rehearsal.faults import Injected, inject
 from kimi_serving.rehearsal.processes import session_members
 from kimi_serving.rehearsal.rehearse import Rehearsal, remove_gpu_nodes
 from tests.fault_scenarios import WORKER_FAULTS, failed_up
-from tests.support import INFERA, eventually
+from tests.support import INFERA, cli, eventually
 
 long = pytest.mark.long
 
@@ -25,7 +26,7 @@ CONFIG = {
     "loadTimeout": "50s",
     "smoke": {"checks": ["text"]},
     # The preview would refuse some of these faults, which can also arise after it.
-    "checks": {"skip": ["capacity", "named-objects"]},
+    "checks": {"skip": ["capacity", "hardware", "spare-gpus", "named-objects"]},
 }
 WORKER = {labels.NAME: "faults", labels.ROLE: "worker"}
 ROUTER = {labels.NAME: "faults", labels.ROLE: "frontend"}
@@ -79,6 +80,11 @@ def test_a_worker_fault_fails_the_update_with_its_cause(cluster, stack, scenario
     stack.stage({**CONFIG, "workers": scenario.overrides()})
     inject(cluster.folder, *scenario.injected(stack.plan.workload))
     assert "Gave up" not in failed_up(stack, *scenario.says)
+    if scenario.name in ("crash", "rejected"):
+        done = cli("status", stack.stack_file, "--json", env=stack.env)
+        status = json.loads(done.stdout)
+        assert (done.returncode, status["state"], status["matchesFile"]) == (1, "failing", True)
+        assert scenario.says[0] in [f"[{fault['kind']}]" for fault in status["faults"]]
 
 
 @long

@@ -83,8 +83,7 @@ def _in_state(stack):
 
 
 def _finished_files(cluster):
-    stored = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*")
-    files = [file for file in stored if file.suffix != ".partial"]
+    files = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*")
     return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
