@@ -33,12 +33,15 @@ class Engine(JobComponent):
                 for role, item in workload.support.items()
             ),
         ]
+        # The provider waits for no custom resource unless it is annotated. Any `waitFor` would
+        # wait for the operator to accept the change, and so hide a rejection from our watch.
+        is_built_in = workload.engine["apiVersion"] == "apps/v1"
         # Deleting first: a second copy would wait for ever for the GPUs of the first.
         engine = self._add(
             "workload",
             workload.engine,
             needs,
-            RETURN_AT_ONCE,
+            RETURN_AT_ONCE if is_built_in else None,
             delete_before_replace=True,
             custom_timeouts=_DELETE_TIMEOUT,
         )
