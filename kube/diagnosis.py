@@ -152,10 +152,9 @@ def _unplaced(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault | None:
                     "check its storage class, its access mode and that class's driver.",
                     patience=CONTROLLER_ROUND,
                 )
-    scheduled = condition(pod, "PodScheduled")
-    if scheduled.get("reason") != "Unschedulable":
+    if condition(pod, "PodScheduled").get("reason") != "Unschedulable":
         return None
-    why = scheduled.get("message", "").partition(" preemption:")[0]
+    why = _refusal(pod)
     coming = room_coming or (unbound and "unbound" in why) or _room_is_coming(scene, pod)
     evicted = [other for other in scene.neighbours if dig(other, "status", "reason") == "Evicted"]
     return Fault(
@@ -167,6 +166,12 @@ def _unplaced(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault | None:
         "\n".join(eviction_of(other) for other in evicted[-1:] if "taint" in why),
         NEVER if coming else CONTROLLER_ROUND,
     )
+
+
+def _refusal(pod: KubeObject) -> str:
+    """The scheduler's reasons, less its account of the remedies that it tried."""
+    message = condition(pod, "PodScheduled").get("message", "")
+    return re.split(" preemption:| no new claims to deallocate", message)[0]
 
 
 def _room_is_coming(scene: Scene, pod: KubeObject) -> bool:
@@ -262,7 +267,7 @@ def phase_of(pod: KubeObject) -> str:
     if is_ready(pod):
         return "ready"
     if not pod["spec"].get("nodeName"):
-        why = condition(pod, "PodScheduled").get("message", "").partition(" preemption:")[0]
+        why = _refusal(pod)
         return f"waiting for a node ({why})" if why else "waiting for a node"
     statuses = container_statuses(pod)
     waits = [dig(status, "state", "waiting", "reason") for status in statuses]

@@ -29,9 +29,9 @@ def stall_fault(
     if message := failure_of(engine):
         why = f"the {engine['kind']} has failed"
         return fault("operator-rejected", why, correct, message, CONTROLLER_ROUND)
-    where = "the controller manager's"
+    where = "the controller manager's log"
     if operator_namespace:
-        where = f"the operator's (in {operator_namespace})"
+        where = f"the operator's log in {operator_namespace}"
         pods = readable(scene.client, POD, operator_namespace)
         # The operators record a generation only once they have acted on it without an error.
         observed = dig(engine, "status", "observedGeneration") == engine["metadata"]["generation"]
@@ -43,7 +43,7 @@ def stall_fault(
             step = FREE_THE_DISK if evicted else "get it running, and run `pulumi up` again."
             why = f"the operator in {operator_namespace} is not running"
             return fault("operator-down", why, step, down, CONTROLLER_ROUND)
-    step = f"read {where} log, and `kubectl -n {scene.namespace} get events`."
+    step = f"read {where}, and `kubectl -n {scene.namespace} get events`."
     return fault("no-pods", "nothing says why", step, "", NEVER if busy else SLOW)
 
 
