@@ -4,7 +4,8 @@ Each fault is injected on the embedded cluster, with the default `loadTimeout` a
 watch's full patience. The clock starts when an independent poll first sees the fault: the first
 pull error or failed mount, the first refusal to schedule, the second death. That is no later than
 the moment it is certain. It stops when the watch raises, or in the row that says so, when a real
-`pulumi up` exits. The other faults run side by side, each as an engine of its own.
+`pulumi up` exits. The other faults run side by side, each as an engine of its own. They strike
+early, while the watch looks every 0.3 s; late in a load it looks every 3 s, which adds up to 6 s.
 
 The baseline is the vendors' instruction to wait 7,200 s for the operator's status. That status is
 read at the moment of our report: `pending` waits the whole time, and `ready` never notices.
@@ -38,7 +39,15 @@ from tests.support import GB300, INFERA, eventually, plan_of
 
 VENDOR_WAIT_SECONDS = 7200
 TARGET_SECONDS = 30
-CONFIG = {**INFERA, "namespace": "faults", "smoke": {"checks": []}}
+# Pinned, so that its worker never takes the node of another engine.
+BASE_WORKERS = {"nodes": ["base"]}
+CONFIG = {**INFERA, "namespace": "faults", "smoke": {"checks": []}, "workers": BASE_WORKERS}
+EXPECTED = {
+    **{case.name: case.says[0].strip("[]") for case in WORKER_FAULTS},
+    "deleted pod keeps its GPUs": "stuck-terminating",
+    "operator evicted": "operator-down",
+    "one rank dies (pulumi up)": "rank-died",
+}
 
 Certain = Callable[[list[KubeObject]], bool]
 
@@ -129,7 +138,7 @@ def evicted_operator(cluster: EmbeddedCluster) -> Row:
     operator = {"kimi-serving/stand-in": "infera"}
     inject(cluster.folder, Injected("evict", operator, times=1), Injected("never-ready", operator))
     eventually(lambda: not any(map(is_ready, cluster.client.each(POD, labels=operator))))
-    plan = plan_of(CONFIG, "base", workers={"env": {"CHANGED": "1"}})
+    plan = plan_of(CONFIG, "base", workers={**BASE_WORKERS, "env": {"CHANGED": "1"}})
     return watched(cluster, "operator evicted", plan, lambda pods: True)
 
 
@@ -151,7 +160,9 @@ def main() -> None:
     print(line("fault", "named as", "after", "vendor / ours", "operator says", "within 30 s"))
     for row in rows:
         ratio = f"{VENDOR_WAIT_SECONDS / max(row.seconds, 1):.0f}x"
-        met = "yes" if row.seconds <= TARGET_SECONDS and row.named != "NOT NAMED" else "MISS"
+        met = (
+            "yes" if row.seconds <= TARGET_SECONDS and row.named == EXPECTED[row.fault] else "MISS"
+        )
         print(line(row.fault, row.named, f"{row.seconds:.1f} s", ratio, row.operator_says, met))
     print("Times under 1 s count as 1 s in the ratio.")
 
