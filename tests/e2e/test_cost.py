@@ -151,10 +151,9 @@ def test_check_needs_only_to_read_and_a_preview_needs_more(
         site.grant("ci", "kimi-serving-check-secrets")
         eventually(lambda: check_file(stack.stack_file).review.not_run == [], 5)
         assert check_file(stack.stack_file).errors == []
-        read_only = stack.pulumi("preview")
-        assert read_only.returncode != 0, read_only.stdout
-        assert re.search("cannot (patch|create) resource", read_only.stdout), read_only.stdout
+        # The provider is denied each dry run, and goes on without it.
+        assert "cannot patch resource" in stack.require("preview")
         site.grant("ci", "kimi-serving-preview")
-        stack.require("preview")
+        assert "forbidden" not in stack.require("preview")
     finally:
         site.clear()
