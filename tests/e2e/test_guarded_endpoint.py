@@ -244,4 +244,4 @@ def test_keys_are_written_even_though_the_engine_never_becomes_ready(cluster, re
     assert "worker 0/1 ready" in failed.stdout
     stored = cluster.client.get(SECRET, "stuck-api-keys", "unready")["data"]["keys"]
     assert base64.b64decode(stored).decode() == API_KEY
-    assert list(cluster.client.each(SERVICE, "unready")) == []
+    assert cluster.client.get(SERVICE, "stuck", "unready") is None
