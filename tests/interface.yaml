@@ -1,0 +1,298 @@
+# Read by test_interface.py. Edit it by hand: every change here is a decision.
+exports:
+  components: [Checkpoint, Cluster, ComputeDomain, ComputeDomainArgs, DynamoArgs, DynamoDeployment, EfsCacheArgs,
+    Endpoint, EndpointArgs, EngineArgs, ExistingCacheArgs, ExposeSettings, FsxCacheArgs, HostPathCacheArgs,
+    Images, InferaArgs, InferaDeployment, JobSettings, MetricsSource, ModelCache, ModelCacheArgs, Monitoring,
+    NetworkPolicy, NimArgs, NimDeployment, Operator, OperatorArgs, PlainDeployment, Role, SmokeTest, SmokeTestArgs,
+    WeightDownload, WeightDownloadArgs]
+  recipes: [Catalogue, Problem, Refused, Target]
+  stacks: [KimiServing, Settings, run]
+commands:
+  bench: [--concurrency, --dry-run, --duration, --fail-under, --fresh, --image, --input-tokens, --json,
+    --model, --out, --output-tokens, --requests, --restart, --subset, --timeout, --tokenizer, --trace,
+    --url, --workload]
+  cache: []
+  cache list: [--json]
+  cache remove: [--yes]
+  check: [--json, --markdown, --offline]
+  init: [--context, --engine, --gpu, --kubeconfig, --model, --namespace, --offline, --platform, --set,
+    --storage-class, --topology, --variant]
+  nim-files: [--mirror, --org]
+  rehearse: [--down]
+  render: [--explain]
+  schema: []
+  smoke: [--check, --json, --model, --request-timeout, --settle-timeout, --url]
+  stage: []
+  status: [--json]
+  targets: [--json, --recipes]
+config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eksCluster, cache.fileSystemId,
+  cache.installDriver, cache.name, cache.nodeSecurityGroupIds, cache.nodes, cache.path, cache.region,
+  cache.size, cache.storageClass, cache.subnetIds, cache.throughput, cache.type, cache.user, checks, checks.skip,
+  cluster, cluster.context, cluster.kubeconfig, cluster.offline, coreweave, coreweave.autoscaling, coreweave.autoscaling.claims,
+  coreweave.autoscaling.concurrency, coreweave.autoscaling.max, coreweave.autoscaling.min, coreweave.autoscaling.priority,
+  coreweave.bucket, coreweave.capacityClasses, coreweave.deploymentId, coreweave.engineVersion, coreweave.gatewayId,
+  coreweave.managePolicy, coreweave.orgId, coreweave.path, coreweave.profile, coreweave.settleTime, coreweave.trafficWeight,
+  coreweave.upload, coreweave.zone, decode, decode.annotations, decode.args, decode.env, decode.image,
+  decode.nodeSelector, decode.nodes, decode.patch, decode.rdma, decode.rdma.count, decode.rdma.gidIndex,
+  decode.rdma.libionic, decode.rdma.resource, decode.replicas, decode.resources, decode.resources.limits,
+  decode.resources.requests, decode.tolerations, dynamo, dynamo.clique, dynamo.queue, engine, expose,
+  expose.annotations, expose.apiKeyEntry, expose.apiKeySecret, expose.auth, expose.className, expose.gateway,
+  expose.gateway.name, expose.gateway.namespace, expose.gateway.sectionName, expose.host, expose.maxBodySize,
+  expose.proxy, expose.proxy.image, expose.proxy.replicas, expose.proxy.resources, expose.proxy.resources.limits,
+  expose.proxy.resources.requests, expose.sourceRanges, expose.timeout, expose.tls, expose.tlsSecret,
+  expose.type, frontend, frontend.annotations, frontend.args, frontend.env, frontend.image, frontend.nodeSelector,
+  frontend.nodes, frontend.patch, frontend.rdma, frontend.rdma.count, frontend.rdma.gidIndex, frontend.rdma.libionic,
+  frontend.rdma.resource, frontend.replicas, frontend.resources, frontend.resources.limits, frontend.resources.requests,
+  frontend.tolerations, gpu, hfToken, images, images.pullSecrets, images.registry, jobs, jobs.env, jobs.image,
+  jobs.nodeSelector, jobs.resources, jobs.resources.limits, jobs.resources.requests, jobs.tolerations,
+  kvd, kvd.memory, kvd.size, kvd.storageClass, loadTimeout, model, monitoring, monitoring.enabled, monitoring.interval,
+  monitoring.labels, monitoring.namespace, name, namespace, networkPolicy, networkPolicy.clients, networkPolicy.enabled,
+  networkPolicy.gatewayNamespaces, ngcApiKey, nim, nim.apiKeySecret, nim.configMap, nim.env, nim.mirror,
+  nim.org, nim.primaryAddress, nim.sharedMemory, nim.tuningFiles, operators, operators.*.chart, operators.*.install,
+  operators.*.retain, operators.*.values, operators.*.version, paused, platform, prefill, prefill.annotations,
+  prefill.args, prefill.env, prefill.image, prefill.nodeSelector, prefill.nodes, prefill.patch, prefill.rdma,
+  prefill.rdma.count, prefill.rdma.gidIndex, prefill.rdma.libionic, prefill.rdma.resource, prefill.replicas,
+  prefill.resources, prefill.resources.limits, prefill.resources.requests, prefill.tolerations, recipes,
+  servedModel, smoke, smoke.checks, smoke.requestTimeout, smoke.settleTimeout, speculation, topology,
+  variant, weights, weights.ca, weights.draftRevision, weights.mirror, weights.parallelism, weights.prePull,
+  weights.proxy, weights.repo, weights.revision, weights.tokenSecret, workers, workers.annotations, workers.args,
+  workers.env, workers.image, workers.nodeSelector, workers.nodes, workers.patch, workers.rdma, workers.rdma.count,
+  workers.rdma.gidIndex, workers.rdma.libionic, workers.rdma.resource, workers.replicas, workers.resources,
+  workers.resources.limits, workers.resources.requests, workers.tolerations]
+stacks:
+  plain:
+    resources:
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
+    - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > PlainDeployment > kubernetes:apps/v1:Deployment kimi-engine-workload
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
+    - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
+    - KimiServing > kimi-serving:index:ModelCache kimi-cache
+    - KimiServing > kimi-serving:index:PlainDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Record kimi-record
+    - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
+    - KimiServing > kimi-serving:index:WeightDownload kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:kubernetes kimi-cluster
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - target
+    - weights
+  infera:
+    resources:
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > InferaDeployment > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-engine-kvd-decode
+    - KimiServing > InferaDeployment > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-engine-kvd-prefill
+    - KimiServing > InferaDeployment > kubernetes:infera.amd.com/v1alpha1:InferaDeployment kimi-engine-workload
+    - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
+    - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-infera-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
+    - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:Secret kimi-weights-token
+    - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
+    - KimiServing > kimi-serving:index:InferaDeployment kimi-engine
+    - KimiServing > kimi-serving:index:ModelCache kimi-cache
+    - KimiServing > kimi-serving:index:Operator kimi-infera
+    - KimiServing > kimi-serving:index:Record kimi-record
+    - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
+    - KimiServing > kimi-serving:index:WeightDownload kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:kubernetes kimi-cluster
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - target
+    - weights
+  dynamo:
+    resources:
+    - KimiServing > DynamoDeployment > ComputeDomain > kubernetes:resource.nvidia.com/v1beta1:ComputeDomain
+      kimi-engine-nvlink-domain-demo
+    - KimiServing > DynamoDeployment > kimi-serving:index:ComputeDomain kimi-engine-nvlink
+    - KimiServing > DynamoDeployment > kubernetes:core/v1:ConfigMap kimi-engine-model-card-HASH
+    - KimiServing > DynamoDeployment > kubernetes:core/v1:ConfigMap kimi-engine-sglang-decode-HASH
+    - KimiServing > DynamoDeployment > kubernetes:core/v1:ConfigMap kimi-engine-sglang-prefill-HASH
+    - KimiServing > DynamoDeployment > kubernetes:nvidia.com/v1beta1:DynamoGraphDeployment kimi-engine-workload
+    - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-scripts-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:Secret kimi-endpoint-keys
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:monitoring.coreos.com/v1:PodMonitor kimi-endpoint-monitor
+    - KimiServing > Endpoint > kubernetes:networking.k8s.io/v1:Ingress kimi-endpoint-ingress
+    - KimiServing > Endpoint > kubernetes:networking.k8s.io/v1:NetworkPolicy kimi-endpoint-policy
+    - KimiServing > Endpoint > kubernetes:networking.k8s.io/v1:NetworkPolicy kimi-endpoint-proxy-policy
+    - KimiServing > Endpoint > kubernetes:policy/v1:PodDisruptionBudget kimi-endpoint-proxy-budget
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
+    - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dra-release
+    - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dynamo-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
+    - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > kimi-serving:index:DynamoDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
+    - KimiServing > kimi-serving:index:ModelCache kimi-cache
+    - KimiServing > kimi-serving:index:Operator kimi-dra
+    - KimiServing > kimi-serving:index:Operator kimi-dynamo
+    - KimiServing > kimi-serving:index:Record kimi-record
+    - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
+    - KimiServing > kimi-serving:index:WeightDownload kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:kubernetes kimi-cluster
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - target
+    - weights
+  nim-one-node:
+    resources:
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
+    - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:batch/v1:Job kimi-engine-ngc-job
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-job-result
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-job-scripts-HASH
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-tuning-files-HASH
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:Secret kimi-engine-ngc-key
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:Secret kimi-engine-ngc-pull-secret
+    - KimiServing > NimDeployment > kimi-serving:index:NgcAssets kimi-engine-ngc
+    - KimiServing > NimDeployment > kubernetes:apps/v1:Deployment kimi-engine-workload
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
+    - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
+    - KimiServing > kimi-serving:index:ModelCache kimi-cache
+    - KimiServing > kimi-serving:index:NimDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Record kimi-record
+    - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
+    - KimiServing > kimi-serving:index:WeightDownload kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:kubernetes kimi-cluster
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - target
+    - weights
+  nim-several-nodes:
+    resources:
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
+    - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
+    - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:batch/v1:Job kimi-engine-ngc-job
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-job-result
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-job-scripts-HASH
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:ConfigMap kimi-engine-ngc-tuning-files-HASH
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:Secret kimi-engine-ngc-key
+    - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:Secret kimi-engine-ngc-pull-secret
+    - KimiServing > NimDeployment > kimi-serving:index:NgcAssets kimi-engine-ngc
+    - KimiServing > NimDeployment > kubernetes:core/v1:ConfigMap kimi-engine-await-head-HASH
+    - KimiServing > NimDeployment > kubernetes:leaderworkerset.x-k8s.io/v1:LeaderWorkerSet kimi-engine-workload
+    - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-lws-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
+    - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
+    - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
+    - KimiServing > kimi-serving:index:ModelCache kimi-cache
+    - KimiServing > kimi-serving:index:NimDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Operator kimi-lws
+    - KimiServing > kimi-serving:index:Record kimi-record
+    - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
+    - KimiServing > kimi-serving:index:WeightDownload kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:kubernetes kimi-cluster
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - target
+    - weights
+  coreweave:
+    resources:
+    - KimiServing > CoreWeaveDeployment > pulumi-python:dynamic/coreweave:Deployment kimi-deployment
+    - KimiServing > CoreWeaveGateway > pulumi-python:dynamic/coreweave:Gateway kimi-gateway
+    - KimiServing > CoreWeaveWeights > pulumi-python:dynamic/coreweave:Bucket kimi-weights-bucket
+    - KimiServing > kimi-serving:index:CoreWeaveDeployment kimi-deployment
+    - KimiServing > kimi-serving:index:CoreWeaveGateway kimi-gateway
+    - KimiServing > kimi-serving:index:CoreWeaveWeights kimi-weights
+    - kimi-serving:index:KimiServing kimi
+    outputs:
+    - auth
+    - deploymentId
+    - endpoint
+    - gatewayId
+    - gpus
+    - servedModel
+    - target
+    - weights
+    - weightsUri

@@ -1,0 +1,654 @@
+helm:
+  chart: dynamo-platform
+  repository: https://helm.ngc.nvidia.com/nvidia/ai-dynamo
+  version: 1.7.0
+  release: dynamo-platform
+  namespace: dynamo-system
+  values:
+    global:
+      grove:
+        install: true
+      kai-scheduler:
+        install: true
+    kai-scheduler:
+      scheduler:
+        args:
+          default-staleness-grace-period: -1s
+  retain: false
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kimi-serving
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: kimi-k3-1-pro-weights
+  namespace: kimi-serving
+spec:
+  accessModes:
+  - ReadWriteMany
+  resources:
+    requests:
+      storage: 3200Gi
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  download.py: '...'
+  hub.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  leases.py: '...'
+  meter.py: '...'
+  resolve.py: '...'
+  staged.py: '...'
+  store.py: '...'
+  transfer.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 16
+  activeDeadlineSeconds: 172800
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  completionMode: Indexed
+  completions: 4
+  parallelism: 4
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: download
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: nvidia.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.download
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: CACHE_DIR
+          value: /cache
+        - name: CHECKPOINTS
+          value: '[{"repo":"moonshotai/Kimi-K3.1-Pro","revision":"main"},{"repo":"Inferact/Kimi-K3-DSpark","revision":"main"}]'
+        - name: HF_ENDPOINT
+          value: https://huggingface.co
+        - name: OWNER
+          value: a1f9011225
+        - name: PODS
+          value: '4'
+        securityContext:
+          runAsUser: 1000
+          runAsGroup: 1000
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        - name: cache
+          mountPath: /cache
+        resources:
+          requests:
+            cpu: 500m
+            memory: 512Mi
+          limits:
+            memory: 2Gi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-download-HASH
+      - name: cache
+        persistentVolumeClaim:
+          claimName: kimi-k3-1-pro-weights
+      securityContext:
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: download
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-pre-pull-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  completionMode: Indexed
+  completions: 1
+  parallelism: 1
+  backoffLimitPerIndex: 0
+  activeDeadlineSeconds: 7200
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: pre-pull
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 1
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: pre-pull
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+      containers:
+      - name: image-0
+        image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-pre-pull-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  backoffLimitPerIndex: 0
+  activeDeadlineSeconds: 7200
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: pre-pull
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 1
+      nodeSelector:
+        nvidia.com/gpu.product: NVIDIA-B200
+      tolerations:
+      - key: nvidia.com/gpu
+        operator: Exists
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: pre-pull
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+      containers:
+      - name: image-0
+        image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-record
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+    kimi-serving/role: record
+data:
+  stack: kimi-serving/demo
+  uses: dynamo
+  installs: dynamo
+  retains: ''
+---
+apiVersion: nvidia.com/v1beta1
+kind: DynamoGraphDeployment
+metadata:
+  name: demo-de84
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backendFramework: vllm
+  components:
+  - name: Frontend
+    type: frontend
+    replicas: 1
+    podTemplate:
+      metadata:
+        labels:
+          kimi-serving/name: demo
+          kimi-serving/engine: demo-de84
+          kimi-serving/role: frontend
+          kimi-serving/revision: 3919d7834e
+          kimi-serving/serves: 'true'
+      spec:
+        enableServiceLinks: false
+        containers:
+        - name: main
+          image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
+          imagePullPolicy: IfNotPresent
+          command:
+          - python3
+          - -m
+          - dynamo.frontend
+          args:
+          - --http-port
+          - '8000'
+          - --model-name
+          - moonshotai/Kimi-K3.1-Pro
+          - --trust-remote-code
+          - --router-kv-events
+          - --router-min-initial-workers
+          - '1'
+          - --router-session-affinity-mode
+          - hard
+          - --tokenizer
+          - fastokens
+          - --no-tokenizer-fallback
+          - --dyn-chat-processor
+          - dynamo
+          env:
+          - name: HF_HUB_OFFLINE
+            value: '1'
+          - name: TRANSFORMERS_OFFLINE
+            value: '1'
+          - name: DYN_ROUTER_MODE
+            value: kv
+          - name: DYN_ROUTER_SESSION_AFFINITY_TTL_SECS
+            value: '7200'
+          - name: FASTOKENS_BPE_THREADS
+            value: '16'
+          resources:
+            requests:
+              cpu: '16'
+              memory: 128Gi
+  - name: Worker
+    type: worker
+    multinode:
+      nodeCount: 2
+    sharedMemorySize: 64Gi
+    replicas: 1
+    podTemplate:
+      metadata:
+        labels:
+          kimi-serving/name: demo
+          kimi-serving/engine: demo-de84
+          kimi-serving/role: worker
+          kimi-serving/revision: efae9b0c04
+        annotations:
+          nvidia.com/vllm-distributed-executor-backend: mp
+      spec:
+        enableServiceLinks: false
+        nodeSelector:
+          nvidia.com/gpu.product: NVIDIA-B200
+        tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+        containers:
+        - name: main
+          image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
+          imagePullPolicy: IfNotPresent
+          command:
+          - python3
+          - -m
+          - dynamo.vllm
+          args:
+          - --model
+          - moonshotai/Kimi-K3.1-Pro
+          - --served-model-name
+          - moonshotai/Kimi-K3.1-Pro
+          - --tensor-parallel-size
+          - '8'
+          - --trust-remote-code
+          - --reasoning-parser
+          - kimi_k3
+          - --dyn-reasoning-parser
+          - kimi_k3
+          - --dyn-tool-call-parser
+          - kimi_k3
+          - --distributed-executor-backend
+          - mp
+          - --attention-backend
+          - FLASHMLA_SPARSE
+          - --load-format
+          - fastsafetensors
+          - --no-enable-flashinfer-autotune
+          - --enable-multimodal
+          - --skip-mm-profiling
+          - --gpu-memory-utilization
+          - '0.85'
+          - --nnodes
+          - '2'
+          - --distributed-timeout-seconds
+          - '7200'
+          - --cpu-distributed-timeout-seconds
+          - '7200'
+          - --disable-custom-all-reduce
+          - --stream-interval
+          - '20'
+          - --max-num-batched-tokens
+          - '8192'
+          - --enable-prefix-caching
+          - --frontend-decoding
+          - --mm-encoder-tp-mode
+          - data
+          - --scheduler-cls
+          - vllm.v1.core.sched.async_scheduler.AsyncScheduler
+          - --dyn-enable-structural-tag
+          - --kv-events-config
+          - '{"publisher":"zmq","topic":"kv-events","endpoint":"tcp://*:20081","enable_kv_cache_events":true}'
+          - --mamba-ssm-cache-dtype
+          - bfloat16
+          - --decode-context-parallel-size
+          - '8'
+          - --cp-kv-cache-interleave-size
+          - '1'
+          - --dcp-comm-backend
+          - a2a
+          - --enable-cumem-allocator
+          - --enable-expert-parallel
+          - --moe-backend
+          - auto
+          - --quantization-config
+          - '{"moe":{"activation":"mxfp8"}}'
+          - --no-numa-bind
+          - --pipeline-parallel-size
+          - '2'
+          - --max-num-seqs
+          - '48'
+          - --kv-cache-dtype
+          - fp8_ds_mla
+          - --block-size
+          - '1024'
+          - --prefix-match-unit
+          - '64'
+          - --compilation-config
+          - '{"cudagraph_mode":"FULL_AND_PIECEWISE","max_cudagraph_capture_size":8192,"cudagraph_capture_sizes":[1,2,4,8,12,16,24,32,40,48,56,64,72,80,88,96,128,256,512,1024,2048,3072,4096,5888,7296,8192]}'
+          - --speculative-config
+          - '{"model":"Inferact/Kimi-K3-DSpark","method":"dspark","num_speculative_tokens":7,"draft_sample_method":"probabilistic","rejection_sample_method":"standard","draft_load_config":{"load_format":"safetensors"}}'
+          startupProbe:
+            httpGet:
+              path: /live
+              port: 9090
+            periodSeconds: 10
+            timeoutSeconds: 20
+            failureThreshold: 720
+          env:
+          - name: HF_HOME
+            value: /shared-model-cache/kimi-serving/homes/Kimi-K3.1-Pro-240a891fe1
+          - name: HF_MODULES_CACHE
+            value: /tmp/hf_modules
+          - name: VLLM_ENGINE_READY_TIMEOUT_S
+            value: '7200'
+          - name: HF_HUB_OFFLINE
+            value: '1'
+          - name: TRANSFORMERS_OFFLINE
+            value: '1'
+          - name: DYN_SELF_HOST_METADATA
+            value: '1'
+          - name: DYN_REQUEST_PLANE
+            value: tcp
+          - name: ETCD_LEASE_TTL
+            value: '120'
+          - name: VLLM_RPC_TIMEOUT
+            value: '600000'
+          - name: VLLM_USE_V2_MODEL_RUNNER
+            value: '1'
+          - name: VLLM_ALLREDUCE_USE_FLASHINFER
+            value: '0'
+          - name: VLLM_USE_NCCL_SYMM_MEM
+            value: '0'
+          - name: VLLM_DEEP_GEMM_WARMUP
+            value: skip
+          - name: PYTORCH_ALLOC_CONF
+            value: expandable_segments:True
+          - name: VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS
+            value: '1800'
+          - name: TORCH_NCCL_HEARTBEAT_TIMEOUT_SEC
+            value: '1800'
+          - name: NCCL_TIMEOUT
+            value: '1800'
+          - name: DYN_HEALTH_CHECK_REQUEST_TIMEOUT
+            value: '900'
+          - name: VLLM_ALLREDUCE_USE_SYMM_MEM
+            value: '0'
+          - name: NCCL_MNNVL_ENABLE
+            value: '0'
+          - name: NCCL_NVLS_ENABLE
+            value: '0'
+          resources:
+            requests:
+              nvidia.com/gpu: '8'
+              cpu: '16'
+              memory: 700Gi
+              ephemeral-storage: 64Gi
+            limits:
+              nvidia.com/gpu: '8'
+          volumeMounts:
+          - name: model-cache
+            mountPath: /shared-model-cache
+            readOnly: true
+          securityContext:
+            runAsUser: 0
+            runAsGroup: 0
+            allowPrivilegeEscalation: false
+            capabilities:
+              add:
+              - IPC_LOCK
+              - SYS_PTRACE
+              - SYS_RESOURCE
+        securityContext:
+          fsGroupChangePolicy: OnRootMismatch
+        volumes:
+        - name: model-cache
+          persistentVolumeClaim:
+            claimName: kimi-k3-1-pro-weights
+        terminationGracePeriodSeconds: 60
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/engine: demo-de84
+    kimi-serving/serves: 'true'
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8000
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  job_io.py: '...'
+  smoke.py: '...'
+  smoke_checks.py: '...'
+  smoke_http.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 2
+  activeDeadlineSeconds: 4920
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: smoke
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: nvidia.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.smoke
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: BASE_URL
+          value: http://demo.kimi-serving.svc:8000/v1
+        - name: MODEL
+          value: moonshotai/Kimi-K3.1-Pro
+        - name: CHECKS
+          value: text,streaming,tools,reasoning,image
+        - name: SETTLE_SECONDS
+          value: '120'
+        - name: REQUEST_SECONDS
+          value: '300'
+        - name: ENGINE
+          value: demo-de84
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        resources:
+          requests:
+            cpu: 100m
+            memory: 128Mi
+          limits:
+            memory: 512Mi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-smoke-HASH

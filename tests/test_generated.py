@@ -1,0 +1,92 @@
+"""Files that are made from the code and committed. `make generate` rewrites them."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kimi_serving.components.jobs import SCRIPTS_FOLDER
+from kimi_serving.recipes.yaml_text import to_yaml
+from kimi_serving.stacks.targets import target_rows
+from tests.support import KUBERNETES_TARGETS, ROOT, config_for, plan_of, target_id
+
+SNAPSHOTS = ROOT / "tests" / "snapshots"
+
+
+def _expect(file, content):
+    if os.environ.get("KIMI_SERVING_REGENERATE"):
+        file.write_text(content)
+    assert file.read_text() == content, f"{file.name} is stale: run `make generate`"
+
+
+@pytest.mark.parametrize("target", KUBERNETES_TARGETS, ids=target_id)
+def test_snapshot(target):
+    """The Jobs' scripts and the hashes made from them are left out: they have their own diffs."""
+    plan = plan_of(config_for(target), "demo")
+    documents = plan.documents()
+    text = to_yaml(*map(_without_scripts, documents))
+    for item in documents:
+        if item["kind"] == "Job" or (_holds_scripts(item) and item not in plan.workload.objects()):
+            name = item["metadata"]["name"]
+            text = text.replace(name, re.sub("-[0-9a-f]+$", "-HASH", name))
+    releases = [
+        {"helm": args.model_dump(exclude={"crd", "images"})} for args in plan.installs.values()
+    ]
+    SNAPSHOTS.mkdir(exist_ok=True)
+    _expect(SNAPSHOTS / f"{target_id(target)}.yaml", "---\n".join([*map(to_yaml, releases), text]))
+
+
+def _holds_scripts(item):
+    return any((SCRIPTS_FOLDER / key).is_file() for key in item.get("data", {}))
+
+
+def _without_scripts(item):
+    return {**item, "data": dict.fromkeys(item["data"], "...")} if _holds_scripts(item) else item
+
+
+def test_no_snapshot_is_left_over():
+    assert {file.stem for file in SNAPSHOTS.iterdir()} == set(map(target_id, KUBERNETES_TARGETS))
+
+
+def _table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def _with_tables(page, tables):
+    """The page, with what stands between each pair of markers replaced."""
+    text = page.read_text()
+    for name, table in tables.items():
+        before, start, rest = text.partition(f"<!-- generated: {name} -->\n")
+        _, end, after = rest.partition("<!-- end -->\n")
+        assert start
+        text = before + start + table + end + after
+    return text
+
+
+def test_the_targets_page():
+    keys = ["model", "gpu", "platform", "topology", "engine", "variant"]
+    targets = [
+        [
+            *(row[key] or "" for key in keys),
+            f"{row['gpus']} per node" if row["gpu"] == "h20-3e" else row["gpus"],
+            f"**{row['validation'].capitalize()}.** {row['validationNote']}",
+        ]
+        for row in target_rows()
+    ]
+    listed = yaml.safe_load((Path(__file__).parent / "conformance" / "departures.yaml").read_text())
+    departures = [[entry["where"], entry["what"], entry["why"]] for entry in listed]
+    tables = {
+        "targets": _table([*keys, "GPUs", "What the vendor validated"], targets),
+        "departures": _table(["Where", "Ours", "Why"], departures),
+    }
+    page = ROOT / "docs" / "targets.md"
+    _expect(page, _with_tables(page, tables))
+
+
+def test_the_recipes_page_shows_the_real_example():
+    example = (ROOT / "examples" / "own-recipe" / "b300-dynamo.yaml").read_text()
+    page = ROOT / "docs" / "recipes.md"
+    _expect(page, _with_tables(page, {"example": f"```yaml\n{example}```\n"}))
