@@ -120,6 +120,10 @@ class _InferenceProvider(_Provider):
     def diff(self, _id: str, _olds: Body, _news: Body) -> DiffResult:
         olds, news = _own(_olds), _own(_news)
         adopt, wanted, live = news.get("adopt"), news["spec"], olds["spec"]
+        if not isinstance(wanted, dict):
+            # Pulumi asks with an unknown spec whether this must go before its gateway does.
+            replaces = [] if adopt else ["spec"]
+            return DiffResult(changes=True, replaces=replaces, delete_before_replace=True)
         lost = False
         if not news.get("offline"):
             with contextlib.suppress(CoreWeaveError):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 import tenacity
+from pulumi.output import Unknown
 
 from kimi_serving.components.coreweave import access, lifecycle, watch
 from kimi_serving.components.coreweave import api as client
@@ -216,6 +217,13 @@ def test_what_updates_and_what_replaces(mock, gateway, deployment):
     assert diff() == "replace"
     mock.fail("GET", deployment, (503, b""), times=3)
     assert diff() is False, "an API that is down must never look like a deleted deployment"
+
+
+def test_a_deployment_goes_before_a_gateway_that_is_deleted_first(gateway, deployment):
+    olds = props(gateway)
+    news = olds | {"spec": Unknown()}
+    assert DeploymentProvider().diff(deployment, olds, news).replaces
+    assert not DeploymentProvider().diff(deployment, olds, news | {"adopt": deployment}).replaces
 
 
 def test_an_adopted_gateway_is_left_as_it_is_and_only_our_strays_go(mock, gateway, deployment):
