@@ -24,7 +24,7 @@ REPO = "moonshotai/Kimi-K3"
 FILES = {
     **{f"{n}.safetensors": bytes([n]) * (2 << 20) for n in range(8)},
     "config.json": b"{}",
-    "tokenizer.json": b"{}",
+    "tokenizer.json": b"[]",
 }
 
 
