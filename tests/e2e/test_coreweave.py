@@ -3,7 +3,9 @@
 import contextlib
 import json
 import math
+import os
 import re
+import signal
 import subprocess
 import threading
 
@@ -12,6 +14,7 @@ import pytest
 
 from kimi_serving.components.coreweave.staging import PART_BYTES
 from kimi_serving.rehearsal.folder import ClusterFolder
+from kimi_serving.rehearsal.processes import kill, spawn
 from kimi_serving.rehearsal.workspace import Workspace
 from kimi_serving.stacks.secrets import Secret
 from tests.mocks.coreweave import DRAFT, MIB, SERVED, local_coreweave, with_own
@@ -242,3 +245,31 @@ def test_drift_a_new_name_and_adoption(world, stack):
     assert len(api.requests) == asked
     stack.require(*DESTROY)
     assert list(api.live("gateway")) == [gateway_id] and not api.live("deployment")
+
+
+@pytest.mark.long
+def test_ctrl_c_ends_the_wait_at_once_and_a_lost_gateway_is_made_again(world, stack):
+    api = world.api
+    api.load_seconds = math.inf
+    up = spawn(stack.command(*UP), stack.path / "up.log", stack.env, stack.path)
+    try:
+        eventually(lambda: api.live("deployment"), 120)
+        eventually(lambda: api.count("GET", api.only("deployment").spec["id"]) >= 3)
+        os.killpg(up.pid, signal.SIGINT)
+        assert up.wait(20)
+    finally:
+        kill(up)
+    assert_one_deployment_and_in_state(world, stack)
+
+    api.load_seconds = 0.2
+    api.only("gateway").go_through((0, "STATUS_FAILED", None))
+    stack.require("up", "--yes")
+    assert_one_deployment_and_in_state(world, stack)
+
+    for kind in ("deployment", "gateway"):
+        api.only(kind).go_through((0, None, None))
+    stack.require("up", "--yes")
+    assert api.only("deployment").spec["gatewayIds"] == ids_in_state(stack, "Gateway")
+    assert_one_deployment_and_in_state(world, stack)
+    assert api.answered_by == [1, 1]
+    assert_destroy_leaves_only_the_bucket(world, stack)
