@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from .cluster import Cluster
     from .compute_domain.args import ComputeDomainArgs
     from .compute_domain.resource import ComputeDomain
+    from .coreweave.args import BucketArgs, DeploymentArgs, GatewayArgs, Snapshot, StagingArgs
+    from .coreweave.resource import CoreWeaveDeployment, CoreWeaveGateway, CoreWeaveWeights
     from .dynamo.args import DynamoArgs
     from .dynamo.resource import DynamoDeployment
     from .endpoint.args import EndpointArgs, MetricsSource
@@ -36,10 +38,15 @@ if TYPE_CHECKING:
     from .weights.resource import WeightDownload
 
 _HOMES = {
+    "BucketArgs": "coreweave.args",
     "Checkpoint": "weights.args",
     "Cluster": "cluster",
     "ComputeDomain": "compute_domain.resource",
     "ComputeDomainArgs": "compute_domain.args",
+    "CoreWeaveDeployment": "coreweave.resource",
+    "CoreWeaveGateway": "coreweave.resource",
+    "CoreWeaveWeights": "coreweave.resource",
+    "DeploymentArgs": "coreweave.args",
     "DynamoArgs": "dynamo.args",
     "DynamoDeployment": "dynamo.resource",
     "EfsCacheArgs": "cache.aws.args",
@@ -49,6 +56,7 @@ _HOMES = {
     "ExistingCacheArgs": "cache.existing",
     "ExposeSettings": "endpoint.settings",
     "FsxCacheArgs": "cache.aws.args",
+    "GatewayArgs": "coreweave.args",
     "HostPathCacheArgs": "cache.host_path",
     "Images": "images",
     "InferaArgs": "infera.args",
@@ -67,15 +75,22 @@ _HOMES = {
     "Role": "engine.args",
     "SmokeTest": "smoke.resource",
     "SmokeTestArgs": "smoke.args",
+    "Snapshot": "coreweave.args",
+    "StagingArgs": "coreweave.args",
     "WeightDownload": "weights.resource",
     "WeightDownloadArgs": "weights.args",
 }
 
 __all__ = [
+    "BucketArgs",
     "Checkpoint",
     "Cluster",
     "ComputeDomain",
     "ComputeDomainArgs",
+    "CoreWeaveDeployment",
+    "CoreWeaveGateway",
+    "CoreWeaveWeights",
+    "DeploymentArgs",
     "DynamoArgs",
     "DynamoDeployment",
     "EfsCacheArgs",
@@ -85,6 +100,7 @@ __all__ = [
     "ExistingCacheArgs",
     "ExposeSettings",
     "FsxCacheArgs",
+    "GatewayArgs",
     "HostPathCacheArgs",
     "Images",
     "InferaArgs",
@@ -103,6 +119,8 @@ __all__ = [
     "Role",
     "SmokeTest",
     "SmokeTestArgs",
+    "Snapshot",
+    "StagingArgs",
     "WeightDownload",
     "WeightDownloadArgs",
 ]

@@ -51,7 +51,6 @@ class JobComponent(Component):
             {**script_job.job, "metadata": metadata},
             [scripts, *after],
             {**RETURN_AT_ONCE, "pulumi.com/replaceUnready": "true"},
-            delete_before_replace=True,
         )
 
         async def finish(name_and_id: list[str]) -> Results:
@@ -72,7 +71,6 @@ class JobComponent(Component):
         self._add(
             f"{role}-result",
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": record},
-            delete_before_replace=True,
         )
         return JobRun(job, results, all_ready(results.apply(lambda _: [job])))
 

@@ -1,10 +1,11 @@
 # Read by test_interface.py. Edit it by hand: every change here is a decision.
 exports:
-  components: [Checkpoint, Cluster, ComputeDomain, ComputeDomainArgs, DynamoArgs, DynamoDeployment, EfsCacheArgs,
-    Endpoint, EndpointArgs, EngineArgs, ExistingCacheArgs, ExposeSettings, FsxCacheArgs, HostPathCacheArgs,
+  components: [BucketArgs, Checkpoint, Cluster, ComputeDomain, ComputeDomainArgs, CoreWeaveDeployment,
+    CoreWeaveGateway, CoreWeaveWeights, DeploymentArgs, DynamoArgs, DynamoDeployment, EfsCacheArgs, Endpoint,
+    EndpointArgs, EngineArgs, ExistingCacheArgs, ExposeSettings, FsxCacheArgs, GatewayArgs, HostPathCacheArgs,
     Images, InferaArgs, InferaDeployment, JobSettings, MetricsSource, ModelCache, ModelCacheArgs, Monitoring,
     NetworkPolicy, NimArgs, NimDeployment, Operator, OperatorArgs, PlainDeployment, Role, SmokeTest, SmokeTestArgs,
-    WeightDownload, WeightDownloadArgs]
+    Snapshot, StagingArgs, WeightDownload, WeightDownloadArgs]
   recipes: [Catalogue, Problem, Refused, Target]
   stacks: [KimiServing, Settings, run]
 commands:

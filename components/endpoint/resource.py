@@ -105,7 +105,6 @@ class Endpoint(Component):
                 [proxy],
                 waits,
                 replace_on_changes=["spec.loadBalancerClass"],
-                delete_before_replace=True,
             )
             for role, item in exposure_objects(args).items()
         ]

@@ -42,7 +42,6 @@ class Engine(JobComponent):
             workload.engine,
             needs,
             RETURN_AT_ONCE if is_built_in else None,
-            delete_before_replace=True,
             custom_timeouts=_DELETE_TIMEOUT,
         )
         rollout = workload.rollout(timeout_seconds)
