@@ -102,7 +102,7 @@ def end_session(file: Path) -> None:
         for process in members:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
-        psutil.wait_procs(members, timeout=0.2)
+        psutil.wait_procs(members, timeout=3)
 
 
 def _boot() -> str:

@@ -114,11 +114,11 @@ def test_two_stacks_share_a_namespace_and_one_outlives_the_other(cluster, rehear
     config = {**INFERA, **TEXT, "namespace": "shared"}
     # The simulated node of each has room for its worker alone.
     first = rehearse("one", config)
+    first.up()
     second = rehearse(
         "one-more",
         {**config, "workers": {"nodes": ["second"]}, "operators": {"infera": {"install": False}}},
     )
-    first.up()
     second.up()
     assert first.outputs()["cacheClaim"] == second.outputs()["cacheClaim"]
     assert _pods(first).keys().isdisjoint(_pods(second))
