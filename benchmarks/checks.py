@@ -21,14 +21,14 @@ from typing import Any
 
 import psutil
 
-from kimi_serving.components.compute_domain.args import CLIQUE
-from kimi_serving.kube.client import NODE, POD, Client
+from kimi_serving.components._compute_domain.args import CLIQUE
+from kimi_serving.kube._client import NODE, POD, Client
 from kimi_serving.recipes import Catalogue
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.rehearsal.control_plane import ControlPlane
-from kimi_serving.rehearsal.folder import ClusterFolder
-from kimi_serving.rehearsal.hardware import add_storage_class
-from kimi_serving.rehearsal.toolchain.packages import CONTROL_PLANE
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.rehearsal._control_plane import ControlPlane
+from kimi_serving.rehearsal._folder import ClusterFolder
+from kimi_serving.rehearsal._hardware import add_storage_class
+from kimi_serving.rehearsal._toolchain.packages import CONTROL_PLANE
 
 _RACK = 18
 

@@ -26,7 +26,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from kimi_serving.components.jobs import SCRIPTS_FOLDER
+from kimi_serving.components._jobs import SCRIPTS_FOLDER
 from tests.download_pods import hf, start_pods
 from tests.mocks.hub import MockHub
 
@@ -48,7 +48,7 @@ def report():
     print(sum(name.endswith(".safetensors") for name in opened), peak.split()[1])
 
 atexit.register(report)
-runpy.run_module("scripts.download", run_name="__main__")
+runpy.run_module("_scripts.download", run_name="__main__")
 """
 
 

@@ -23,17 +23,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import POD, Kind
-from kimi_serving.kube.events import seconds_of
-from kimi_serving.kube.objects import KubeObject, dig, is_ready, name_of
-from kimi_serving.kube.rollout import watch
-from kimi_serving.kube.waiting import WaitFailed
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.furnishing import furnish
-from kimi_serving.rehearsal.rehearse import Rehearsal
-from kimi_serving.stacks.kubernetes.plan import KubernetesPlan
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import POD, Kind
+from kimi_serving.kube._events import seconds_of
+from kimi_serving.kube._objects import KubeObject, dig, is_ready, name_of
+from kimi_serving.kube._rollout import watch
+from kimi_serving.kube._waiting import WaitFailed
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._furnishing import furnish
+from kimi_serving.rehearsal._rehearse import Rehearsal
+from kimi_serving.stacks._kubernetes.plan import KubernetesPlan
 from tests.fault_scenarios import WORKER_FAULTS, died
 from tests.support import GB300, INFERA, eventually, plan_of
 

@@ -22,16 +22,16 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.objects import KubeObject, dig, labels_of, name_of
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.operators.base import STAND_IN_LABEL
-from kimi_serving.rehearsal.rehearse import QUESTION, Rehearsal
-from kimi_serving.rehearsal.toolchain.packages import CONTROL_PLANE, Package
-from kimi_serving.rehearsal.workspace import Workspace
-from kimi_serving.stacks.config import stack_file_config
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import KubeObject, dig, labels_of, name_of
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._operators.base import STAND_IN_LABEL
+from kimi_serving.rehearsal._rehearse import QUESTION, Rehearsal
+from kimi_serving.rehearsal._toolchain.packages import CONTROL_PLANE, Package
+from kimi_serving.rehearsal._workspace import Workspace
+from kimi_serving.stacks._config import stack_file_config
 from tests.mocks.hub import MockHub
 from tests.support import ROOT
 

@@ -1,3 +1,3 @@
-from .main import main
+from ._main import main
 
 main()

@@ -7,78 +7,78 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .cache.args import ModelCacheArgs
-    from .cache.aws.args import EfsCacheArgs, FsxCacheArgs
-    from .cache.existing import ExistingCacheArgs
-    from .cache.host_path import HostPathCacheArgs
-    from .cache.resource import ModelCache
-    from .cluster import Cluster
-    from .compute_domain.args import ComputeDomainArgs
-    from .compute_domain.resource import ComputeDomain
-    from .coreweave.args import BucketArgs, DeploymentArgs, GatewayArgs, Snapshot, StagingArgs
-    from .coreweave.resource import CoreWeaveDeployment, CoreWeaveGateway, CoreWeaveWeights
-    from .dynamo.args import DynamoArgs
-    from .dynamo.resource import DynamoDeployment
-    from .endpoint.args import EndpointArgs, MetricsSource
-    from .endpoint.resource import Endpoint
-    from .endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
-    from .engine.args import EngineArgs, Role
-    from .images import Images
-    from .infera.args import InferaArgs
-    from .infera.resource import InferaDeployment
-    from .jobs import JobSettings
-    from .nim.args import NimArgs
-    from .nim.resource import NimDeployment
-    from .operator.args import OperatorArgs
-    from .operator.resource import Operator
-    from .plain.resource import PlainDeployment
-    from .smoke.args import SmokeTestArgs
-    from .smoke.resource import SmokeTest
-    from .weights.args import Checkpoint, WeightDownloadArgs
-    from .weights.resource import WeightDownload
+    from ._cache.args import ModelCacheArgs
+    from ._cache.aws.args import EfsCacheArgs, FsxCacheArgs
+    from ._cache.existing import ExistingCacheArgs
+    from ._cache.host_path import HostPathCacheArgs
+    from ._cache.resource import ModelCache
+    from ._cluster import Cluster
+    from ._compute_domain.args import ComputeDomainArgs
+    from ._compute_domain.resource import ComputeDomain
+    from ._coreweave.args import BucketArgs, DeploymentArgs, GatewayArgs, Snapshot, StagingArgs
+    from ._coreweave.resource import CoreWeaveDeployment, CoreWeaveGateway, CoreWeaveWeights
+    from ._dynamo.args import DynamoArgs
+    from ._dynamo.resource import DynamoDeployment
+    from ._endpoint.args import EndpointArgs, MetricsSource
+    from ._endpoint.resource import Endpoint
+    from ._endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
+    from ._engine.args import EngineArgs, Role
+    from ._images import Images
+    from ._infera.args import InferaArgs
+    from ._infera.resource import InferaDeployment
+    from ._jobs import JobSettings
+    from ._nim.args import NimArgs
+    from ._nim.resource import NimDeployment
+    from ._operator.args import OperatorArgs
+    from ._operator.resource import Operator
+    from ._plain.resource import PlainDeployment
+    from ._smoke.args import SmokeTestArgs
+    from ._smoke.resource import SmokeTest
+    from ._weights.args import Checkpoint, WeightDownloadArgs
+    from ._weights.resource import WeightDownload
 
 _HOMES = {
-    "BucketArgs": "coreweave.args",
-    "Checkpoint": "weights.args",
-    "Cluster": "cluster",
-    "ComputeDomain": "compute_domain.resource",
-    "ComputeDomainArgs": "compute_domain.args",
-    "CoreWeaveDeployment": "coreweave.resource",
-    "CoreWeaveGateway": "coreweave.resource",
-    "CoreWeaveWeights": "coreweave.resource",
-    "DeploymentArgs": "coreweave.args",
-    "DynamoArgs": "dynamo.args",
-    "DynamoDeployment": "dynamo.resource",
-    "EfsCacheArgs": "cache.aws.args",
-    "Endpoint": "endpoint.resource",
-    "EndpointArgs": "endpoint.args",
-    "EngineArgs": "engine.args",
-    "ExistingCacheArgs": "cache.existing",
-    "ExposeSettings": "endpoint.settings",
-    "FsxCacheArgs": "cache.aws.args",
-    "GatewayArgs": "coreweave.args",
-    "HostPathCacheArgs": "cache.host_path",
-    "Images": "images",
-    "InferaArgs": "infera.args",
-    "InferaDeployment": "infera.resource",
-    "JobSettings": "jobs",
-    "MetricsSource": "endpoint.args",
-    "ModelCache": "cache.resource",
-    "ModelCacheArgs": "cache.args",
-    "Monitoring": "endpoint.settings",
-    "NetworkPolicy": "endpoint.settings",
-    "NimArgs": "nim.args",
-    "NimDeployment": "nim.resource",
-    "Operator": "operator.resource",
-    "OperatorArgs": "operator.args",
-    "PlainDeployment": "plain.resource",
-    "Role": "engine.args",
-    "SmokeTest": "smoke.resource",
-    "SmokeTestArgs": "smoke.args",
-    "Snapshot": "coreweave.args",
-    "StagingArgs": "coreweave.args",
-    "WeightDownload": "weights.resource",
-    "WeightDownloadArgs": "weights.args",
+    "BucketArgs": "_coreweave.args",
+    "Checkpoint": "_weights.args",
+    "Cluster": "_cluster",
+    "ComputeDomain": "_compute_domain.resource",
+    "ComputeDomainArgs": "_compute_domain.args",
+    "CoreWeaveDeployment": "_coreweave.resource",
+    "CoreWeaveGateway": "_coreweave.resource",
+    "CoreWeaveWeights": "_coreweave.resource",
+    "DeploymentArgs": "_coreweave.args",
+    "DynamoArgs": "_dynamo.args",
+    "DynamoDeployment": "_dynamo.resource",
+    "EfsCacheArgs": "_cache.aws.args",
+    "Endpoint": "_endpoint.resource",
+    "EndpointArgs": "_endpoint.args",
+    "EngineArgs": "_engine.args",
+    "ExistingCacheArgs": "_cache.existing",
+    "ExposeSettings": "_endpoint.settings",
+    "FsxCacheArgs": "_cache.aws.args",
+    "GatewayArgs": "_coreweave.args",
+    "HostPathCacheArgs": "_cache.host_path",
+    "Images": "_images",
+    "InferaArgs": "_infera.args",
+    "InferaDeployment": "_infera.resource",
+    "JobSettings": "_jobs",
+    "MetricsSource": "_endpoint.args",
+    "ModelCache": "_cache.resource",
+    "ModelCacheArgs": "_cache.args",
+    "Monitoring": "_endpoint.settings",
+    "NetworkPolicy": "_endpoint.settings",
+    "NimArgs": "_nim.args",
+    "NimDeployment": "_nim.resource",
+    "Operator": "_operator.resource",
+    "OperatorArgs": "_operator.args",
+    "PlainDeployment": "_plain.resource",
+    "Role": "_engine.args",
+    "SmokeTest": "_smoke.resource",
+    "SmokeTestArgs": "_smoke.args",
+    "Snapshot": "_coreweave.args",
+    "StagingArgs": "_coreweave.args",
+    "WeightDownload": "_weights.resource",
+    "WeightDownloadArgs": "_weights.args",
 }
 
 __all__ = [

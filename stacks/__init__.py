@@ -7,11 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .program import run
-    from .serving import KimiServing
-    from .settings import Settings
+    from ._program import run
+    from ._serving import KimiServing
+    from ._settings import Settings
 
-_HOMES = {"KimiServing": "serving", "Settings": "settings", "run": "program"}
+_HOMES = {"KimiServing": "_serving", "Settings": "_settings", "run": "_program"}
 
 __all__ = ["KimiServing", "Settings", "run"]
 

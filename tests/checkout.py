@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 
-from kimi_serving.rehearsal.embedded import install_tools
-from kimi_serving.rehearsal.toolchain.cache import cache_folder
+from kimi_serving.rehearsal._embedded import install_tools
+from kimi_serving.rehearsal._toolchain.cache import cache_folder
 from tests.support import ROOT
 
 

@@ -4,13 +4,13 @@ import copy
 
 import yaml
 
-from kimi_serving.components.cache.args import namespace_object
-from kimi_serving.kube.client import NODE, POD, SERVICE, Kind
-from kimi_serving.kube.objects import condition, name_of
+from kimi_serving.components._cache.args import namespace_object
+from kimi_serving.kube._client import NODE, POD, SERVICE, Kind
+from kimi_serving.kube._objects import condition, name_of
 from kimi_serving.recipes import Catalogue
-from kimi_serving.rehearsal.hardware import add_gpu_node, add_node
-from kimi_serving.stacks.kubernetes.record import record_object
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.rehearsal._hardware import add_gpu_node, add_node
+from kimi_serving.stacks._kubernetes.record import record_object
+from kimi_serving.stacks._secrets import Secret
 from tests.support import ROOT, eventually, plan_of
 
 GPUS = Catalogue.load().gpus
@@ -76,7 +76,7 @@ class Site:
 
     def grant(self, account, role):
         """Bind one of the shipped ClusterRoles."""
-        roles = yaml.safe_load_all((ROOT / "stacks/checks/cluster_role.yaml").read_text())
+        roles = yaml.safe_load_all((ROOT / "stacks/_checks/cluster_role.yaml").read_text())
         self.add(next(item for item in roles if name_of(item) == role))
         self.put(
             Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),

@@ -3,11 +3,11 @@ import os
 import pytest
 from hypothesis import settings
 
-from kimi_serving.kube.client import POD
-from kimi_serving.kube.objects import name_of
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.faults import inject
-from kimi_serving.rehearsal.rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.kube._client import POD
+from kimi_serving.kube._objects import name_of
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._faults import inject
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

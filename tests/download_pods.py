@@ -8,8 +8,8 @@ import tempfile
 import weakref
 from pathlib import Path
 
-from kimi_serving.components.jobs import SCRIPTS_PACKAGE, script_files
-from kimi_serving.components.scripts import layout
+from kimi_serving.components._jobs import SCRIPTS_PACKAGE, script_files
+from kimi_serving.components._scripts import layout
 
 
 class Pod:

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.objects import condition, container_statuses, dig
-from kimi_serving.rehearsal.faults import Injected
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import condition, container_statuses, dig
+from kimi_serving.rehearsal._faults import Injected
 
 _HOST_FILE = "hostPath type check failed: /usr/lib/x86_64-linux-gnu/libionic.so.1 is not a file"
 

@@ -297,3 +297,7 @@ stacks:
     - target
     - weights
     - weightsUri
+providers:
+- kimi_serving.components._coreweave.providers.BucketProvider
+- kimi_serving.components._coreweave.providers.DeploymentProvider
+- kimi_serving.components._coreweave.providers.GatewayProvider

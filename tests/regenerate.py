@@ -2,8 +2,8 @@
 
 import json
 
-from kimi_serving.stacks.reference import config_reference
-from kimi_serving.stacks.schemas import recipe_schema, stack_schema
+from kimi_serving.stacks._reference import config_reference
+from kimi_serving.stacks._schemas import recipe_schema, stack_schema
 from tests.support import ROOT
 
 MARK = "<!-- The rest is generated from the settings by `python -m tests.regenerate`. -->\n"

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.stacks.config import Stack, parse_settings
-from kimi_serving.stacks.planner import plan_stack
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.stacks._config import Stack, parse_settings
+from kimi_serving.stacks._planner import plan_stack
+from kimi_serving.stacks._secrets import Secret
 
 ROOT = Path(__file__).parent.parent
 

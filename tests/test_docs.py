@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from kimi_serving.stacks.config import read_stack_file
-from kimi_serving.stacks.planner import plan_stack
+from kimi_serving.stacks._config import read_stack_file
+from kimi_serving.stacks._planner import plan_stack
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

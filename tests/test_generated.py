@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kimi_serving.components.jobs import SCRIPTS_FOLDER
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.stacks.targets import target_rows
+from kimi_serving.components._jobs import SCRIPTS_FOLDER
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.stacks._targets import target_rows
 from tests.support import KUBERNETES_TARGETS, ROOT, config_for, plan_of, target_id
 
 SNAPSHOTS = ROOT / "tests" / "snapshots"

@@ -7,6 +7,7 @@ give a renamed resource an alias.
 import importlib
 import json
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -16,8 +17,8 @@ import pytest
 import typer.main
 import yaml
 
-from kimi_serving.cli.main import build_app
-from kimi_serving.stacks.settings import Settings
+from kimi_serving.cli._main import build_app
+from kimi_serving.stacks._settings import Settings
 from tests.support import ROOT
 
 PINNED = yaml.safe_load((Path(__file__).parent / "interface.yaml").read_text())
@@ -71,6 +72,19 @@ def test_exported_names_are_pinned_importable_and_documented():
         assert all(callable(getattr(module, name)) for name in names)
     documented = set(re.findall(r"`([A-Z]\w+|run)`", page))
     assert documented == {name for names in exported_names().values() for name in names}
+
+
+def test_every_module_is_private_by_name():
+    folders = [file.parent for file in ROOT.glob("*/py.typed")]
+    modules = [module.name for module in pkgutil.iter_modules(folders)]
+    assert modules
+    assert [name for name in modules if not name.startswith("_")] == []
+
+
+@pytest.mark.parametrize("name", PINNED["providers"])
+def test_the_providers_that_state_names_are_where_it_says(name):
+    provider = pkgutil.resolve_name(name)
+    assert f"{provider.__module__}.{provider.__qualname__}" == name
 
 
 def test_config_keys():

@@ -5,10 +5,10 @@ import copy
 import pytest
 import yaml
 
-from kimi_serving.components.cache.args import namespace_object
-from kimi_serving.kube.client import CRD, ClusterError
-from kimi_serving.kube.objects import is_true, name_of
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
+from kimi_serving.components._cache.args import namespace_object
+from kimi_serving.kube._client import CRD, ClusterError
+from kimi_serving.kube._objects import is_true, name_of
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from tests.support import (
     INFERA,
     KUBERNETES_TARGETS,

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kimi_serving.kube.objects import dig
-from kimi_serving.stacks.config import read_stack_file
-from kimi_serving.stacks.planner import plan_stack
+from kimi_serving.kube._objects import dig
+from kimi_serving.stacks._config import read_stack_file
+from kimi_serving.stacks._planner import plan_stack
 from tests.conformance.facts import facts_of
 from tests.conformance.manifests import (
     ABSENT,

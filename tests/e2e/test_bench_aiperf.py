@@ -7,20 +7,20 @@ import subprocess
 
 import pytest
 
-from kimi_serving.components.bench.workloads import Load, workloads
-from kimi_serving.components.scripts import bench as script
-from kimi_serving.components.scripts.bench_commands import (
+from kimi_serving.components._bench.workloads import Load, workloads
+from kimi_serving.components._scripts import bench as script
+from kimi_serving.components._scripts.bench_commands import (
     DATASET_REPO,
     RELEASES,
     Subject,
     scenario_config,
 )
-from kimi_serving.components.scripts.bench_inputs import link_tokenizer
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.rehearsal.toolchain.aiperf import aiperf_python
-from kimi_serving.rehearsal.toolchain.small_model import small_model_folder
-from kimi_serving.rehearsal.web import Handler, Server
-from kimi_serving.stacks.bench.on_cluster import bench_job
+from kimi_serving.components._scripts.bench_inputs import link_tokenizer
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.rehearsal._toolchain.aiperf import aiperf_python
+from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
+from kimi_serving.rehearsal._web import Handler, Server
+from kimi_serving.stacks._bench.on_cluster import bench_job
 from tests.mocks.paced_endpoint import FIRST_TOKEN_SECONDS, MOST_TOKENS, PacedEndpoint
 from tests.support import K26, cli, plan_of
 

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import CONFIG_MAP, JOB, POD
-from kimi_serving.kube.objects import name_of
-from kimi_serving.recipes.yaml_text import to_yaml
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import CONFIG_MAP, JOB, POD
+from kimi_serving.kube._objects import name_of
+from kimi_serving.recipes._yaml_text import to_yaml
 from tests.support import GB300, K26, cli
 
 

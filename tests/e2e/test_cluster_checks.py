@@ -9,8 +9,8 @@ import random
 import pytest
 import yaml
 
-from kimi_serving.components.compute_domain.args import CLIQUE
-from kimi_serving.kube.client import (
+from kimi_serving.components._compute_domain.args import CLIQUE
+from kimi_serving.kube._client import (
     CLAIM,
     CONFIG_MAP,
     DEPLOYMENT,
@@ -21,15 +21,15 @@ from kimi_serving.kube.client import (
     ClusterError,
     Kind,
 )
-from kimi_serving.kube.facts import Facts
-from kimi_serving.kube.objects import dig, is_ready
-from kimi_serving.kube.pod_security import ENFORCE_LABEL, LEVELS, needed_level
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.operators.base import deployment
-from kimi_serving.rehearsal.operators.charts import write_chart
-from kimi_serving.rehearsal.processes import free_port
-from kimi_serving.stacks.checks.pod_fields import pod_types
-from kimi_serving.stacks.kubernetes.record import record_object
+from kimi_serving.kube._facts import Facts
+from kimi_serving.kube._objects import dig, is_ready
+from kimi_serving.kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._operators.base import deployment
+from kimi_serving.rehearsal._operators.charts import write_chart
+from kimi_serving.rehearsal._processes import free_port
+from kimi_serving.stacks._checks.pod_fields import pod_types
+from kimi_serving.stacks._kubernetes.record import record_object
 from tests.cluster_site import GPUS, Site
 from tests.support import (
     DEV,

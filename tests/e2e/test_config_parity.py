@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kimi_serving.recipes import Refused
-from kimi_serving.recipes.yaml_text import read_yaml
-from kimi_serving.rehearsal.toolchain.packages import pulumi_program
-from kimi_serving.stacks.config import read_stack_file
+from kimi_serving.recipes._yaml_text import read_yaml
+from kimi_serving.rehearsal._toolchain.packages import pulumi_program
+from kimi_serving.stacks._config import read_stack_file
 
 PROGRAM = """
 import json
@@ -20,7 +20,7 @@ from pathlib import Path
 from pulumi.runtime.config import get_config_env, get_config_secret_keys_env
 
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks.config import parse_settings, pulumi_config
+from kimi_serving.stacks._config import parse_settings, pulumi_config
 
 try:
     settings = parse_settings(pulumi_config(get_config_env(), get_config_secret_keys_env()))

@@ -6,10 +6,10 @@ import tracemalloc
 
 import pytest
 
-from kimi_serving.components.coreweave import staging, storage
-from kimi_serving.components.coreweave.access import CoreWeaveError
-from kimi_serving.components.coreweave.policy import merged_policy
-from kimi_serving.recipes.yaml_text import to_yaml
+from kimi_serving.components._coreweave import staging, storage
+from kimi_serving.components._coreweave.access import CoreWeaveError
+from kimi_serving.components._coreweave.policy import merged_policy
+from kimi_serving.recipes._yaml_text import to_yaml
 from tests.mocks.coreweave import MIB, SERVED, local_coreweave, noise, with_own
 from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY, seaweedfs
 from tests.support import cli, plan_of

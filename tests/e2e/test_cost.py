@@ -6,11 +6,11 @@ import re
 import pytest
 import yaml
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import JOB, POD, SERVICE
-from kimi_serving.kube.objects import gpus_of, is_ready, labels_of, name_of
-from kimi_serving.stacks.checks.report import check_file
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import JOB, POD, SERVICE
+from kimi_serving.kube._objects import gpus_of, is_ready, labels_of, name_of
+from kimi_serving.stacks._checks.report import check_file
+from kimi_serving.stacks._secrets import Secret
 from tests.cluster_site import Site
 from tests.support import DEV, GB300, INFERA, INFERA_PD, eventually
 

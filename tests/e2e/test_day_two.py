@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import psutil
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import CONFIG_MAP, DEPLOYMENT, EVENT, JOB, POD, SECRET, SERVICE, Kind
-from kimi_serving.kube.faults import gpus_held
-from kimi_serving.kube.objects import is_deleting, is_finished, is_ready, labels_of, name_of
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.processes import session_members
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, EVENT, JOB, POD, SECRET, SERVICE, Kind
+from kimi_serving.kube._faults import gpus_held
+from kimi_serving.kube._objects import is_deleting, is_finished, is_ready, labels_of, name_of
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._processes import session_members
+from kimi_serving.stacks._secrets import Secret
 from tests.fault_scenarios import failed_up
 from tests.support import GB300, INFERA, INFERA_PD, NIM_B300, NIM_H20, cli, eventually
 

@@ -8,12 +8,12 @@ import subprocess
 import psutil
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import DEPLOYMENT, POD
-from kimi_serving.kube.objects import condition, container_statuses, is_ready, name_of
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.processes import session_members
-from kimi_serving.rehearsal.rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import DEPLOYMENT, POD
+from kimi_serving.kube._objects import condition, container_statuses, is_ready, name_of
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._processes import session_members
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
 from tests.fault_scenarios import WORKER_FAULTS, failed_up
 from tests.support import INFERA, cli, eventually
 

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import (
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import (
     CONFIG_MAP,
     DEPLOYMENT,
     POD,
@@ -21,11 +21,11 @@ from kimi_serving.kube.client import (
     ClusterError,
     Kind,
 )
-from kimi_serving.kube.objects import is_deleting, name_of
-from kimi_serving.rehearsal.endpoint import API_KEY
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.workspace import Workspace
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.kube._objects import is_deleting, name_of
+from kimi_serving.rehearsal._endpoint import API_KEY
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._workspace import Workspace
+from kimi_serving.stacks._secrets import Secret
 from tests.support import DEV, INFERA, eventually, plan_of
 
 HOST = "kimi.example.com"

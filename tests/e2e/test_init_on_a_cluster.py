@@ -6,15 +6,15 @@ import sys
 
 import pytest
 
-from kimi_serving.components.cache.args import namespace_object
+from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.recipes import Catalogue
-from kimi_serving.recipes.yaml_text import read_yaml
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.hardware import add_gpu_node, add_storage_class
-from kimi_serving.rehearsal.operators.charts import write_chart
-from kimi_serving.rehearsal.toolchain.packages import pulumi_program
-from kimi_serving.rehearsal.workspace import pulumi_env
-from kimi_serving.stacks.config import stack_file_config
+from kimi_serving.recipes._yaml_text import read_yaml
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._hardware import add_gpu_node, add_storage_class
+from kimi_serving.rehearsal._operators.charts import write_chart
+from kimi_serving.rehearsal._toolchain.packages import pulumi_program
+from kimi_serving.rehearsal._workspace import pulumi_env
+from kimi_serving.stacks._config import stack_file_config
 from tests.support import K26, cli
 
 

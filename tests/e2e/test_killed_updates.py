@@ -10,9 +10,9 @@ import time
 import psutil
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
-from kimi_serving.kube.objects import is_ready, labels_of, name_of
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
+from kimi_serving.kube._objects import is_ready, labels_of, name_of
 from tests.support import INFERA
 
 pytestmark = pytest.mark.long

@@ -1,9 +1,9 @@
 """One Infera stack from first create to second create, under the real Pulumi CLI."""
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import POD, Kind
-from kimi_serving.kube.objects import name_of
-from kimi_serving.rehearsal.faults import Injected, inject
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import POD, Kind
+from kimi_serving.kube._objects import name_of
+from kimi_serving.rehearsal._faults import Injected, inject
 from tests.support import INFERA_PD, eventually
 
 CONFIG = {**INFERA_PD, "namespace": "lifecycle"}

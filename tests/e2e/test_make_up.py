@@ -10,9 +10,9 @@ import openai
 import psutil
 import pytest
 
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
-from kimi_serving.rehearsal.processes import session_members
-from kimi_serving.rehearsal.workspace import pulumi_env
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._processes import session_members
+from kimi_serving.rehearsal._workspace import pulumi_env
 from tests.checkout import copy_of_checkout, env_with_own_cluster
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from kimi_serving.components.compute_domain.args import CLIQUE
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import CONFIG_MAP, NODE, POD
-from kimi_serving.kube.objects import gpus_of, is_finished, labels_of, name_of
-from kimi_serving.rehearsal.faults import Injected, inject
-from kimi_serving.rehearsal.hardware import add_gpu_node
+from kimi_serving.components._compute_domain.args import CLIQUE
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import CONFIG_MAP, NODE, POD
+from kimi_serving.kube._objects import gpus_of, is_finished, labels_of, name_of
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._hardware import add_gpu_node
 from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
 
 # One per platform runs in `make test`. Infera's is in test_lifecycle.py.

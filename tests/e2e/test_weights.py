@@ -7,15 +7,15 @@ import sys
 
 import pytest
 
-from kimi_serving.components.cache.args import namespace_object
-from kimi_serving.components.scripts import layout
-from kimi_serving.components.weights.args import HUB
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import CLAIM, POD
-from kimi_serving.kube.objects import dig, name_of
-from kimi_serving.rehearsal.node.volumes import host_folder
-from kimi_serving.rehearsal.rehearse import Rehearsal
-from kimi_serving.rehearsal.toolchain.small_model import SMALL_MODEL
+from kimi_serving.components._cache.args import namespace_object
+from kimi_serving.components._scripts import layout
+from kimi_serving.components._weights.args import HUB
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import CLAIM, POD
+from kimi_serving.kube._objects import dig, name_of
+from kimi_serving.rehearsal._node.volumes import host_folder
+from kimi_serving.rehearsal._rehearse import Rehearsal
+from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL
 from tests.download_pods import Pod, hf, viewed
 from tests.mocks.hub import MockHub
 from tests.support import INFERA, INFERA_PD, cli, eventually, plan_of

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from kimi_serving.rehearsal.embedded import EmbeddedCluster
+from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from tests.checkout import copy_of_checkout, env_with_own_cluster
 
 pytestmark = [pytest.mark.library, pytest.mark.e2e]

@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 
 import jsonschema
 
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._web import Handler, Server
 
 ORG = "ab12cd"
 ZONE = "US-EAST-04A"

@@ -16,9 +16,9 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from kimi_serving.rehearsal.processes import kill, spawn
-from kimi_serving.rehearsal.toolchain.packages import Package
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._processes import kill, spawn
+from kimi_serving.rehearsal._toolchain.packages import Package
+from kimi_serving.rehearsal._web import Handler, Server
 from tests.mocks.coreweave_api import ORG, ZONE
 from tests.support import eventually
 

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._web import Handler, Server
 
 _LARGE = (".safetensors", ".bin")
 _STEP = 256 << 10

@@ -3,7 +3,7 @@
 import json
 import time
 
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._web import Handler, Server
 
 FIRST_TOKEN_SECONDS = 0.2
 TOKEN_SECONDS = 0.02

@@ -6,7 +6,7 @@ import struct
 import threading
 import zlib
 
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._web import Handler, Server
 
 
 def completion(content, finish="stop", **message):

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from kimi_serving.cli.bench.places import Names, answers_as_rehearsal, find_address
-from kimi_serving.components.bench.workloads import Load, workloads
-from kimi_serving.components.scripts.bench_export import EXPORT, read_export
-from kimi_serving.components.scripts.job_io import Fatal
-from kimi_serving.kube import labels
+from kimi_serving.cli._bench.places import Names, answers_as_rehearsal, find_address
+from kimi_serving.components._bench.workloads import Load, workloads
+from kimi_serving.components._scripts.bench_export import EXPORT, read_export
+from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.kube import _labels as labels
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks.bench.on_cluster import bench_job, require_idle_deployment
+from kimi_serving.stacks._bench.on_cluster import bench_job, require_idle_deployment
 from tests.mocks.paced_endpoint import PacedEndpoint
 from tests.support import DEV, GB300, GB300_PD, K26, ROOT, cli, plan_of
 

@@ -10,22 +10,22 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.cli.bench.output import summary
-from kimi_serving.components.bench.workloads import Load, Trace, workloads
-from kimi_serving.kube.waiting import WaitFailed
+from kimi_serving.cli._bench.output import summary
+from kimi_serving.components._bench.workloads import Load, Trace, workloads
+from kimi_serving.kube._waiting import WaitFailed
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks.bench.choices import (
+from kimi_serving.stacks._bench.choices import (
     Choices,
     choose_concurrencies,
     choose_load,
     choose_workload,
 )
-from kimi_serving.stacks.bench.comparison import compare
-from kimi_serving.stacks.bench.gate import judge, parse_floors
-from kimi_serving.stacks.bench.page import page
-from kimi_serving.stacks.bench.plot import plot, ticks
-from kimi_serving.stacks.bench.report import Figures, Measured, Report, begin_report
-from kimi_serving.stacks.bench.sweep import prepare_folder, save, sweep
+from kimi_serving.stacks._bench.comparison import compare
+from kimi_serving.stacks._bench.gate import judge, parse_floors
+from kimi_serving.stacks._bench.page import page
+from kimi_serving.stacks._bench.plot import plot, ticks
+from kimi_serving.stacks._bench.report import Figures, Measured, Report, begin_report
+from kimi_serving.stacks._bench.sweep import prepare_folder, save, sweep
 from tests.support import (
     DEV,
     GB300,

@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from kimi_serving.components.bench import traces
-from kimi_serving.components.bench.traces import fetch_trace, read_trace, trace_parts
-from kimi_serving.components.bench.workloads import KnownTrace, workloads
-from kimi_serving.components.scripts.bench_inputs import stage_trace
-from kimi_serving.components.scripts.job_io import Fatal
+from kimi_serving.components._bench import traces
+from kimi_serving.components._bench.traces import fetch_trace, read_trace, trace_parts
+from kimi_serving.components._bench.workloads import KnownTrace, workloads
+from kimi_serving.components._scripts.bench_inputs import stage_trace
+from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.recipes import Refused
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.rehearsal._web import Handler, Server
 
 CHAT = workloads()["chat"]
 LINE = b'{"input_length": 600, "output_length": 5, "hash_ids": [1, 2]}\n'

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kimi_serving.components.bench.workloads import Load, Trace, workloads
-from kimi_serving.components.scripts import bench as script
-from kimi_serving.components.scripts.bench_commands import ENV_FOR, RELEASES
-from kimi_serving.stacks.bench.on_cluster import bench_job
+from kimi_serving.components._bench.workloads import Load, Trace, workloads
+from kimi_serving.components._scripts import bench as script
+from kimi_serving.components._scripts.bench_commands import ENV_FOR, RELEASES
+from kimi_serving.stacks._bench.on_cluster import bench_job
 from tests.support import GB300, K26, env_of, plan_of, vendor_folder
 
 

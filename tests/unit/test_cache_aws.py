@@ -214,7 +214,7 @@ def test_only_deploying_an_aws_cache_imports_pulumi_aws():
     program = f"""
 import sys
 from kimi_serving.components import ModelCache, WeightDownload
-from kimi_serving.stacks.kubernetes import deploy
+from kimi_serving.stacks._kubernetes import deploy
 from tests.mocks.aws import MockAws
 from tests.support import INFERA_PD, plan_of
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from kimi_serving.components.scripts import layout
-from kimi_serving.components.scripts.store import Store
-from kimi_serving.kube.client import POD
+from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.store import Store
+from kimi_serving.kube._client import POD
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks.kubernetes import tending
+from kimi_serving.stacks._kubernetes import tending
 from tests.download_pods import Pod, is_present, viewed
 from tests.mocks.hub import MockHub
 from tests.support import GB300, INFERA, env_of, plan_of

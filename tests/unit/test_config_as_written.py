@@ -5,14 +5,14 @@ import json
 import pytest
 
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.recipes.yaml_text import parse_yaml, to_yaml
-from kimi_serving.stacks.config import (
+from kimi_serving.recipes._yaml_text import parse_yaml, to_yaml
+from kimi_serving.stacks._config import (
     parse_settings,
     pulumi_config,
     read_stack_file,
     stack_file_config,
 )
-from kimi_serving.stacks.retyping import retyping_warnings
+from kimi_serving.stacks._retyping import retyping_warnings
 from tests.support import DEV, INFERA, cli, env_of, main_of, plan_of
 
 TARGET = "config:\n  kimi-serving:model: kimi-k3\n  kimi-serving:gpu: mi355x\n"

@@ -7,13 +7,13 @@ import pytest
 import tenacity
 from pulumi.output import Unknown
 
-from kimi_serving.components.coreweave import access, lifecycle, watch
-from kimi_serving.components.coreweave import api as client
-from kimi_serving.components.coreweave.access import CoreWeaveError
-from kimi_serving.components.coreweave.api import Api, ApiError
-from kimi_serving.components.coreweave.providers import DeploymentProvider, GatewayProvider
-from kimi_serving.components.coreweave.specs import DEPLOYMENT, GATEWAY
-from kimi_serving.components.coreweave.storage import s3_client
+from kimi_serving.components._coreweave import access, lifecycle, watch
+from kimi_serving.components._coreweave import api as client
+from kimi_serving.components._coreweave.access import CoreWeaveError
+from kimi_serving.components._coreweave.api import Api, ApiError
+from kimi_serving.components._coreweave.providers import DeploymentProvider, GatewayProvider
+from kimi_serving.components._coreweave.specs import DEPLOYMENT, GATEWAY
+from kimi_serving.components._coreweave.storage import s3_client
 from tests.mocks.coreweave import COREWEAVE, with_own
 from tests.mocks.coreweave_api import TOKEN, VERSION, MockCoreWeave
 from tests.support import plan_of

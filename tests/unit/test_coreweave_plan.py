@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components.coreweave.policy import grants_access, merged_policy
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.components._coreweave.policy import grants_access, merged_policy
+from kimi_serving.stacks._secrets import Secret
 from tests.mocks.coreweave import COREWEAVE, OWN, with_own
 from tests.support import ROOT, cli, plan_of, problems_of, vendor_folder
 

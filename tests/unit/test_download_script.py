@@ -15,12 +15,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components.scripts import download, layout
-from kimi_serving.components.scripts.job_io import Fatal
-from kimi_serving.components.scripts.meter import Meter
-from kimi_serving.components.scripts.store import volume_errors
-from kimi_serving.components.weights.objects import agreed_commits
-from kimi_serving.rehearsal.certificates import write_certificate
+from kimi_serving.components._scripts import download, layout
+from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.meter import Meter
+from kimi_serving.components._scripts.store import volume_errors
+from kimi_serving.components._weights.objects import agreed_commits
+from kimi_serving.rehearsal._certificates import write_certificate
 from tests.download_pods import Pod, is_present, start_pods, viewed
 from tests.mocks.hub import MockHub
 from tests.support import eventually

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from kimi_serving.components.endpoint.exposure import balancer_address, duration, public_url
-from kimi_serving.components.endpoint.keys import parse_keys
-from kimi_serving.kube import labels
-from kimi_serving.kube.objects import containers_of
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.components._endpoint.exposure import balancer_address, duration, public_url
+from kimi_serving.components._endpoint.keys import parse_keys
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import containers_of
+from kimi_serving.stacks._secrets import Secret
 from tests.support import (
     DEV,
     INFERA,

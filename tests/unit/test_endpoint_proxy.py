@@ -14,12 +14,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kimi_serving.components.endpoint import nginx
-from kimi_serving.components.scripts.api_keys import READY_FILE, is_usable, sync
-from kimi_serving.rehearsal.certificates import write_certificate
-from kimi_serving.rehearsal.processes import free_port, kill, spawn
-from kimi_serving.rehearsal.programs.nginx import local_command
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.components._endpoint import nginx
+from kimi_serving.components._scripts.api_keys import READY_FILE, is_usable, sync
+from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._processes import free_port, kill, spawn
+from kimi_serving.rehearsal._programs.nginx import local_command
+from kimi_serving.rehearsal._web import Handler, Server
 from tests.support import eventually
 
 KEY = "sk-First.Key_0123456789"
@@ -93,7 +93,7 @@ def bearer(key):
 def key_script(root):
     env = {"KEYS_FILE": str(root / "secret"), "KEYS_FOLDER": str(root / "proxy/keys")}
     (root / "proxy/keys").mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "kimi_serving.components.scripts.api_keys"]
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.api_keys"]
     return spawn(command, root / "log", env)
 
 

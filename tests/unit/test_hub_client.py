@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components.scripts.hub import Hub, HubUnavailable, is_safe_name
-from kimi_serving.components.scripts.job_io import Fatal
+from kimi_serving.components._scripts.hub import Hub, HubUnavailable, is_safe_name
+from kimi_serving.components._scripts.job_io import Fatal
 from tests.mocks.hub import MockHub
 
 REPO = "org/model"
@@ -73,7 +73,7 @@ def test_a_rate_limit_is_waited_out(hub, headers, monkeypatch):
 
 
 def test_a_huge_file_is_asked_for_in_windows(hub, monkeypatch):
-    monkeypatch.setattr("kimi_serving.components.scripts.hub.WINDOW_BYTES", 2_000_000)
+    monkeypatch.setattr("kimi_serving.components._scripts.hub.WINDOW_BYTES", 2_000_000)
     assert FILES[SHARD] in fetch(Hub(hub.url)).values()
     ranges = [request.headers["Range"] for request in hub.requests if request.host == "cdn"]
     assert ranges == ["bytes=0-1999999", "bytes=2000000-3145727"]

@@ -4,14 +4,14 @@ import shlex
 import pytest
 
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.recipes.yaml_text import read_yaml
-from kimi_serving.stacks.config import read_stack_file, stack_file_config
-from kimi_serving.stacks.init.draft import Draft
-from kimi_serving.stacks.init.flags import config_of
-from kimi_serving.stacks.init.project import requirement, write_new
-from kimi_serving.stacks.init.stack import init_stack
-from kimi_serving.stacks.init.survey import find_gpu, find_storage_class
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.recipes._yaml_text import read_yaml
+from kimi_serving.stacks._config import read_stack_file, stack_file_config
+from kimi_serving.stacks._init.draft import Draft
+from kimi_serving.stacks._init.flags import config_of
+from kimi_serving.stacks._init.project import requirement, write_new
+from kimi_serving.stacks._init.stack import init_stack
+from kimi_serving.stacks._init.survey import find_gpu, find_storage_class
+from kimi_serving.stacks._secrets import Secret
 from tests.support import DEV, INFERA, ROOT, cli, problems_of, target_id
 
 CATALOGUE = Catalogue.load()

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from kimi_serving.stacks.config import stack_file_config
-from kimi_serving.stacks.init.stack import init_stack
+from kimi_serving.stacks._config import stack_file_config
+from kimi_serving.stacks._init.stack import init_stack
 from tests.support import K26
 
 ROOM = {"cpu": "144", "memory": "2Ti", "ephemeral-storage": "4Ti", "pods": "110"}

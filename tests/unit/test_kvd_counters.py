@@ -8,10 +8,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from kimi_serving.components.smoke.kvd import with_kvd_counters
-from kimi_serving.kube.client import Client
-from kimi_serving.kube.waiting import WaitFailed
-from kimi_serving.rehearsal.web import Handler, Server
+from kimi_serving.components._smoke.kvd import with_kvd_counters
+from kimi_serving.kube._client import Client
+from kimi_serving.kube._waiting import WaitFailed
+from kimi_serving.rehearsal._web import Handler, Server
 from tests.support import INFERA, plan_of, pod_of
 
 ASKED = {"checks": {"kvd": "answered a long prompt"}, "warnings": []}

@@ -9,13 +9,13 @@ import sys
 
 import pytest
 
-from kimi_serving.components.nim.ngc import docker_config
-from kimi_serving.components.scripts.model_card import stage
-from kimi_serving.components.scripts.ngc import FILES_PREFIX
-from kimi_serving.kube import labels
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.rehearsal.folder import ClusterFolder
-from kimi_serving.rehearsal.ngc import start_ngc, stock_ngc
+from kimi_serving.components._nim.ngc import docker_config
+from kimi_serving.components._scripts.model_card import stage
+from kimi_serving.components._scripts.ngc import FILES_PREFIX
+from kimi_serving.kube import _labels as labels
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.rehearsal._folder import ClusterFolder
+from kimi_serving.rehearsal._ngc import start_ngc, stock_ngc
 from tests.support import NIM_B300, NIM_H20, cli, env_of, main_of, plan_of, pod_of, problems_of
 
 FILES = ["head.yaml", "worker1.yaml", "worker2.yaml", "worker3.yaml", "z.yaml"]
@@ -159,7 +159,7 @@ def _fetch(url, files, **env):
         "NGC_API_KEY": "nvapi-k",
         **env,
     }
-    command = [sys.executable, "-m", "kimi_serving.components.scripts.ngc"]
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.ngc"]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kimi_serving.recipes import Refused
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.stacks.checks.pod_fields import pod_types
-from kimi_serving.stacks.checks.report import check_file
-from kimi_serving.stacks.checks.review import CHECK_NAMES
-from kimi_serving.stacks.recipe import NOT_FIT_TO_SERVE
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.stacks._checks.pod_fields import pod_types
+from kimi_serving.stacks._checks.report import check_file
+from kimi_serving.stacks._checks.review import CHECK_NAMES
+from kimi_serving.stacks._recipe import NOT_FIT_TO_SERVE
 from tests.support import (
     DEV,
     GB300,
@@ -243,8 +243,8 @@ def test_synthetic_acceptance_warns_even_where_it_is_allowed():
 
 
 def test_every_check_that_any_folder_names_can_be_skipped_and_is_documented():
-    sources = [*ROOT.glob("components/**/*.py"), *ROOT.glob("stacks/kubernetes/*.py")]
-    sources = [file for file in sources if "coreweave" not in file.parts]
+    sources = [*ROOT.glob("components/**/*.py"), *ROOT.glob("stacks/_kubernetes/*.py")]
+    sources = [file for file in sources if "_coreweave" not in file.parts]
     named = {name for file in sources for name in re.findall(r'check="(.+?)"', file.read_text())}
     assert named <= set(CHECK_NAMES)
     page = (ROOT / "docs" / "checks.md").read_text()

@@ -3,11 +3,11 @@
 import pytest
 import yaml
 
-from kimi_serving.components.images import Images
-from kimi_serving.kube import labels
-from kimi_serving.kube.objects import canonical_quantity, containers_of, dig, name_of
-from kimi_serving.recipes.yaml_text import to_yaml
-from kimi_serving.stacks.explain import departures, explanation
+from kimi_serving.components._images import Images
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import canonical_quantity, containers_of, dig, name_of
+from kimi_serving.recipes._yaml_text import to_yaml
+from kimi_serving.stacks._explain import departures, explanation
 from tests.support import (
     DEV,
     GB300,

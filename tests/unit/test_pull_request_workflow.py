@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from kimi_serving.recipes.yaml_text import read_yaml
-from kimi_serving.rehearsal.toolchain.packages import Package
+from kimi_serving.recipes._yaml_text import read_yaml
+from kimi_serving.rehearsal._toolchain.packages import Package
 from tests.support import ROOT
 
 WORKFLOW = ROOT / "examples" / "pull-requests" / "kimi-serving.yml"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kimi_serving.kube import labels
-from kimi_serving.kube.objects import name_of
-from kimi_serving.stacks.secrets import Secret
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import name_of
+from kimi_serving.stacks._secrets import Secret
 from tests.support import KUBERNETES_TARGETS, config_for, plan_of, target_id
 
 pytestmark = pytest.mark.parametrize("target", KUBERNETES_TARGETS, ids=target_id)

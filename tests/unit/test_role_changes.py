@@ -2,8 +2,8 @@
 
 import pytest
 
-from kimi_serving.stacks.checks.role_changes import role_changes
-from kimi_serving.stacks.checks.subject import Subject
+from kimi_serving.stacks._checks.role_changes import role_changes
+from kimi_serving.stacks._checks.subject import Subject
 from tests.support import DEV, GB300, INFERA, K26, NIM_B300, NIM_H20, plan_of
 
 SGLANG = {**GB300, "engine": "sglang"}

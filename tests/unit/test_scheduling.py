@@ -5,7 +5,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kimi_serving.kube.scheduling import Demand, amounts, pod_requests, shortage
+from kimi_serving.kube._scheduling import Demand, amounts, pod_requests, shortage
 
 _SIZES = st.fixed_dictionaries({"cpu": st.integers(0, 4), "memory": st.integers(0, 4)})
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from kimi_serving.recipes.yaml_text import read_yaml
-from kimi_serving.stacks.reference import config_reference
-from kimi_serving.stacks.schemas import model_schema, recipe_schema, stack_schema
-from kimi_serving.stacks.settings import Settings
+from kimi_serving.recipes._yaml_text import read_yaml
+from kimi_serving.stacks._reference import config_reference
+from kimi_serving.stacks._schemas import model_schema, recipe_schema, stack_schema
+from kimi_serving.stacks._settings import Settings
 from tests.support import INFERA, ROOT, cli
 
 STACK = Draft202012Validator(stack_schema())

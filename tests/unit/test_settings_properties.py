@@ -11,13 +11,13 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kimi_serving.kube.objects import containers_of, quantity
+from kimi_serving.kube._objects import containers_of, quantity
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.recipes.yaml_text import parse_yaml, to_yaml
-from kimi_serving.stacks.config import parse_settings, read_stack_file
-from kimi_serving.stacks.schemas import model_schema
-from kimi_serving.stacks.secrets import Secret
-from kimi_serving.stacks.settings import Settings
+from kimi_serving.recipes._yaml_text import parse_yaml, to_yaml
+from kimi_serving.stacks._config import parse_settings, read_stack_file
+from kimi_serving.stacks._schemas import model_schema
+from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._settings import Settings
 from tests.support import ROOT, config_for, plan_of
 
 SCHEMA = model_schema(Settings)

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from kimi_serving.components.scripts import smoke
-from kimi_serving.components.scripts.job_io import Fatal
-from kimi_serving.components.smoke.args import CHECK_NAMES
+from kimi_serving.components._scripts import smoke
+from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._smoke.args import CHECK_NAMES
 from tests.mocks.scripted_endpoint import ScriptedEndpoint, completion, events, tool_call, workers
 from tests.support import INFERA, plan_of, problems_of
 

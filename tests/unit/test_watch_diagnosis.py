@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kimi_serving.kube import labels, waiting
-from kimi_serving.kube.client import ClusterError, Kind
-from kimi_serving.kube.diagnosis import fault_of
-from kimi_serving.kube.faults import Patience, explain, tidy
-from kimi_serving.kube.objects import has_labels
-from kimi_serving.kube.rollout import RolePods, Rollout, Surveyor, watch
-from kimi_serving.kube.waiting import Progress, WaitFailed, wait_until
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube import _waiting as waiting
+from kimi_serving.kube._client import ClusterError, Kind
+from kimi_serving.kube._diagnosis import fault_of
+from kimi_serving.kube._faults import Patience, explain, tidy
+from kimi_serving.kube._objects import has_labels
+from kimi_serving.kube._rollout import RolePods, Rollout, Surveyor, watch
+from kimi_serving.kube._waiting import Progress, WaitFailed, wait_until
 from tests.support import KUBERNETES_TARGETS, config_for, plan_of, target_id
 
 NOW = time.time()

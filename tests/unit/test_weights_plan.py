@@ -2,10 +2,10 @@
 
 import pytest
 
-from kimi_serving.components.weights.pre_pull import aimed, pre_pulls
-from kimi_serving.kube import labels
-from kimi_serving.kube.client import NODE, POD, ClusterError
-from kimi_serving.kube.objects import containers_of, dig, gpus_of, name_of
+from kimi_serving.components._weights.pre_pull import aimed, pre_pulls
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import NODE, POD, ClusterError
+from kimi_serving.kube._objects import containers_of, dig, gpus_of, name_of
 from tests.support import (
     DEV,
     GB300_PD,

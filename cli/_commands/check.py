@@ -1,0 +1,28 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from .._arguments import AsJson, StackFile
+
+Offline = Annotated[bool, typer.Option("--offline", help="Run only what needs no cluster.")]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
+
+
+def check(
+    file: StackFile, offline: Offline = False, as_json: AsJson = False, markdown: AsMarkdown = False
+) -> None:
+    """Run the preview's checks and say what the change costs. It only reads."""
+    from ...stacks._checks.report import check_file
+
+    if as_json and markdown:
+        raise typer.BadParameter("give --json or --markdown, not both.")
+    report = check_file(file, offline)
+    print(report.json() if as_json else report.markdown() if markdown else report.text())
+    if report.review.problems and not (as_json or markdown):
+        print(report.problem_text(), file=sys.stderr)
+    raise typer.Exit(1 if report.errors else 0)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)

@@ -1,0 +1,63 @@
+import json
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import typer
+
+from .._arguments import AsJson, StackFile
+
+if TYPE_CHECKING:
+    from ...stacks._kubernetes.status import Status
+
+
+def status(file: StackFile, as_json: AsJson = False) -> None:
+    """Show a deployed stack's endpoint, roles and faults. Exits 1 if it is failing or absent."""
+    from ...recipes._problems import Refused
+    from ...stacks._config import read_stack_file
+    from ...stacks._kubernetes.plan import KubernetesPlan
+    from ...stacks._kubernetes.status import read_status
+    from ...stacks._planner import plan_stack
+
+    plan = plan_stack(read_stack_file(file))
+    if not isinstance(plan, KubernetesPlan):
+        raise Refused.because(
+            "platform",
+            "only Kubernetes stacks have pods to look at. Take `endpoint` from "
+            "`pulumi stack output`, and ask it with `kimi-serving smoke --url`.",
+        )
+    found = read_status(plan, plan.connect())
+    print(json.dumps(found.as_json(), indent=2) if as_json else "\n".join(_lines(found)))
+    raise typer.Exit(0 if found.is_well else 1)
+
+
+def _lines(found: "Status") -> list[str]:
+    from ...kube._faults import explain
+
+    fields = found.fields
+    generation = f", generation {fields['generation']}" if fields["generation"] else ""
+    facts = {
+        "Stack": f"{fields['name']} in {fields['namespace']}: {fields['state']}",
+        "File": not fields["matchesFile"] and "not applied; `pulumi up` applies it",
+        "Endpoint": fields["endpoint"],
+        "Forward": fields["portForward"],
+        "Engine": fields["engine"] and fields["engine"] + generation,
+        "GPUs": f"{fields['gpus']} held",
+        "Old pods": ", ".join(f"{pod['name']} ({pod['phase']})" for pod in fields["oldPods"]),
+        "Jobs": ", ".join(f"{name} ({state})" for name, state in fields["jobs"].items()),
+    }
+    lines = [f"{label + ':':<10}{value}" for label, value in facts.items() if value]
+    row = "{:<10}{:<12}{:<7}{:<6}{:<10}{}".format
+    if fields["roles"]:
+        lines += ["", row("ROLE", "REVISION", "READY", "GPUS", "RESTARTS", "PODS")]
+    for role in fields["roles"]:
+        phases = Counter(pod["phase"] for pod in role["pods"])
+        pods = ", ".join(f"{count} {phase}" for phase, count in phases.items())
+        ready = f"{role['ready']}/{role['wanted']}"
+        lines.append(
+            row(role["role"], role["revision"], ready, role["gpus"], role["restarts"], pods)
+        )
+    return [*lines, "", explain(found.faults)] if found.faults else lines
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)

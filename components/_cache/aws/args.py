@@ -1,0 +1,221 @@
+"""What an AWS file system is asked to be, and the static volume and claim in front of it."""
+
+import importlib.util
+import math
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from ....kube._client import CLAIM, Kind
+from ....kube._objects import KubeObject, dig, quantity
+from ....recipes._model import Invalid
+from ....recipes._problems import Refused
+from ....recipes._values import Word
+from ..._names import digest
+from ..args import Attached, CacheDefaults, CacheVolume, ModelCacheArgs, uid_of
+from ..settings import EksName, FileSystemId, GroupIds, Region, SubnetIds
+
+if TYPE_CHECKING:
+    from ..resource import Site
+    from .account import Account, FileSystem
+
+_COMMON_KEYS = (
+    *("name", "eksCluster", "region", "subnetIds", "nodeSecurityGroupIds", "throughput"),
+    *("fileSystemId", "installDriver", "user"),
+)
+_CREATION_FIELDS = ("subnet_ids", "node_security_group_ids", "throughput", "size")
+_LUSTRE_STEP_GIB = 2400
+# Neither driver enforces it, and the claim of a static volume may never be resized.
+_NOMINAL_SIZE = "100Ti"
+_FROM_AWS = "[from AWS]"
+
+
+class AwsCacheArgs(ModelCacheArgs):
+    service: ClassVar[str]
+    driver_policy: ClassVar[str]
+    mount_options: ClassVar[tuple[str, ...]] = ()
+    attributes: ClassVar[tuple[str, ...]] = ()
+
+    eks_cluster: EksName | None = None
+    region: Region | None = None
+    subnet_ids: SubnetIds = []
+    node_security_group_ids: GroupIds = []
+    throughput: Word | None = None
+    file_system_id: FileSystemId | None = None
+    install_driver: bool = False
+
+    @classmethod
+    def fields_from(cls, given: dict[str, Any], defaults: CacheDefaults) -> dict[str, Any]:
+        return {"name": defaults.name, **given}
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if not self.eks_cluster and (self.is_created or self.install_driver):
+            raise Invalid("eksCluster", "is required. Set it to your EKS cluster's name.")
+        for field in _CREATION_FIELDS:
+            if getattr(self, field) and not self.is_created:
+                key = type(self).model_fields[field].alias or field
+                raise Invalid(key, "your own file system is left as it is. Remove the key.")
+        return self
+
+    @property
+    def is_created(self) -> bool:
+        return self.file_system_id is None
+
+    @property
+    def volume(self) -> CacheVolume:
+        # Neither driver applies fsGroup to a ReadWriteMany volume.
+        return super().volume.model_copy(update={"is_ours": False})
+
+    @property
+    def driver(self) -> str:
+        return f"{self.service}.csi.aws.com"
+
+    @property
+    def key(self) -> str:
+        """Tells this cache from the others in the region. It is in tags on AWS: never change it."""
+        owner = self.file_system_id or self.eks_cluster
+        return digest([self.service, owner, self.namespace, self.name], 12)
+
+    @property
+    def volume_name(self) -> str:
+        return f"kimi-serving-{self.service}-{self.key}"
+
+    def objects(self) -> list[KubeObject]:
+        attributes = dict.fromkeys(self.attributes, _FROM_AWS)
+        return [self._volume_object(self.file_system_id or _FROM_AWS, attributes), self._claim()]
+
+    def attach(self, site: "Site") -> Attached:
+        if importlib.util.find_spec("pulumi_aws") is None:
+            advice = (
+                "needs pulumi-aws. Run `pip install 'pulumi-aws>=7,<8'` in the project's .venv."
+            )
+            raise Refused.because("cache.type", f"{self.service} {advice}")
+        from .account import Account
+        from .driver import install_driver
+
+        live = site.live(CLAIM, self.name)
+        if live and dig(live, "spec", "volumeName") != self.volume_name:
+            raise Refused.because(
+                "cache",
+                f"the claim {self.name} is bound to other storage, which this would replace. Undo "
+                "the change to `type`, `eksCluster` or `fileSystemId`, or set a new `cache.name`.",
+            )
+        driver = site.live(Kind("storage.k8s.io/v1", "CSIDriver"), self.driver, namespaced=False)
+        account = Account(site, self)
+        if live and self.is_created and not account.found("file-system"):
+            raise Refused.because(
+                "cache",
+                f"the claim {self.name} exists, and no file system in this account and region is "
+                f"tagged {self.key}. Check `cache.region` and your AWS credentials. If it was "
+                f"deleted, delete the claim and the volume {self.volume_name} too.",
+            )
+        if site.cluster and not driver and not self.install_driver:
+            account.warn(f"{self.driver} was not found. Install it, or set `cache.installDriver`.")
+        system = self._file_system(account)
+        after = [*system.ready, *([install_driver(account)] if self.install_driver else [])]
+        volume = site.keep("volume", self._volume_object(system.handle, system.attributes), after)
+        return Attached(self.volume, uid_of(site.keep("claim", self._claim(), [volume])))
+
+    @abstractmethod
+    def _file_system(self, account: "Account") -> "FileSystem": ...
+
+    def _claim(self) -> KubeObject:
+        # Without the empty class it would take the cluster's default, and never bind.
+        return self._claim_object(_NOMINAL_SIZE, storageClassName="", volumeName=self.volume_name)
+
+    def _volume_object(self, handle: Any, attributes: dict[str, Any]) -> KubeObject:
+        source = {"driver": self.driver, "volumeHandle": handle}
+        return {
+            "apiVersion": "v1",
+            "kind": "PersistentVolume",
+            "metadata": {"name": self.volume_name},
+            "spec": {
+                "capacity": {"storage": _NOMINAL_SIZE},
+                "accessModes": ["ReadWriteMany"],
+                "persistentVolumeReclaimPolicy": "Retain",
+                "claimRef": {"namespace": self.namespace, "name": self.name},
+                "csi": source | ({"volumeAttributes": attributes} if attributes else {}),
+                **({"mountOptions": list(self.mount_options)} if self.mount_options else {}),
+            },
+        }
+
+
+class EfsCacheArgs(AwsCacheArgs):
+    """`throughput` is `elastic`, or the MiB/s to provision."""
+
+    keys: ClassVar[tuple[str, ...]] = _COMMON_KEYS
+    service: ClassVar[str] = "efs"
+    driver_policy: ClassVar[str] = "service-role/AmazonEFSCSIDriverPolicy"
+
+    @model_validator(mode="after")
+    def _knows_throughput(self) -> Self:
+        if self.throughput not in (None, "elastic") and not self.provisioned_mibps:
+            raise Invalid(
+                "throughput", f"got {self.throughput!r}. Give elastic, or a whole number of MiB/s."
+            )
+        return self
+
+    @property
+    def provisioned_mibps(self) -> int | None:
+        text = self.throughput or ""
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 7 else None
+
+    def _file_system(self, account: "Account") -> "FileSystem":
+        from .efs import efs_file_system
+
+        return efs_file_system(account, self)
+
+
+class FsxCacheArgs(AwsCacheArgs):
+    """`throughput` is the tier, in MB/s for each TiB."""
+
+    keys: ClassVar[tuple[str, ...]] = (*_COMMON_KEYS, "size")
+    service: ClassVar[str] = "fsx"
+    driver_policy: ClassVar[str] = "AmazonFSxFullAccess"
+    mount_options: ClassVar[tuple[str, ...]] = ("flock",)
+    attributes: ClassVar[tuple[str, ...]] = ("dnsname", "mountname")
+
+    size_is_minimum: bool = Field(default=False, description="A larger one is kept, not refused.")
+
+    @classmethod
+    def fields_from(cls, given: dict[str, Any], defaults: CacheDefaults) -> dict[str, Any]:
+        fields = super().fields_from(given, defaults)
+        if defaults.size and not {"size", "fileSystemId"} & given.keys():
+            fields |= {"size": f"{_lustre_gib(defaults.size)}Gi", "sizeIsMinimum": True}
+        return fields
+
+    @model_validator(mode="after")
+    def _fits_lustre(self) -> Self:
+        if self.is_created and len(self.subnet_ids) != 1:
+            raise Invalid("subnetIds", "Lustre is in one zone. Give one subnet, in the GPU nodes'.")
+        if self.throughput not in (None, "125", "250", "500", "1000"):
+            raise Invalid("throughput", f"got {self.throughput!r}. Give 125, 250, 500 or 1000.")
+        if self.size and quantity(self.size) != self.capacity_gib * 2**30:
+            raise Invalid(
+                "size",
+                f"got {self.size}. Lustre comes in 1200Gi and multiples of {_LUSTRE_STEP_GIB}Gi. "
+                f"Give {self.capacity_gib}Gi.",
+            )
+        return self
+
+    @property
+    def capacity_gib(self) -> int:
+        return _lustre_gib(self.size or "0")
+
+    @property
+    def writer(self) -> int:
+        """A new Lustre file system is root's, and has nothing like an access point."""
+        return self.user or 0
+
+    def _file_system(self, account: "Account") -> "FileSystem":
+        from .fsx import lustre_file_system
+
+        return lustre_file_system(account, self)
+
+
+def _lustre_gib(size: str) -> int:
+    """The smallest capacity on offer that holds `size`."""
+    gib = quantity(size) / 2**30
+    return 1200 if gib <= 1200 else math.ceil(gib / _LUSTRE_STEP_GIB) * _LUSTRE_STEP_GIB

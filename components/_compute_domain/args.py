@@ -1,0 +1,39 @@
+from ...kube._objects import KubeObject
+from ...recipes._model import Model
+from ...recipes._values import DnsLabel
+from .._names import Name, metadata
+
+CLIQUE = "nvidia.com/gpu.clique"
+"""The node label that names an NVLink domain. A ComputeDomain does not steer pods into one."""
+_CLAIM = "compute-domain-channel"
+
+
+class ComputeDomainArgs(Model):
+    name: Name
+    namespace: DnsLabel
+
+    @property
+    def channel_template(self) -> str:
+        """The ResourceClaimTemplate that NVIDIA's DRA driver makes for the domain."""
+        return f"{self.name}-{_CLAIM}"
+
+    def claim_patch(self, container: str = "main") -> KubeObject:
+        """Both halves of the claim. With either missing, the pod starts without NVLink."""
+        return {
+            "resourceClaims": [
+                {"name": _CLAIM, "resourceClaimTemplateName": self.channel_template}
+            ],
+            "containers": [{"name": container, "resources": {"claims": [{"name": _CLAIM}]}}],
+        }
+
+
+def compute_domain_object(args: ComputeDomainArgs) -> KubeObject:
+    """Its spec is immutable, and follows from its name: a change makes a new one."""
+    channel = {"allocationMode": "Single", "resourceClaimTemplate": {"name": args.channel_template}}
+    return {
+        "apiVersion": "resource.nvidia.com/v1beta1",
+        "kind": "ComputeDomain",
+        "metadata": metadata(f"{args.name}-compute-domain", args.namespace, args.name),
+        # Drivers before 0.4 require numNodes.
+        "spec": {"numNodes": 0, "channel": channel},
+    }

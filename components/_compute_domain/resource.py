@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+
+import pulumi
+
+from .._cluster import Cluster
+from .._resources import Component, KubeResource, Ready, all_ready
+from .args import ComputeDomainArgs, compute_domain_object
+
+
+class ComputeDomain(Component):
+    """Put the DRA driver's `ready` in `after`, and this `ready` in the pods' owner's.
+
+    That gives the order of deletion too: pods whose domain went first never terminate.
+    """
+
+    resource: KubeResource
+    channel_template: str
+
+    def __init__(
+        self,
+        name: str,
+        args: ComputeDomainArgs,
+        cluster: Cluster,
+        after: Sequence[Ready] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("ComputeDomain", name, cluster, after, opts)
+        # A renamed domain is another resource, so that the old one goes only after its pods.
+        self.resource = self._add(f"domain-{args.name}", compute_domain_object(args))
+        self.channel_template = args.channel_template
+        self.ready = all_ready(self.resource)
+        self.register_outputs({"channelTemplate": self.channel_template})

@@ -1,0 +1,79 @@
+from typing import Literal
+
+from ...recipes._model import Model
+from ...recipes._values import DnsLabel
+from .._images import Images
+from .._jobs import JobSettings
+from .._names import Name
+from .settings import ExposeSettings, Monitoring, NetworkPolicy
+
+PORT = 8000
+
+
+class MetricsSource(Model):
+    """Where the `main` container of one role's pods serves metrics."""
+
+    role: str
+    port: int
+    path: str = "/metrics"
+    except_pods: dict[str, str] = {}
+    """Label to a regular expression. Pods that match serve none."""
+
+
+class EndpointArgs(Model):
+    name: Name
+    namespace: DnsLabel
+    selector: dict[str, str]
+    target_port: int
+    has_api_keys: bool = False
+    """Whether `Endpoint` is given `api_keys`."""
+    expose: ExposeSettings | None = None
+    network_policy: NetworkPolicy | None = None
+    monitoring: Monitoring | None = None
+    metrics: list[MetricsSource] = []
+    host_network_roles: list[str] = []
+    operator_namespace: DnsLabel | None = None
+    jobs: JobSettings = JobSettings()
+    """The proxy runs where our Jobs do, and takes their Python image."""
+    images: Images = Images()
+
+    @property
+    def internal_url(self) -> str:
+        """Straight to the engine, with no key."""
+        return f"http://{self.name}.{self.namespace}.svc:{PORT}/v1"
+
+    @property
+    def has_proxy(self) -> bool:
+        return self.has_api_keys or self.expose is not None
+
+    @property
+    def proxy_name(self) -> str:
+        return f"{self.name}-proxy"
+
+    @property
+    def cluster_url(self) -> str:
+        """What a client inside the cluster uses: the proxy, where there is one."""
+        if not self.has_proxy:
+            return self.internal_url
+        return f"http://{self.proxy_name}.{self.namespace}.svc:{PORT}/v1"
+
+    @property
+    def key_secret(self) -> tuple[str, str] | None:
+        """The Secret and its entry that hold the keys, if the proxy checks any."""
+        if self.has_api_keys:
+            return f"{self.name}-api-keys", "keys"
+        if self.expose and self.expose.api_key_secret:
+            return self.expose.api_key_secret, self.expose.api_key_entry
+        return None
+
+    @property
+    def auth(self) -> Literal["none", "bearer"]:
+        return "bearer" if self.has_proxy else "none"
+
+    @property
+    def active_policy(self) -> NetworkPolicy | None:
+        return self.network_policy if self.network_policy and self.network_policy.enabled else None
+
+    @property
+    def active_monitoring(self) -> Monitoring | None:
+        return self.monitoring if self.monitoring and self.monitoring.enabled else None

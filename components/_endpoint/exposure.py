@@ -1,0 +1,108 @@
+"""The way in from outside the cluster. Every kind leads to the proxy, never to the engine."""
+
+from ...kube._objects import KubeObject, dig
+from .._names import metadata
+from .._pod_parts import patched, without_empty
+from .args import PORT, EndpointArgs
+from .nginx import HTTP_PORT, HTTPS_PORT
+from .proxy import proxy_config, proxy_selector
+from .settings import ExposeSettings
+
+GATEWAY_API = "gateway.networking.k8s.io/v1"
+_INGRESS_NGINX = "nginx.ingress.kubernetes.io"
+
+
+def exposure_objects(args: EndpointArgs) -> dict[str, KubeObject]:
+    """By role."""
+    if args.expose is None:
+        return {}
+    build = {"ingress": _ingress, "gateway": _gateway, "loadBalancer": _load_balancer}
+    return build[args.expose.type](args, args.expose)
+
+
+def public_url(expose: ExposeSettings, host: str) -> str:
+    bracketed = f"[{host}]" if ":" in host else host
+    return f"{'https' if expose.is_https else 'http'}://{bracketed}/v1"
+
+
+def balancer_address(status: KubeObject | None) -> str:
+    """From a Service's status. Empty until its cloud has given it one."""
+    first = dig(status, "loadBalancer", "ingress", 0, default={})
+    return first.get("hostname") or first.get("ip") or ""
+
+
+def duration(seconds: int) -> str:
+    """As both Prometheus and the Gateway API read it; the latter takes five digits at most."""
+    parts = {"h": seconds // 3600, "m": seconds // 60 % 60, "s": seconds % 60}
+    return "".join(f"{count}{unit}" for unit, count in parts.items() if count)
+
+
+def _object(
+    args: EndpointArgs,
+    expose: ExposeSettings,
+    api_version: str,
+    kind: str,
+    spec: KubeObject,
+    annotations: dict[str, str] | None = None,
+) -> KubeObject:
+    own = metadata(f"{args.name}-public", args.namespace, args.name)
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": without_empty({**own, "annotations": patched(annotations, expose.annotations)}),
+        "spec": without_empty(spec),
+    }
+
+
+def _ingress(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject]:
+    backend = {"service": {"name": args.proxy_name, "port": {"number": PORT}}}
+    path = {"path": "/v1", "pathType": "Prefix", "backend": backend}
+    tls = {"hosts": [expose.host], "secretName": expose.tls_secret}
+    spec = {
+        "ingressClassName": expose.class_name,
+        "tls": [tls] if expose.tls_secret else None,
+        "rules": [{"host": expose.host, "http": {"paths": [path]}}],
+    }
+    # An Ingress has no fields for these. ingress-nginx's defaults are 1 MB and 60 s.
+    limits = {
+        f"{_INGRESS_NGINX}/proxy-body-size": str(proxy_config(args).max_body_bytes),
+        f"{_INGRESS_NGINX}/proxy-read-timeout": str(expose.timeout),
+        f"{_INGRESS_NGINX}/proxy-send-timeout": str(expose.timeout),
+        f"{_INGRESS_NGINX}/proxy-buffering": "off",
+        f"{_INGRESS_NGINX}/proxy-request-buffering": "off",
+    }
+    return {"ingress": _object(args, expose, "networking.k8s.io/v1", "Ingress", spec, limits)}
+
+
+def _gateway(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject]:
+    objects = {}
+    if expose.gateway:
+        parent = expose.gateway.model_dump(by_alias=True, exclude_none=True)
+    else:
+        listener = {"name": "http", "protocol": "HTTP", "port": 80, "hostname": expose.host}
+        if expose.tls_secret:
+            tls = {"mode": "Terminate", "certificateRefs": [{"name": expose.tls_secret}]}
+            listener |= {"name": "https", "protocol": "HTTPS", "port": 443, "tls": tls}
+        spec = {"gatewayClassName": expose.class_name, "listeners": [listener]}
+        objects["gateway"] = _object(args, expose, GATEWAY_API, "Gateway", spec)
+        parent = {"name": objects["gateway"]["metadata"]["name"]}
+    rule = {
+        "matches": [{"path": {"type": "PathPrefix", "value": "/v1"}}],
+        "backendRefs": [{"name": args.proxy_name, "port": PORT}],
+        "timeouts": {"request": duration(expose.timeout)},
+    }
+    spec = {"parentRefs": [parent], "hostnames": [expose.host], "rules": [rule]}
+    return {**objects, "route": _object(args, expose, GATEWAY_API, "HTTPRoute", spec)}
+
+
+def _load_balancer(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject]:
+    name, port = ("https", 443) if expose.is_https else ("http", 80)
+    target = HTTPS_PORT if expose.tls_secret else HTTP_PORT
+    spec = {
+        "type": "LoadBalancer",
+        "loadBalancerClass": expose.class_name,
+        "loadBalancerSourceRanges": expose.source_ranges,
+        "selector": proxy_selector(args),
+        "ports": [{"name": name, "port": port, "targetPort": target}],
+    }
+    return {"load-balancer": _object(args, expose, "v1", "Service", spec)}

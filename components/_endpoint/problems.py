@@ -1,0 +1,122 @@
+"""Settings of the endpoint that cannot work together, or that guard less than they seem to."""
+
+import re
+from collections.abc import Iterator
+
+from ...recipes._problems import Problem
+from .args import EndpointArgs
+from .settings import ExposeSettings
+
+
+def endpoint_errors(args: EndpointArgs) -> list[Problem]:
+    found = [*_watcher_errors(args)]
+    if args.expose:
+        found += [*_auth_errors(args, args.expose), *_route_errors(args.expose)]
+    return [Problem(key, message) for key, message in found]
+
+
+def endpoint_warnings(args: EndpointArgs) -> list[Problem]:
+    return [Problem(key, message, "warning") for key, message in _gaps(args)]
+
+
+def _auth_errors(args: EndpointArgs, expose: ExposeSettings) -> Iterator[tuple[str, str]]:
+    if expose.auth == "keys" and not args.key_secret:
+        yield (
+            "expose",
+            "needs API keys, since the engine checks none. Run `pulumi config set --secret "
+            "apiKeys`, name a Secret in `expose.apiKeySecret`, or set `expose.auth: gateway` if "
+            "your gateway checks credentials.",
+        )
+    if expose.auth == "gateway" and args.key_secret:
+        yield "expose.auth", "is gateway, so the API keys would not be checked. Remove one of them."
+    if args.has_api_keys and expose.api_key_secret:
+        yield "expose.apiKeySecret", "is set together with `apiKeys`. Remove one of them."
+    if "api_key_entry" in expose.model_fields_set and not expose.api_key_secret:
+        yield "expose.apiKeyEntry", "names an entry of `expose.apiKeySecret`. Set that too."
+
+
+def _route_errors(expose: ExposeSettings) -> Iterator[tuple[str, str]]:
+    kind = expose.type
+    if not expose.host and (kind != "loadBalancer" or expose.is_https):
+        needs = "TLS" if kind == "loadBalancer" else f"type {kind}"
+        yield "expose.host", f"is required for {needs}. Set it to a name such as kimi.example.com."
+    if expose.tls is False and expose.tls_secret:
+        yield "expose.tls", "is false, and `expose.tlsSecret` is set. Remove one of them."
+    if expose.source_ranges and kind != "loadBalancer":
+        yield "expose.sourceRanges", "applies to type loadBalancer only. Remove the key."
+    if kind != "loadBalancer" and re.search(r"[^-.a-z0-9]", expose.class_name or ""):
+        yield "expose.className", f"got {expose.class_name!r}. Use lower-case letters, digits, -."
+    if kind != "gateway":
+        if expose.gateway:
+            yield "expose.gateway", "applies to type gateway only. Remove the key."
+    elif expose.gateway:
+        for key, value in (("className", expose.class_name), ("tlsSecret", expose.tls_secret)):
+            if value:
+                yield f"expose.{key}", "is the business of the existing Gateway. Remove the key."
+    elif not expose.class_name:
+        yield (
+            "expose.gateway",
+            "is missing. Name an existing Gateway as {name: ..., namespace: ...}, or set "
+            "`expose.className` to have one made.",
+        )
+    elif expose.tls and not expose.tls_secret:
+        yield "expose.tlsSecret", "is required for the HTTPS listener of a new Gateway. Set it."
+
+
+def _watcher_errors(args: EndpointArgs) -> Iterator[tuple[str, str]]:
+    if args.active_monitoring and not args.metrics:
+        yield "monitoring", "this target's engine serves no Prometheus metrics. Remove the key."
+    policy = args.active_policy
+    has_gateway = args.expose and args.expose.type != "loadBalancer"
+    if policy and policy.gateway_namespaces and not has_gateway:
+        yield (
+            "networkPolicy.gatewayNamespaces",
+            "applies to `expose.type` ingress and gateway only. Remove the key.",
+        )
+
+
+def _gaps(args: EndpointArgs) -> Iterator[tuple[str, str]]:
+    expose, policy, monitoring = args.expose, args.active_policy, args.active_monitoring
+    if args.host_network_roles and (policy or args.has_proxy):
+        yield (
+            "networkPolicy" if policy else "expose" if expose else "apiKeys",
+            f"the {' and '.join(args.host_network_roles)} pods use host networking, so whatever "
+            "reaches their nodes can call them, past any NetworkPolicy or key. Close their ports "
+            "with the nodes' firewall.",
+        )
+    if args.has_api_keys and not expose and not policy:
+        yield (
+            "apiKeys",
+            "pods can still call the engine's own Service with no key. "
+            "Set `networkPolicy: true` to close it.",
+        )
+    if policy and monitoring and not monitoring.namespace:
+        yield (
+            "monitoring.namespace",
+            "is not set, so the NetworkPolicy admits pods labelled as Prometheus from any "
+            "namespace. Set it to where yours runs.",
+        )
+    if expose:
+        yield from _exposure_gaps(args, expose)
+
+
+def _exposure_gaps(args: EndpointArgs, expose: ExposeSettings) -> Iterator[tuple[str, str]]:
+    if not expose.is_https and expose.tls is None:
+        yield (
+            "expose.tlsSecret",
+            "is not set, so keys and prompts travel in clear. Set it, or set `expose.tls`: true "
+            "if TLS ends in front, false to accept plain HTTP.",
+        )
+    policy = args.active_policy
+    if expose.type == "loadBalancer":
+        if expose.auth == "gateway" and not expose.source_ranges:
+            yield (
+                "expose.auth",
+                "is gateway, so anyone who reaches the load balancer is served. "
+                "Set `expose.sourceRanges` to your gateway's addresses.",
+            )
+    elif policy and not policy.gateway_namespaces and (policy.clients or expose.auth == "gateway"):
+        yield (
+            "networkPolicy.gatewayNamespaces",
+            "is not set, so every pod may call the proxy. Set it to where your gateway's pods run.",
+        )

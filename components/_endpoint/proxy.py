@@ -1,0 +1,167 @@
+"""The proxy's objects: nginx, and beside it the script that follows the Secret of keys."""
+
+from pathlib import PurePosixPath
+
+from ...kube import _labels as labels
+from ...kube._objects import KubeObject, name_of, quantity
+from ...recipes._roles import Resources
+from .._jobs import restricted_container, script_container, script_files
+from .._names import config_map, digest, metadata
+from .._pod_parts import HOSTNAME, patched, placement, resource_needs
+from . import nginx
+from .args import PORT, EndpointArgs
+from .settings import ExposeSettings
+
+_CONFIG_FILE = PurePosixPath(nginx.CONFIG_FILE)
+_SECRET_FOLDER = "/proxy/secret"
+_NGINX_NEEDS = Resources(requests={"cpu": "100m", "memory": "64Mi"}, limits={"memory": "1Gi"})
+_SCRIPT_NEEDS = Resources(requests={"cpu": "10m", "memory": "32Mi"}, limits={"memory": "128Mi"})
+_DRAIN_SECONDS = 600
+_READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
+
+
+def proxy_selector(args: EndpointArgs) -> dict[str, str]:
+    return {labels.NAME: args.name, labels.ROLE: "proxy"}
+
+
+def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
+    expose = _options(args)
+    return nginx.ProxyConfig(
+        service=args.name,
+        namespace=args.namespace,
+        checks_keys=expose.auth == "keys",
+        ends_tls=expose.type == "loadBalancer" and expose.tls_secret is not None,
+        timeout_seconds=expose.timeout,
+        max_body_bytes=max(1, int(quantity(expose.max_body_size))),
+    )
+
+
+def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
+    """What goes with the Deployment, by role."""
+    text = nginx.nginx_conf(proxy_config(args))
+    port = {"name": "http", "port": PORT, "targetPort": nginx.HTTP_PORT}
+    objects = {
+        "proxy-config": config_map(args.name, args.namespace, "proxy", {_CONFIG_FILE.name: text}),
+        "proxy-service": {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata(args.proxy_name, args.namespace, args.name),
+            "spec": {"selector": proxy_selector(args), "ports": [port]},
+        },
+        "proxy-budget": {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": metadata(args.proxy_name, args.namespace, args.name),
+            "spec": {"maxUnavailable": 1, "selector": {"matchLabels": proxy_selector(args)}},
+        },
+    }
+    if args.key_secret:
+        scripts = script_files("api_keys")
+        objects["proxy-scripts"] = config_map(args.name, args.namespace, "keys", scripts)
+    return objects
+
+
+def proxy_deployment(args: EndpointArgs) -> KubeObject:
+    pod = _pod(args)
+    pod_labels = {**proxy_selector(args), labels.REVISION: digest(pod, 10)}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": metadata(args.proxy_name, args.namespace, args.name),
+        "spec": {
+            "replicas": _options(args).proxy.replicas,
+            "strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
+            "selector": {"matchLabels": proxy_selector(args)},
+            "template": {"metadata": {"labels": pod_labels}, "spec": pod},
+        },
+    }
+
+
+def _options(args: EndpointArgs) -> ExposeSettings:
+    """A proxy that is not exposed has the defaults of one that is."""
+    return args.expose or ExposeSettings(type="ingress")
+
+
+def _pod(args: EndpointArgs) -> KubeObject:
+    support, expose = proxy_support(args), _options(args)
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": HOSTNAME,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": proxy_selector(args)},
+    }
+    pod = {
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        # The image's stop signal lets open streams finish.
+        "terminationGracePeriodSeconds": _DRAIN_SECONDS,
+        **placement(args.jobs.node_selector, args.jobs.tolerations),
+        "topologySpreadConstraints": [spread],
+        "containers": [_nginx_container(expose)],
+        "volumes": [
+            {"name": "config", "configMap": {"name": name_of(support["proxy-config"])}},
+            {"name": "tmp", "emptyDir": {}},
+        ],
+    }
+    if args.key_secret:
+        pod = patched(pod, _keys_patch(args, *args.key_secret, name_of(support["proxy-scripts"])))
+    if proxy_config(args).ends_tls:
+        main = {
+            "name": "nginx",
+            "ports": [{"name": "https", "containerPort": nginx.HTTPS_PORT}],
+            "volumeMounts": [_mount("tls", nginx.TLS_FOLDER)],
+        }
+        volume = {"name": "tls", "secret": {"secretName": expose.tls_secret}}
+        pod = patched(pod, {"containers": [main], "volumes": [volume]})
+    return args.images.apply_to(pod)
+
+
+def _nginx_container(expose: ExposeSettings) -> KubeObject:
+    container = {
+        "name": "nginx",
+        "image": expose.proxy.image,
+        "command": list(nginx.COMMAND),
+        "ports": [{"name": "http", "containerPort": nginx.HTTP_PORT}],
+        "readinessProbe": {
+            "httpGet": {"path": nginx.HEALTH_PATH, "port": nginx.HTTP_PORT},
+            "periodSeconds": 3,
+        },
+        # Requests go on arriving for a moment after a pod has left its Service.
+        "lifecycle": {"preStop": {"exec": {"command": ["sleep", "5"]}}},
+        "resources": resource_needs(_NGINX_NEEDS, expose.proxy.resources),
+        "securityContext": restricted_container(),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [
+            _mount("config", str(_CONFIG_FILE.parent)),
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
+    }
+    return patched(container, _READ_ONLY)
+
+
+def _keys_patch(args: EndpointArgs, secret: str, entry: str, scripts: str) -> KubeObject:
+    env = {"KEYS_FILE": f"{_SECRET_FOLDER}/keys", "KEYS_FOLDER": nginx.KEYS_FOLDER}
+    own = {
+        **_READ_ONLY,
+        "resources": resource_needs(_SCRIPT_NEEDS),
+        "volumeMounts": [
+            _mount("secret", _SECRET_FOLDER),
+            {"name": "keys", "mountPath": nginx.KEYS_FOLDER},
+        ],
+    }
+    items = [{"key": entry, "path": "keys"}]
+    return {
+        "containers": [
+            {"name": "nginx", "volumeMounts": [_mount("keys", nginx.KEYS_FOLDER)]},
+            patched(script_container("keys", "api_keys", args.jobs.image, env), own),
+        ],
+        "volumes": [
+            {"name": "scripts", "configMap": {"name": scripts}},
+            {"name": "secret", "secret": {"secretName": secret, "items": items}},
+            {"name": "keys", "emptyDir": {"medium": "Memory"}},
+        ],
+    }
+
+
+def _mount(name: str, path: str) -> KubeObject:
+    return {"name": name, "mountPath": path, "readOnly": True}

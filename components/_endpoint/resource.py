@@ -1,0 +1,120 @@
+from collections.abc import Sequence
+from typing import Any
+
+import pulumi
+
+from ...recipes._problems import Refused, refuse_any
+from .._cluster import Cluster
+from .._resources import (
+    RETURN_AT_ONCE,
+    SKIP_AWAIT,
+    Component,
+    KubeResource,
+    Ready,
+    all_ready,
+    wait_on,
+)
+from .args import EndpointArgs
+from .exposure import balancer_address, exposure_objects, public_url
+from .keys import parse_keys
+from .objects import keys_object, optional_objects, service_object
+from .problems import endpoint_errors
+from .proxy import proxy_deployment, proxy_support
+from .readiness import INPUTS_ANNOTATION, wait_for_proxy
+
+_WAIT_FOR_ADDRESS = {"pulumi.com/waitFor": "jsonpath={.status.loadBalancer.ingress}"}
+# Longer than the proxy's pods may take to finish their streams.
+_DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="15m")
+
+
+class Endpoint(Component):
+    """`api_keys` is one key, several between commas or newlines, or a list.
+
+    Traffic moves only after `engine_ready`. The keys do not wait for it, so that one can be revoked
+    while an engine loads or fails.
+    """
+
+    service: KubeResource
+    url: pulumi.Output[str]
+    """The OpenAI base URL that clients use."""
+
+    def __init__(
+        self,
+        name: str,
+        args: EndpointArgs,
+        cluster: Cluster,
+        after: Sequence[Ready] = (),
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        api_keys: pulumi.Input[str | Sequence[str]] | None = None,
+        engine_ready: Sequence[Ready] = (),
+    ) -> None:
+        if api_keys is not None:
+            args = args.model_copy(update={"has_api_keys": True})
+        elif args.has_api_keys:
+            raise Refused.because("apiKeys", "has no value. Pass `api_keys`.")
+        refuse_any(endpoint_errors(args))
+        super().__init__("Endpoint", name, cluster, after, opts)
+        # The provider would wait ten minutes for pods, which a paused stack does not have.
+        self.service = self._add("service", service_object(args), engine_ready, SKIP_AWAIT)
+        parts: list[Ready | pulumi.Resource] = [
+            self.service,
+            *(self._add(role, item, engine_ready) for role, item in optional_objects(args).items()),
+        ]
+        self.url = pulumi.Output.from_input(args.cluster_url)
+        if args.has_proxy:
+            proxy = self._proxy(args, api_keys)
+            parts += [proxy, *self._expose(args, proxy)]
+        self.ready = all_ready(*parts)
+        self.register_outputs({"url": self.url})
+
+    def _proxy(self, args: EndpointArgs, api_keys: Any) -> Ready:
+        support = [
+            self._add(role, item, [self.service], SKIP_AWAIT)
+            for role, item in proxy_support(args).items()
+        ]
+        # nginx looks the Service up once. The Secret's version says nothing about its keys.
+        versions = [self.service.metadata.apply(lambda metadata: metadata.get("uid"))]
+        if api_keys is not None:
+            keys = pulumi.Output.secret(api_keys).apply(_keys_text)
+            secret = self._add("keys", keys_object(args, keys))
+            versions.append(secret.metadata.apply(lambda metadata: metadata.get("resourceVersion")))
+        inputs = pulumi.Output.all(*versions).apply(lambda found: "/".join(map(str, found)))
+        item = proxy_deployment(args)
+        item["spec"]["template"]["metadata"]["annotations"] = {INPUTS_ANNOTATION: inputs}
+        proxy = self._add("proxy", item, support, RETURN_AT_ONCE, custom_timeouts=_DELETE_TIMEOUT)
+
+        async def rolled_out(_: str) -> list[pulumi.Resource]:
+            if not pulumi.runtime.is_dry_run():
+                client = self._cluster.client
+                await wait_on(proxy, lambda report: wait_for_proxy(client, args, report))
+            return [proxy]
+
+        return proxy.id.apply(rolled_out)
+
+    def _expose(self, args: EndpointArgs, proxy: Ready) -> list[KubeResource]:
+        """Opens the way in once the proxy is ready, and makes `url` its address."""
+        expose = args.expose
+        if expose is None:
+            return []
+        waits = SKIP_AWAIT if expose.host else _WAIT_FOR_ADDRESS
+        added = [
+            self._add(
+                role,
+                {**item, "status": None},  # Named, so that it becomes an output.
+                [proxy],
+                waits,
+                replace_on_changes=["spec.loadBalancerClass"],
+            )
+            for role, item in exposure_objects(args).items()
+        ]
+        host = expose.host or vars(added[0])["status"].apply(balancer_address)
+        self.url = pulumi.Output.from_input(host).apply(lambda found: public_url(expose, found))
+        return added
+
+
+def _keys_text(value: Any) -> str:
+    try:
+        return "\n".join(parse_keys(value))
+    except Refused as refusal:
+        raise pulumi.RunError(str(refusal)) from None

@@ -1,0 +1,136 @@
+"""The keys of stack config that say who can reach the endpoint, and who watches it."""
+
+import ipaddress
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from ...recipes._model import Model
+from ...recipes._roles import Resources
+from ...recipes._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, matching
+from .._names import Size
+
+_TYPES = {"ingress": "ingress", "gateway": "gateway", "loadbalancer": "loadBalancer"}
+_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+
+
+def _type_in_any_case(value: Any) -> Any:
+    return _TYPES.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text))
+    except ValueError:
+        raise ValueError(f"got {text[:80]!r}. Give a network such as 10.0.0.0/8.") from None
+
+
+Host = Annotated[
+    Text,
+    AnyCase,
+    matching(
+        rf"(?=.{{1,253}}$)(?![0-9.]+$){_LABEL}(\.{_LABEL})*",
+        "a DNS name such as kimi.example.com, with no scheme, port, path or wildcard",
+    ),
+]
+QualifiedName = Annotated[
+    Text, matching(rf"([-.a-z0-9]{{1,253}}/)?{_WORD}", "a name such as team or example.com/team")
+]
+LabelValue = Annotated[Text, matching(f"({_WORD})?", "up to 63 letters, digits and -_.")]
+SecretEntry = Annotated[
+    Text, matching(r"(?!\.\.|\.$)[-._A-Za-z0-9]{1,253}", "letters, digits and -_.")
+]
+
+
+class GatewayRef(Model):
+    name: ObjectName = Field(description="The Gateway's name.")
+    namespace: DnsLabel | None = Field(default=None, description="By default, the stack's.")
+    section_name: ObjectName | None = Field(default=None, description="One of its listeners.")
+
+
+class ProxySettings(Model):
+    image: Image = Field(default="nginx:1.30-alpine", description="An image with nginx.")
+    replicas: int = Field(default=2, ge=1, le=100, description="How many proxy pods.")
+    resources: Resources = Field(default=Resources(), description="Merged into nginx's own.")
+
+
+class ExposeSettings(Model):
+    type: Annotated[
+        Literal["ingress", "gateway", "loadBalancer"], BeforeValidator(_type_in_any_case)
+    ] = Field(description="An Ingress, a Gateway API route or a LoadBalancer Service.")
+    host: Host | None = Field(
+        default=None, description="The DNS name. A loadBalancer's own address can do instead."
+    )
+    tls_secret: ObjectName | None = Field(
+        default=None, description="An existing kubernetes.io/tls Secret for `host`."
+    )
+    tls: bool | None = Field(
+        default=None,
+        description="Whether clients use HTTPS. By default, with `tlsSecret` or `gateway`.",
+    )
+    class_name: QualifiedName | None = Field(
+        default=None, description="The IngressClass, GatewayClass or load balancer class."
+    )
+    gateway: GatewayRef | None = Field(
+        default=None, description="An existing Gateway, in place of one made of `className`."
+    )
+    annotations: dict[QualifiedName, Text | None] = Field(
+        default={}, description="On the Ingress, Gateway, route or Service: null removes."
+    )
+    source_ranges: list[Annotated[Text, AfterValidator(_network)]] = Field(
+        default=[], description="The networks that a loadBalancer admits. By default, all."
+    )
+    auth: Annotated[Literal["keys", "gateway"], AnyCase] = Field(
+        default="keys", description="`gateway` says that yours checks credentials."
+    )
+    api_key_secret: ObjectName | None = Field(
+        default=None, description="An existing Secret that holds the keys, in place of `apiKeys`."
+    )
+    api_key_entry: SecretEntry = Field(default="keys", description="The entry of `apiKeySecret`.")
+    timeout: Seconds = Field(default=3600, description="How long an answer may take, such as 2h.")
+    max_body_size: Size = Field(default="192Mi", description="The largest request.")
+    proxy: ProxySettings = Field(default=ProxySettings(), description="The nginx pods.")
+
+    @property
+    def is_https(self) -> bool:
+        return bool(self.tls_secret or self.gateway) if self.tls is None else self.tls
+
+
+class _Switch(Model):
+    """A map of options that may also be a plain true or false."""
+
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})
+
+    enabled: bool = Field(default=True, description="A plain true or false sets this alone.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_scalar(cls, value: Any) -> Any:
+        if isinstance(value, dict | cls):
+            return value
+        # Pulumi hands a top-level scalar over as text.
+        word = str(value).strip().lower()
+        if word not in ("true", "false"):
+            raise ValueError(f"got {repr(value)[:80]}. Give true, false or a map.")
+        return {"enabled": word == "true"}
+
+
+class NetworkPolicy(_Switch):
+    clients: list[DnsLabel] = Field(
+        default=[], description="Namespaces that may call the endpoint, beside the stack's own."
+    )
+    gateway_namespaces: list[DnsLabel] = Field(
+        default=[],
+        description="Where the ingress controller's or Gateway's pods run. By default, anywhere.",
+    )
+
+
+class Monitoring(_Switch):
+    labels: dict[QualifiedName, LabelValue] = Field(
+        default={}, description="On the PodMonitor, for your Prometheus's podMonitorSelector."
+    )
+    interval: Seconds | None = Field(default=None, description="By default, your Prometheus's.")
+    namespace: DnsLabel | None = Field(
+        default=None, description="Where Prometheus runs, for `networkPolicy`."
+    )

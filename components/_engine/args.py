@@ -1,0 +1,40 @@
+"""What every engine is told, whatever its platform."""
+
+from typing import Any
+
+from pydantic import Field
+
+from ...recipes._model import Model
+from ...recipes._roles import RoleLayer, RoleName
+from ...recipes._values import DnsLabel
+from .._images import Images
+from .._names import Name
+from .._weights.args import Weights
+
+
+class Role(RoleLayer):
+    """One role, with every layer of its recipe and the user's overrides merged."""
+
+    patches: list[dict[str, Any]] = Field(
+        default=[], description="Applied in order, before `patch`."
+    )
+
+
+class EngineArgs(Model):
+    name: Name
+    namespace: DnsLabel
+    engine: str = "vllm"
+    served_model: str | None = None
+    load_timeout_seconds: int = 7200
+    gpu_resource: str | None = None
+    roles: dict[RoleName, Role]
+    weights: Weights
+    images: Images = Images()
+
+    @property
+    def workers(self) -> dict[RoleName, Role]:
+        return {name: role for name, role in self.roles.items() if name != "frontend"}
+
+    @property
+    def disaggregated(self) -> bool:
+        return "prefill" in self.roles

@@ -1,0 +1,125 @@
+"""A rendered engine, in terms that the checks, the watch and the Service all understand."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...kube import _labels as labels
+from ...kube._client import Kind
+from ...kube._objects import KubeObject, gpus_of, name_of
+from ...kube._rollout import RolePods, Rollout
+from ...recipes._roles import RoleName
+from .._names import digest, metadata
+from .._pod_parts import without_empty
+from .args import EngineArgs
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Where a role's `main` container serves Prometheus metrics."""
+
+    port: int
+    path: str = "/metrics"
+    except_pods: dict[str, str] = field(default_factory=dict)
+    """Label to a pattern. Pods that match, such as a worker's other ranks, serve none."""
+
+
+LWS_OTHER_RANKS = {"leaderworkerset.sigs.k8s.io/worker-index": "[1-9][0-9]*"}
+
+
+@dataclass(frozen=True)
+class PodGroup:
+    """The pods of one role."""
+
+    role: RoleName
+    spec: KubeObject
+    """The finished pod spec, patches included. The engine's container is called `main`."""
+    labels: dict[str, str]
+    replicas: int
+    node_count: int = 1
+    shared_memory: str | None = None
+    injected_env: tuple[str, ...] = ()
+    """Variables that a controller puts first in each container, so that `$(NAME)` finds them."""
+    metrics: Metrics | None = None
+
+    @property
+    def pods(self) -> int:
+        return self.replicas * self.node_count
+
+    @property
+    def gpus(self) -> int:
+        return self.pods * gpus_of(self.spec)
+
+
+@dataclass(frozen=True)
+class Workload:
+    engine: KubeObject
+    groups: list[PodGroup]
+    port: int
+    """Where the pods labelled `labels.SERVES` take requests."""
+    support: dict[str, KubeObject] = field(default_factory=dict)
+    """Objects that the pods need and that go with them, by role."""
+    kept: dict[str, KubeObject] = field(default_factory=dict)
+    """Objects that hold data, and stay."""
+    operator_namespace: str | None = None
+
+    @property
+    def gpus(self) -> int:
+        return sum(group.gpus for group in self.groups)
+
+    @property
+    def selector(self) -> dict[str, str]:
+        return {labels.ENGINE: name_of(self.engine), labels.SERVES: "true"}
+
+    def objects(self) -> list[KubeObject]:
+        return [*self.kept.values(), *self.support.values(), self.engine]
+
+    def rollout(self, timeout_seconds: int) -> Rollout:
+        return Rollout(
+            namespace=self.engine["metadata"]["namespace"],
+            engine_kind=Kind.of(self.engine),
+            engine_name=name_of(self.engine),
+            roles=tuple(
+                RolePods(group.role, group.labels[labels.REVISION], group.pods, group.node_count)
+                for group in self.groups
+            ),
+            timeout_seconds=timeout_seconds,
+            operator_namespace=self.operator_namespace,
+        )
+
+
+def engine_name(args: EngineArgs, immutable: Any) -> str:
+    """Ends in a hash of the fields that cannot change in place, so that a change replaces it."""
+    return f"{args.name}-{digest(immutable, 4)}"
+
+
+def pod_labels(
+    args: EngineArgs, engine: str, role: RoleName, restarts_on: Any, serves: bool
+) -> dict[str, str]:
+    """`restarts_on` is the role's whole entry, less `replicas`, and the graph-wide fields."""
+    return {
+        labels.NAME: args.name,
+        labels.ENGINE: engine,
+        labels.ROLE: role,
+        labels.REVISION: digest(restarts_on, 10),
+        **({labels.SERVES: "true"} if serves else {}),
+    }
+
+
+def deployment(
+    args: EngineArgs, name: str, group: PodGroup, annotations: dict[str, str]
+) -> KubeObject:
+    """A Deployment that stops before it starts, so that an update needs no spare room."""
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": metadata(name, args.namespace, args.name),
+        "spec": {
+            "replicas": group.replicas,
+            "strategy": {"type": "Recreate"},
+            "selector": {"matchLabels": {labels.ENGINE: name}},
+            "template": {
+                "metadata": without_empty({"labels": group.labels, "annotations": annotations}),
+                "spec": group.spec,
+            },
+        },
+    }

@@ -1,0 +1,150 @@
+"""The objects behind one of our own Jobs: its scripts in a ConfigMap, and the Job itself."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..kube import _labels as labels
+from ..kube._objects import KubeObject, name_of
+from ..recipes._model import Model
+from ..recipes._roles import Env, Labels, Resources, Tolerations
+from ..recipes._values import Image
+from ._images import Images
+from ._names import config_map, digest, metadata
+from ._pod_parts import env_list, patched, placement, resource_needs
+
+SCRIPTS_FOLDER = Path(__file__).parent / "_scripts"
+SCRIPTS_PACKAGE = "job"
+_SCRIPTS_ROOT = "/scripts"
+_SMALL = Resources(requests={"cpu": "100m", "memory": "128Mi"}, limits={"memory": "512Mi"})
+
+NOBODY = 65534
+EXIT_FATAL = 3
+"""A script's exit code for a failure that trying again cannot mend."""
+
+
+class JobSettings(Model):
+    image: Image = Field(
+        default="python:3.12-slim", description="Any image with Python 3.10 or later."
+    )
+    node_selector: Labels = Field(default={}, description="Where our Jobs may run.")
+    tolerations: Tolerations = Field(default=[], description="By default, the workers'.")
+    resources: Resources = Field(default=Resources(), description="Merged into each Job's own.")
+    env: Env = Field(default={}, description="Extra environment variables.")
+
+
+class JobOwner(Model):
+    """The fields that the args of every Job-running component share."""
+
+    name: str
+    namespace: str
+    jobs: JobSettings = JobSettings()
+    images: Images = Images()
+
+
+@dataclass(frozen=True)
+class ScriptJob:
+    scripts: KubeObject
+    job: KubeObject
+    timeout_seconds: int
+
+    def objects(self) -> list[KubeObject]:
+        return [self.scripts, self.job]
+
+
+@functools.cache
+def script_files(module: str) -> dict[str, str]:
+    """The source of `module` and of every sibling that it imports."""
+    files: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        file = f"{waiting.pop()}.py"
+        if file not in files:
+            files[file] = (SCRIPTS_FOLDER / file).read_text(encoding="utf-8")
+            waiting += re.findall(r"^\s*from \.(\w+) import", files[file], re.MULTILINE)
+    return dict(sorted(files.items()))
+
+
+def restricted_container(user: int = NOBODY) -> KubeObject:
+    """A security context that meets the `restricted` Pod Security level, unless `user` is root."""
+    return {
+        "runAsUser": user,
+        "runAsGroup": user,
+        **({"runAsNonRoot": True} if user else {}),
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+
+
+def script_container(
+    name: str, module: str, image: str, env: Mapping[str, Any], user: int = NOBODY
+) -> KubeObject:
+    """A container that runs `module` from a volume called `scripts`."""
+    return {
+        "name": name,
+        "image": image,
+        "command": ["python3", "-m", f"{SCRIPTS_PACKAGE}.{module}"],
+        "workingDir": _SCRIPTS_ROOT,
+        "env": env_list({"RESULT_FILE": "/dev/termination-log", **env}),
+        "securityContext": restricted_container(user),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [
+            {"name": "scripts", "mountPath": f"{_SCRIPTS_ROOT}/{SCRIPTS_PACKAGE}", "readOnly": True}
+        ],
+    }
+
+
+def script_job(
+    owner: JobOwner,
+    purpose: str,
+    module: str,
+    env: Mapping[str, Any],
+    timeout_seconds: int,
+    *,
+    resources: Resources = _SMALL,
+    user: int = NOBODY,
+    nodes: Sequence[str] = (),
+    pod: Mapping[str, Any] | None = None,
+    spec: Mapping[str, Any] | None = None,
+) -> ScriptJob:
+    """A Job that runs `module`. `pod` patches its pod spec, whose container is `main`."""
+    scripts = config_map(owner.name, owner.namespace, purpose, script_files(module))
+    container = script_container("main", module, owner.jobs.image, {**env, **owner.jobs.env}, user)
+    pod_spec = {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        **placement(owner.jobs.node_selector, owner.jobs.tolerations, nodes),
+        "containers": [{**container, "resources": resource_needs(resources, owner.jobs.resources)}],
+        "volumes": [{"name": "scripts", "configMap": {"name": name_of(scripts)}}],
+    }
+    fatal = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [EXIT_FATAL]}}
+    evicted = {
+        "action": "Ignore",
+        "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
+    }
+    job_spec = {
+        "backoffLimit": 2,
+        "activeDeadlineSeconds": timeout_seconds,
+        "podFailurePolicy": {"rules": [fatal, evicted]},
+        **(spec or {}),
+        "template": {
+            "metadata": {"labels": {labels.NAME: owner.name, labels.ROLE: purpose}},
+            "spec": owner.images.apply_to(patched(pod_spec, pod or {})),
+        },
+    }
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": metadata(
+            f"{owner.name}-{purpose}-{digest(job_spec)}", owner.namespace, owner.name
+        ),
+        "spec": job_spec,
+    }
+    return ScriptJob(scripts, job, timeout_seconds)

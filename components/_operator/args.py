@@ -1,0 +1,64 @@
+"""Which chart to install, and with which values."""
+
+from typing import Any
+
+from pydantic import Field, JsonValue
+
+from ...recipes._catalogue import Catalogue
+from ...recipes._layers import merge_values
+from ...recipes._model import Model
+from ...recipes._problems import Refused, suggest
+from ...recipes._schema import OperatorChart
+from ...recipes._values import ExactText
+from .._images import Images
+
+
+class OperatorSettings(Model):
+    """One entry of the `operators` key of stack config."""
+
+    install: bool = Field(
+        default=True, description="False uses the one that the cluster already has."
+    )
+    retain: bool = Field(
+        default=False, description="Leave it installed when the stack is destroyed."
+    )
+    chart: str | None = Field(
+        default=None, description="An oci:// or https:// address, or a folder."
+    )
+    version: ExactText | None = Field(default=None, description="The chart's version.")
+    values: dict[str, JsonValue] = Field(default={}, description="Helm values, merged into ours.")
+
+
+class OperatorArgs(OperatorChart):
+    retain: bool = False
+
+    @classmethod
+    def published(cls, name: str, **settings: Any) -> "OperatorArgs":
+        """`infera`, `dynamo`, `dra` or `lws`, with any `chart`, `version`, `values`, `retain`."""
+        known = Catalogue.load().operators
+        if name not in known:
+            raise Refused.because("operator", f"{name!r} is not known. {suggest(name, known)}")
+        return operator_args(known[name], {}, OperatorSettings.parse(settings), Images())
+
+
+def operator_args(
+    chart: OperatorChart, needed: dict[str, Any], settings: OperatorSettings, images: Images
+) -> OperatorArgs:
+    """The published chart, with the values that the target needs and then the user's."""
+    relocated = [
+        _nested(path.split("."), images.locate(image))
+        for path, image in chart.images.items()
+        if images.registry
+    ]
+    changes: dict[str, Any] = {
+        "values": merge_values(chart.values, needed, *relocated, settings.values),
+        "version": settings.version or chart.version,
+        "retain": settings.retain,
+    }
+    if settings.chart:
+        changes |= {"chart": settings.chart, "repository": None}
+    return OperatorArgs.model_validate(chart.model_dump() | changes)
+
+
+def _nested(path: list[str], value: Any) -> dict[str, Any]:
+    return {path[0]: _nested(path[1:], value) if path[1:] else value}

@@ -1,0 +1,149 @@
+"""Pieces of a pod spec, built from the maps that recipes and stack config hold."""
+
+import copy
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..kube._objects import KubeObject, canonical_quantity
+from ..recipes._roles import Resources, Toleration
+from ..recipes._values import scalar_text
+
+HOSTNAME = "kubernetes.io/hostname"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, Mapping | list):
+        return json.dumps(value, separators=(",", ":"))
+    return scalar_text(value)
+
+
+def flag_words(flags: Mapping[str, Any]) -> list[str]:
+    """`--flag value` as two words: Dynamo's operator does not read `--flag=value`."""
+    words = []
+    for flag, value in flags.items():
+        if value is None or value is False:
+            continue
+        values = [] if value is True else value if isinstance(value, list) else [value]
+        words += [f"--{flag}", *map(value_text, values)]
+    return words
+
+
+def references(text: str) -> list[str]:
+    """The variables that Kubernetes would expand in `text`. `$$(NAME)` is an escape."""
+    return [name for name in re.findall(r"\$\$|\$\(([A-Za-z_][-\w.]*)\)", text) if name]
+
+
+def env_list(env: Mapping[str, Any]) -> list[KubeObject]:
+    """Kubernetes expands `$(NAME)` only from earlier entries, so those are moved up."""
+    entries: dict[str, KubeObject] = {}
+    seen = set()
+
+    def add(name: str) -> None:
+        value = env.get(name)
+        if name in seen or value is None:
+            return
+        seen.add(name)
+        if isinstance(value, Mapping) and set(value) == {"valueFrom"}:
+            entries[name] = {"name": name, **value}
+            return
+        text = value_text(value)
+        for needed in references(text):
+            add(needed)
+        entries[name] = {"name": name, "value": text}
+
+    for name in env:
+        add(name)
+    return list(entries.values())
+
+
+def from_secret(secret: str, key: str) -> dict[str, Any]:
+    return {"valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+
+
+def from_field(path: str) -> dict[str, Any]:
+    return {"valueFrom": {"fieldRef": {"fieldPath": path}}}
+
+
+def resource_needs(*layers: Resources) -> KubeObject:
+    """Requests and limits, later layers winning."""
+    needs: KubeObject = {"requests": {}, "limits": {}}
+    for layer in layers:
+        for part, amounts in (("requests", layer.requests), ("limits", layer.limits)):
+            for name, amount in amounts.items():
+                # Kubernetes wants a device's request and limit to be equal.
+                for target in needs.values() if "/" in name else [needs[part]]:
+                    target[name] = None if amount is None else _canonical(amount)
+    return {
+        part: kept
+        for part, amounts in needs.items()
+        if (kept := {name: amount for name, amount in amounts.items() if amount is not None})
+    }
+
+
+def _canonical(amount: str) -> str:
+    try:
+        return canonical_quantity(amount)
+    except ValueError:
+        return amount  # The checks name it, with its key.
+
+
+def placement(
+    node_selector: Mapping[str, str | None],
+    tolerations: Sequence[Toleration],
+    nodes: Sequence[str] = (),
+) -> KubeObject:
+    fields: KubeObject = {
+        "nodeSelector": {key: value for key, value in node_selector.items() if value is not None},
+        "tolerations": [item.model_dump(by_alias=True, exclude_none=True) for item in tolerations],
+    }
+    if nodes:
+        term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": list(nodes)}]}
+        fields["affinity"] = {
+            "nodeAffinity": {
+                "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}
+            }
+        }
+    return without_empty(fields)
+
+
+def without_empty(fields: KubeObject) -> KubeObject:
+    """Operators drop empty fields when they write an object back, which would show as a diff."""
+    return {key: value for key, value in fields.items() if value not in (None, {}, [])}
+
+
+def patched(base: Any, patch: Any) -> Any:
+    """Maps merge and null removes. Lists of named items merge by name; others are replaced."""
+    if isinstance(patch, Mapping):
+        merged = dict(base) if isinstance(base, Mapping) else {}
+        for key, value in patch.items():
+            if value is None:
+                merged.pop(key, None)
+            else:
+                merged[key] = patched(merged.get(key), value)
+        return merged
+    if _is_named(patch) and (base is None or base == [] or _is_named(base)):
+        return _merged_by_name(base or [], patch)
+    return copy.deepcopy(patch)
+
+
+def _is_named(items: Any) -> bool:
+    return (
+        isinstance(items, list)
+        and bool(items)
+        and all(isinstance(item, Mapping) and "name" in item for item in items)
+    )
+
+
+def _merged_by_name(base: list[KubeObject], patch: list[KubeObject]) -> list[KubeObject]:
+    merged = list(base)
+    for item in patch:
+        index = next((i for i, old in enumerate(merged) if old["name"] == item["name"]), None)
+        if item.get("$patch") == "delete":
+            merged = [old for old in merged if old["name"] != item["name"]]
+        elif index is None:
+            merged.append(patched(None, item))
+        else:
+            merged[index] = patched(merged[index], item)
+    return merged

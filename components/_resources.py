@@ -1,0 +1,123 @@
+"""Turning plain Kubernetes objects into Pulumi resources, and waiting inside an update."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import pulumi
+
+from ..kube._objects import KubeObject, name_of
+from ..kube._waiting import Report, WaitFailed
+from ._cluster import PROVIDER_VERSION, Cluster
+from ._pod_parts import patched
+
+T = TypeVar("T")
+
+Ready = pulumi.Output[Sequence[pulumi.Resource]]
+"""Resolves once a component has done its work. Pass it to another component's `after`."""
+
+# Returns at once on create. Unlike skipAwait, it still waits for the pods on delete.
+RETURN_AT_ONCE = {"pulumi.com/waitFor": "jsonpath={.metadata.uid}"}
+SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
+
+
+class KubeResource(pulumi.CustomResource):
+    """Any Kubernetes object, under the provider's own type token.
+
+    The SDK's generated classes would register the same thing, and take a second to import.
+    """
+
+    metadata: pulumi.Output[dict[str, Any]]
+
+    def __init__(
+        self, name: str, item: KubeObject, opts: pulumi.ResourceOptions, patch: bool = False
+    ) -> None:
+        version = item["apiVersion"] if "/" in item["apiVersion"] else f"core/{item['apiVersion']}"
+        token = f"kubernetes:{version}:{item['kind']}{'Patch' if patch else ''}"
+        super().__init__(token, name, dict(item), opts)
+
+
+class Component(pulumi.ComponentResource):
+    """A component on a cluster. Its children wait for everything in `after`."""
+
+    ready: Ready
+
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        cluster: Cluster,
+        after: Sequence[Ready],
+        opts: pulumi.ResourceOptions | None,
+    ) -> None:
+        super().__init__(f"kimi-serving:index:{kind}", name, None, opts)
+        self._cluster = cluster
+        self._prefix = name
+        self._after = list(after)
+
+    def _options(
+        self, after: Sequence[Ready | pulumi.Resource] = (), **options: Any
+    ) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(
+            parent=self,
+            provider=self._cluster.provider,
+            version=PROVIDER_VERSION,
+            depends_on=all_ready(*self._after, *after),
+            **options,
+        )
+
+    def _add(
+        self,
+        role: str,
+        item: KubeObject,
+        after: Sequence[Ready | pulumi.Resource] = (),
+        annotations: dict[str, str] | None = None,
+        **options: Any,
+    ) -> KubeResource:
+        """A child named by its role, so that a new option never renames it.
+
+        None is created before the one that it replaces is deleted. After a failed update Pulumi
+        would still owe that deletion, and a rollback would then lose the live object of that name.
+        """
+        options["delete_before_replace"] = True
+        if item.get("immutable"):
+            # Named by content, and old pods need the old one until they are gone.
+            role = f"{role}-{name_of(item).rpartition('-')[2]}"
+        if item["kind"] == "Secret":
+            options["additional_secret_outputs"] = ["data", "stringData"]
+        return KubeResource(
+            f"{self._prefix}-{role}", _annotated(item, annotations), self._options(after, **options)
+        )
+
+    def _keep(
+        self, role: str, item: KubeObject, after: Sequence[Ready | pulumi.Resource] = ()
+    ) -> KubeResource:
+        """A child that holds data: made if absent, shared between stacks, and never deleted."""
+        annotations = {**SKIP_AWAIT, "pulumi.com/patchFieldManager": "kimi-serving"}
+        return KubeResource(
+            f"{self._prefix}-{role}",
+            _annotated(item, annotations),
+            self._options(after, retain_on_delete=True),
+            patch=True,
+        )
+
+
+def _annotated(item: KubeObject, annotations: dict[str, str] | None) -> KubeObject:
+    if not annotations:
+        return item
+    present = item["metadata"].get("annotations")
+    return {**item, "metadata": {**item["metadata"], "annotations": patched(present, annotations)}}
+
+
+def all_ready(*parts: Ready | pulumi.Resource) -> Ready:
+    lists = [[part] if isinstance(part, pulumi.Resource) else part for part in parts]
+    return pulumi.Output.all(*lists, []).apply(
+        lambda groups: [resource for group in groups for resource in group]
+    )
+
+
+async def wait_on(resource: pulumi.Resource, work: Callable[[Report], Awaitable[T]]) -> T:
+    """Run `work` with its progress beside `resource`. A failure fails the update, cleanly."""
+    try:
+        return await work(lambda line: pulumi.log.info(line, resource=resource, ephemeral=True))
+    except WaitFailed as failure:
+        raise pulumi.RunError(str(failure)) from None

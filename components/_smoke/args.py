@@ -1,0 +1,52 @@
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from ...recipes._model import Model
+from ...recipes._problems import suggest
+from ...recipes._values import Seconds, Url, Word
+from .._jobs import JobOwner
+
+# Repeated from the script, whose imports would slow every `render`. A test holds them equal.
+CHECK_NAMES = ("roles", "text", "streaming", "tools", "reasoning", "image", "kvd")
+
+
+def _known(name: str) -> str:
+    if name not in CHECK_NAMES:
+        raise ValueError(f"got {name[:80]!r}, which is not a check. {suggest(name, CHECK_NAMES)}")
+    return name
+
+
+CheckName = Annotated[Word, AfterValidator(_known)]
+
+
+class SmokeSettings(Model):
+    """The `smoke` key of stack config."""
+
+    checks: list[CheckName] | None = Field(
+        default=None,
+        description=f"Any of {', '.join(CHECK_NAMES)}. By default, what the recipe claims.",
+    )
+    settle_timeout: Seconds | None = Field(
+        default=None,
+        description="How long the model list and the roles may lag the pods. By default 2m.",
+    )
+    request_timeout: Seconds | None = Field(
+        default=None, description="The deadline of each request. By default 5m."
+    )
+
+
+class SmokeTestArgs(JobOwner):
+    base_url: Url
+    model: str | None = Field(
+        default=None, description="By default, the first that the endpoint lists."
+    )
+    checks: list[CheckName] = ["text"]
+    settle_seconds: int = 120
+    request_seconds: int = 300
+    judge_content: bool = Field(
+        default=True, description="Off where answers are wrong by design; any answer then passes."
+    )
+    engine_name: str | None = Field(
+        default=None, description="The engine object, whose pods the `roles` and `kvd` checks read."
+    )

@@ -1,0 +1,53 @@
+import asyncio
+from collections.abc import Sequence
+
+import pulumi
+
+from .._cluster import Cluster
+from .._engine.resource import Engine
+from .._job_run import JobComponent, Results
+from .._resources import Ready
+from .args import SmokeTestArgs
+from .kvd import with_kvd_counters
+from .objects import smoke_job
+
+
+class SmokeTest(JobComponent):
+    """Fails the update unless the endpoint answers. With `engine`, asks after each change of it."""
+
+    model: pulumi.Output[str]
+    """The id that answered."""
+    answer: pulumi.Output[str]
+
+    def __init__(
+        self,
+        name: str,
+        args: SmokeTestArgs,
+        cluster: Cluster,
+        engine: Engine | None = None,
+        after: Sequence[Ready] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        after = [*after, *([engine.ready] if engine else [])]
+        super().__init__("SmokeTest", name, cluster, after, opts)
+
+        async def conclude(results: Results) -> Results:
+            results = [
+                await asyncio.to_thread(with_kvd_counters, cluster.client, args, result)
+                for result in results
+            ]
+            for result in results:
+                for warning in result["warnings"]:
+                    pulumi.log.warn(f"Smoke test: {warning}", resource=self)
+                passed = ", ".join(result["checks"]) or "the model list only"
+                line = "; ".join([f"Smoke test passed: {passed}", *result["notes"]])
+                pulumi.log.info(line, resource=self)
+            return results
+
+        key = engine.generation if engine else ""
+        run = self._run("job", smoke_job(args), key, conclude=conclude)
+        result = run.results.apply(lambda results: results[0] if results else {})
+        self.model = result.apply(lambda fields: fields.get("model", ""))
+        self.answer = result.apply(lambda fields: fields.get("answer", ""))
+        self.ready = run.ready
+        self.register_outputs({"model": self.model, "answer": self.answer})

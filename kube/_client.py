@@ -1,0 +1,225 @@
+"""A small JSON client. The official one supplies kubeconfig handling, credentials and TLS."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ._objects import KubeObject
+
+_PAGE = 500
+_TIMEOUT_SECONDS = 20
+
+
+class ClusterError(Exception):
+    """The cluster could not do what was asked. `status` is 0 where it did not answer."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    kind: str
+
+    @classmethod
+    def of(cls, item: KubeObject) -> "Kind":
+        return cls(item["apiVersion"], item["kind"])
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        word = self.kind.lower()
+        plural = word + "es" if word.endswith("s") else word + "s"
+        if word.endswith("y") and not word.endswith("ay"):
+            plural = word[:-1] + "ies"
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        item = f"/{quote(name, safe='')}" if name else ""
+        return f"{root}/{self.api_version}{scope}/{plural}{item}"
+
+
+CLAIM = Kind("v1", "PersistentVolumeClaim")
+CONFIG_MAP = Kind("v1", "ConfigMap")
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+DEPLOYMENT = Kind("apps/v1", "Deployment")
+EVENT = Kind("v1", "Event")
+JOB = Kind("batch/v1", "Job")
+NAMESPACE = Kind("v1", "Namespace")
+NODE = Kind("v1", "Node")
+POD = Kind("v1", "Pod")
+SECRET = Kind("v1", "Secret")
+SERVICE = Kind("v1", "Service")
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass")
+VOLUME = Kind("v1", "PersistentVolume")
+
+
+def is_kubeconfig_text(kubeconfig: str) -> bool:
+    return "\n" in kubeconfig or kubeconfig.lstrip().startswith("{")
+
+
+class Client:
+    """`kubeconfig` is a path or the file's text. By default it is what kubectl would read."""
+
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        # Imported here, so that rendering never pays for it.
+        from kubernetes.client import Configuration, rest
+
+        self.configuration: Any = Configuration()
+        self.context = _load(self.configuration, kubeconfig, context)
+        self.server: str = self.configuration.host.rstrip("/")
+        self.configuration.connection_pool_maxsize = 32
+        self._pool: Any = rest.RESTClientObject(self.configuration).pool_manager
+        self._credentials = threading.Lock()
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> KubeObject | None:
+        try:
+            return self.request("GET", kind.path(namespace, name))
+        except ClusterError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def each(
+        self,
+        kind: Kind,
+        namespace: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        fields: str | None = None,
+    ) -> Iterator[KubeObject]:
+        """Every match, read page by page so that a large cluster fits in memory."""
+        selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
+        query = {"limit": _PAGE, "labelSelector": selector, "fieldSelector": fields}
+        while True:
+            page = self.request("GET", kind.path(namespace), query=query)
+            yield from page["items"]
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def logs(
+        self, pod: KubeObject, container: str, lines: int | None = 20, previous: bool = False
+    ) -> str:
+        """The end of a container's log, or nothing where it cannot be read."""
+        path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
+        query = {"container": container, "tailLines": lines, "previous": previous and "true"}
+        try:
+            return self.send("GET", path, query=query).data.decode(errors="replace")
+        except ClusterError:
+            return ""
+
+    def apply(self, item: KubeObject, manager: str = "kimi-serving", **query: str) -> KubeObject:
+        """Server-side apply."""
+        metadata = item["metadata"]
+        return self.request(
+            "PATCH",
+            Kind.of(item).path(metadata.get("namespace"), metadata["name"]),
+            item,
+            {"fieldManager": manager, "force": "true", **query},
+            "application/apply-patch+yaml",
+        )
+
+    def patch(
+        self, kind: Kind, name: str, namespace: str | None, changes: KubeObject, part: str = ""
+    ) -> KubeObject:
+        """A merge patch of the object, or of a `part` such as /status."""
+        path = kind.path(namespace, name) + part
+        return self.request("PATCH", path, changes, content_type="application/merge-patch+json")
+
+    def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: Any) -> None:
+        """Delete the object and its children. One that is already gone is no error."""
+        options = {"propagationPolicy": "Background", **options}
+        try:
+            self.request("DELETE", kind.path(namespace, name), options)
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Mapping[str, Any] | None = None,
+        content_type: str = "application/json",
+    ) -> Any:
+        return json.loads(self.send(method, path, body, query, content_type).data)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Mapping[str, Any] | None = None,
+        content_type: str = "application/json",
+        stream: bool = False,
+    ) -> Any:
+        """The urllib3 response to one request. Raises `ClusterError` unless it succeeded."""
+        import urllib3
+
+        parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+        with self._credentials:
+            # This runs the kubeconfig's credential plugin again once its token has expired.
+            credentials = self.configuration.auth_settings().values()
+        headers = {entry["key"]: entry["value"] for entry in credentials if entry["value"]}
+        try:
+            response = self._pool.request(
+                method,
+                f"{self.server}{path}?{parameters}",
+                body=None if body is None else json.dumps(body),
+                headers={**headers, "Content-Type": content_type},
+                timeout=urllib3.Timeout(connect=5, read=None if stream else _TIMEOUT_SECONDS),
+                retries=False,
+                preload_content=not stream,
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ClusterError(f"{self.server} did not answer: {error}") from None
+        if response.status >= 300:
+            raise ClusterError(_reason(response.data), response.status)
+        return response
+
+
+def _reason(body: bytes) -> str:
+    try:
+        return json.loads(body)["message"]
+    except (ValueError, KeyError, TypeError):
+        return body.decode(errors="replace")[:300]
+
+
+def _load(configuration: Any, kubeconfig: str | None, context: str | None) -> str | None:
+    """Fill `configuration`, and return the context's name: None inside a pod, which has none."""
+    import yaml
+    from kubernetes import config
+    from kubernetes.config import kube_config
+
+    try:
+        if kubeconfig and is_kubeconfig_text(kubeconfig):
+            content = yaml.safe_load(kubeconfig)
+        else:
+            paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+            if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
+                if not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+                    config.load_incluster_config(configuration)
+                    return None
+                raise ClusterError(f"there is no kubeconfig at {paths}")
+            content = kube_config.KubeConfigMerger(paths).config
+        loader: Any = kube_config.KubeConfigLoader(
+            content,
+            active_context=context,
+            config_base_path=None,  # pyright: ignore[reportArgumentType]
+        )
+        loader.load_and_set(configuration)
+        return loader.current_context["name"]
+    except config.ConfigException as error:
+        raise ClusterError(f"the kubeconfig cannot be used: {error}") from None
+    except (yaml.YAMLError, TypeError, AttributeError, OSError):
+        # The parser's own message quotes the file, which holds credentials.
+        raise ClusterError("the kubeconfig is not a readable kubeconfig file") from None

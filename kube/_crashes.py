@@ -1,0 +1,193 @@
+"""Containers that start and die. One death is ridden out, so this has to remember."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from ._diagnosis import (
+    FREE_THE_DISK,
+    Scene,
+    deaths_of,
+    eviction_of,
+    gpu_processes_command,
+    is_down,
+    last_end,
+    log_of,
+)
+from ._events import last_seen, seconds_of
+from ._faults import CONTROLLER_ROUND, Fault
+from ._objects import (
+    KubeObject,
+    container_statuses,
+    dig,
+    gpus_of,
+    is_deleting,
+    is_finished,
+    name_of,
+)
+
+_GPU_MEMORY = re.compile(
+    r"(HIP|CUDA)( error:)? out of memory|OutOfMemoryError|Free memory on device .* is less than"
+)
+_PROBE_KILL = re.compile(r"Container (\S+) failed (startup|liveness) probe")
+_KILL_SECONDS = 600  # From the kubelet's decision to the container's end, at most.
+
+
+def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
+    """The latest death of that container, by its cause."""
+    name, end = status["name"], last_end(status)
+    log = log_of(scene.client, pod, name, previous=not is_down(status))
+    how = f"exit code {end.get('exitCode')}"
+    if end.get("reason") == "OOMKilled":
+        kind, what = "out-of-memory", "was killed for memory (OOMKilled)"
+        step = "raise the role's `resources.limits.memory`, which /dev/shm counts against too."
+    elif probe := _failed_probe(scene, pod, name, end):
+        kind, what = f"{probe}-probe", f"was killed by its {probe} probe"
+        step = "read its log for why it stopped answering."
+        if probe == "startup":
+            what += " while it was still loading"
+            step = "raise `loadTimeout`, or put the weights on faster storage."
+    elif gpus_of(pod["spec"]) and _GPU_MEMORY.search(log):
+        kind, what = "gpu-memory", f"ran out of GPU memory ({how})"
+        step = (
+            f"run `{gpu_processes_command(pod)}` on {pod['spec']['nodeName']}: a deleted pod's "
+            "processes may still hold memory. If none does, lower the engine's memory settings."
+        )
+    else:
+        kind, what = "crash", f"crashed ({how})"
+        step = "correct what its log names, and run `pulumi up` again."
+    return Fault(
+        kind, name_of(pod), f"container {name} {what}", step, log or end.get("message", "")
+    )
+
+
+def _failed_probe(scene: Scene, pod: KubeObject, container: str, end: KubeObject) -> str | None:
+    since = max(seconds_of(end.get("startedAt")), seconds_of(end.get("finishedAt")) - _KILL_SECONDS)
+    for event in reversed(scene.events.of(pod, "Killing")):
+        found = _PROBE_KILL.search(event.get("message", ""))
+        if found and found[1] == container and last_seen(event) >= since:
+            return found[2]
+    return None
+
+
+@dataclass
+class Crashes:
+    """The history of one role's new pods.
+
+    With `afresh`, as in an update, what happened before the first look counts only while its
+    container is still down. A rerun then gives a pod that is loading again its chance.
+    """
+
+    count: int
+    node_count: int
+    afresh: bool = True
+    _looked: bool = False
+    _deaths_seen: dict[tuple[str, str], int] = field(default_factory=dict)
+    _deaths: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By pod name, which a LeaderWorkerSet keeps when it recreates a group."""
+    _last_death: dict[tuple[str, str], tuple[Fault, float]] = field(default_factory=dict)
+    _alive: set[str] = field(default_factory=set)
+    _lost: int = 0
+    _replaced: int = 0
+    _old_evictions: set[str] = field(default_factory=set)
+    _evictions: dict[str, KubeObject] = field(default_factory=dict)
+
+    def faults(self, scene: Scene, pods: list[KubeObject]) -> list[Fault]:
+        alive = [pod for pod in pods if not is_finished(pod) and not is_deleting(pod)]
+        for pod in pods:
+            self._note(scene, pod)
+        self._note_turnover({pod["metadata"]["uid"] for pod in alive})
+        self._looked = True
+        if len(alive) >= self.count and all(map(_containers_ready, alive)):
+            return []
+        return self._repeated(alive) or self._evicted() or self._churned(alive) or self._rank(alive)
+
+    def _note(self, scene: Scene, pod: KubeObject) -> None:
+        uid, is_history = pod["metadata"]["uid"], self.afresh and not self._looked
+        if is_finished(pod) and dig(pod, "status", "reason"):
+            if is_history:
+                self._old_evictions.add(uid)
+            elif uid not in self._old_evictions:
+                self._evictions[uid] = pod
+            return
+        for status in container_statuses(pod):
+            key, deaths = (name_of(pod), status["name"]), deaths_of(status)
+            if is_deleting(pod) or is_finished(pod):
+                deaths -= bool(dig(status, "state", "terminated")) and is_down(status)
+            forgiven = deaths if is_history and not is_down(status) else 0
+            seen = self._deaths_seen.setdefault((uid, status["name"]), forgiven)
+            if deaths > seen:
+                ended = seconds_of(last_end(status).get("finishedAt"))
+                self._last_death[key] = (_death_of(scene, pod, status), ended)
+                self._deaths[key] += deaths - seen
+                self._deaths_seen[uid, status["name"]] = deaths
+
+    def _note_turnover(self, alive: set[str]) -> None:
+        """A pod that is scaled away has no successor, and does not count."""
+        self._lost += len(self._alive - alive)
+        successors = min(self._lost, len(alive - self._alive))
+        self._lost -= successors
+        self._replaced += successors
+        self._alive = alive
+
+    def _repeated(self, alive: list[KubeObject]) -> list[Fault]:
+        # Ranks without a probe are Ready whenever they run.
+        well = {name_of(pod) for pod in alive if _containers_ready(pod) and self.node_count == 1}
+        faults = []
+        for key, (fault, _) in self._last_death.items():
+            times = self._deaths[key]
+            # A second load would take as long as the first.
+            if key[0] not in well and (times > 1 or fault.kind == "startup-probe"):
+                more = f"; it has died {times} times" if times > 1 else ""
+                faults.append(replace(fault, reason=fault.reason + more))
+        return faults
+
+    def _evicted(self) -> list[Fault]:
+        if len(self._evictions) < 2:
+            return []
+        *_, pod = self._evictions.values()
+        record = eviction_of(pod)
+        for_disk = re.search("ephemeral|DiskPressure|imagefs|nodefs", record)
+        step = (
+            FREE_THE_DISK if for_disk else "mend what the node reports, or avoid it with `nodes`."
+        )
+        reason = f"its node has evicted or refused {len(self._evictions)} pods of this role"
+        return [Fault("evicted", name_of(pod), reason, step, record)]
+
+    def _churned(self, alive: list[KubeObject]) -> list[Fault]:
+        if self._replaced <= self.count or not alive:
+            return []
+        again = f"this role's pods have been replaced {self._replaced} times"
+        if self._last_death:
+            fault, _ = max(self._last_death.values(), key=lambda death: death[1])
+            return [replace(fault, reason=f"{fault.reason}, and {again}")]
+        step = "read the namespace's events: a rank may be dying, or a scheduler preempting it."
+        return [Fault("recreated", name_of(alive[0]), again, step)]
+
+    def _rank(self, alive: list[KubeObject]) -> list[Fault]:
+        """The ranks of a worker meet once, so all of them have to restart after one has died."""
+        if self.node_count == 1:
+            return []
+        starts = {name_of(pod): _main_started(pod) for pod in alive}
+        for (pod, container), (fault, ended) in self._last_death.items():
+            others = [start for name, start in starts.items() if name != pod]
+            # Which pods share a worker is the platform's business. Any fresh one may be a peer.
+            fresh = sum(not start or start >= ended for start in others)
+            if container == "main" and pod in starts and fresh < self.node_count - 1 <= len(others):
+                reason = (
+                    f"one rank of a {self.node_count}-node worker died, and the others are "
+                    f"waiting for it: {fault.reason}"
+                )
+                step = f"{fault.next_step} To start afresh, delete all of that worker's pods."
+                return [Fault("rank-died", pod, reason, step, fault.log, CONTROLLER_ROUND)]
+        return []
+
+
+def _containers_ready(pod: KubeObject) -> bool:
+    statuses = dig(pod, "status", "containerStatuses", default=[])
+    return bool(statuses) and all(status["ready"] for status in statuses)
+
+
+def _main_started(pod: KubeObject) -> float:
+    main = next((item for item in container_statuses(pod) if item["name"] == "main"), {})
+    return seconds_of(dig(main, "state", "running", "startedAt"))

@@ -1,0 +1,181 @@
+"""Following one of our Jobs to its end.
+
+A Job's script writes its result, or its error, as the container's termination message, and
+reports progress in log lines that start with `PROGRESS_PREFIX`.
+"""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._client import JOB, POD, Client, ClusterError, Kind
+from ._diagnosis import Scene, phase_of, start_fault
+from ._events import Events
+from ._faults import CONTROLLER_ROUND, Fault, Patience, explain
+from ._objects import KubeObject, condition, container_statuses, dig, is_true, name_of
+from ._waiting import Progress, Report, WaitFailed, wait_until
+
+PROGRESS_PREFIX = "progress: "
+_LEFTOVER_SECONDS = 600
+
+Summarise = Callable[[list[str]], str]
+"""Turns the newest progress line of each pod into one line for the user."""
+
+
+class JobMissing(WaitFailed):
+    pass
+
+
+@dataclass(frozen=True)
+class JobRef:
+    namespace: str
+    name: str
+    timeout_seconds: int
+    retry: str = "The next `pulumi up` runs it again."
+
+
+async def follow(
+    client: Client, job: JobRef, report: Report, summarise: Summarise = "; ".join
+) -> list[str]:
+    """The termination messages of the Job's successful pods. Raises `WaitFailed`."""
+    results: list[str] = []
+    patience = Patience(job.timeout_seconds)
+
+    def look() -> Progress:
+        live = client.get(JOB, job.name, job.namespace)
+        if live is None:
+            raise JobMissing(f"The Job {job.name} is gone.\n  Next: run `pulumi up --refresh`.")
+        pods = _pods_of(client, live)
+        if is_true(live, "Complete"):
+            results.extend(_message(pod) for pod in _in_phase(pods, "Succeeded"))
+            return Progress(True, "done")
+        if is_true(live, "Failed") or is_true(live, "FailureTarget"):
+            cause = _cause(live, pods)
+            raise WaitFailed(f"The Job {job.name} failed: {cause}\n  {job.retry}".rstrip())
+        if certain := patience.certain(_faults(client, live, pods)):
+            raise WaitFailed(f"The Job {job.name} cannot start.\n{explain(certain)}")
+        return Progress(False, _summary(client, pods, summarise))
+
+    await wait_until(
+        look, job.timeout_seconds, report, f"read `kubectl -n {job.namespace} logs job/{job.name}`."
+    )
+    return results
+
+
+def run_once(
+    client: Client,
+    objects: Sequence[KubeObject],
+    timeout_seconds: int,
+    report: Report,
+    summarise: Summarise = "; ".join,
+) -> list[str]:
+    """Run the one Job among `objects` under a name of its own, as `follow` does, and clean up.
+
+    The ConfigMaps and Secrets among them are copied for this run, so that it never deletes what
+    a stack owns. Raises `WaitFailed` or `ClusterError`.
+    """
+    suffix = secrets.token_hex(3)
+    names = {name_of(item): f"{name_of(item)[:50].rstrip('-.')}-{suffix}" for item in objects}
+    copies = [_renamed(item, names) for item in objects]
+    (job,) = [item for item in copies if item["kind"] == "Job"]
+    inputs = [item for item in copies if item is not job]
+    namespace = job["metadata"]["namespace"]
+    # If this process is killed, the cluster removes the Job, and with it all that it owns.
+    job["spec"] = {
+        "ttlSecondsAfterFinished": _LEFTOVER_SECONDS,
+        "activeDeadlineSeconds": timeout_seconds,
+        **job["spec"],
+    }
+    try:
+        for item in inputs:
+            client.apply(item)
+        uid = client.apply(job)["metadata"]["uid"]
+        owner = {"apiVersion": JOB.api_version, "kind": "Job", "name": name_of(job), "uid": uid}
+        for item in inputs:
+            owned = {"metadata": {"ownerReferences": [owner]}}
+            client.patch(Kind.of(item), name_of(item), namespace, owned)
+        ref = JobRef(namespace, name_of(job), timeout_seconds, retry="")
+        return asyncio.run(follow(client, ref, report, summarise))
+    finally:
+        for item in (job, *inputs):
+            with contextlib.suppress(ClusterError):
+                client.delete(Kind.of(item), name_of(item), namespace)
+
+
+def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
+    """A copy of `value` in which the objects, and the references to them, have their new names."""
+    if isinstance(value, list):
+        return [_renamed(item, names, key) for item in value]
+    if not isinstance(value, dict):
+        return value
+    copy = {field: _renamed(item, names, field) for field, item in value.items()}
+    if key == "metadata" or key.startswith(("configMap", "secret")):
+        for field in {"name", "secretName"} & copy.keys():
+            copy[field] = names.get(copy[field], copy[field])
+    return copy
+
+
+def job_state(client: Client, job: KubeObject) -> tuple[str, list[Fault]]:
+    """A few words on where the Job is, and what is wrong with it."""
+    if is_true(job, "Complete"):
+        return "done", []
+    pods = _pods_of(client, job)
+    if is_true(job, "Failed") or is_true(job, "FailureTarget"):
+        step = "run `pulumi up`, which runs it again."
+        return "failed", [Fault("job-failed", name_of(job), "failed", step, _cause(job, pods))]
+    return _summary(client, pods, "; ".join), _faults(client, job, pods)
+
+
+def _pods_of(client: Client, job: KubeObject) -> list[KubeObject]:
+    owner = {"batch.kubernetes.io/controller-uid": job["metadata"]["uid"]}
+    return list(client.each(POD, job["metadata"]["namespace"], owner))
+
+
+def _in_phase(pods: list[KubeObject], *phases: str) -> list[KubeObject]:
+    return [pod for pod in pods if dig(pod, "status", "phase") in phases]
+
+
+def _message(pod: KubeObject) -> str:
+    ends = [dig(status, "state", "terminated", default={}) for status in container_statuses(pod)]
+    if any(end.get("reason") == "OOMKilled" for end in ends) and _in_phase([pod], "Failed"):
+        return f"{name_of(pod)} was killed for memory. Raise `jobs.resources.limits.memory`."
+    messages = [*(end.get("message") for end in reversed(ends)), dig(pod, "status", "message")]
+    return next((message.strip() for message in messages if message), "")
+
+
+def _cause(job: KubeObject, pods: list[KubeObject]) -> str:
+    failed = sorted(_in_phase(pods, "Failed"), key=lambda pod: pod["metadata"]["creationTimestamp"])
+    messages = [message for pod in failed if (message := _message(pod))]
+    verdict = condition(job, "Failed") or condition(job, "FailureTarget")
+    return messages[-1] if messages else verdict.get("message", "no pod left a message")
+
+
+def _faults(client: Client, job: KubeObject, pods: list[KubeObject]) -> list[Fault]:
+    namespace = job["metadata"]["namespace"]
+    if not pods:
+        step = "correct what it names; `jobs` sets our Jobs' resources and image."
+        return [
+            Fault(
+                "pod-rejected", name_of(job), event.get("message", ""), step, "", CONTROLLER_ROUND
+            )
+            for event in Events(client, namespace).of(job, "FailedCreate")[-1:]
+        ]
+    scene = Scene(client, namespace)
+    # A pod that finds no node can have a sibling's, once that has finished.
+    room_coming = any(pod["spec"].get("nodeName") for pod in _in_phase(pods, "Pending", "Running"))
+    return [fault for pod in pods if (fault := start_fault(scene, pod, room_coming))]
+
+
+def _summary(client: Client, pods: list[KubeObject], summarise: Summarise) -> str:
+    lines = []
+    for pod in _in_phase(pods, "Running", "Succeeded"):
+        log = client.logs(pod, pod["spec"]["containers"][0]["name"], lines=5).splitlines()
+        lines += [
+            line.removeprefix(PROGRESS_PREFIX) for line in log if line.startswith(PROGRESS_PREFIX)
+        ][-1:]
+    if lines:
+        return summarise(lines)
+    return next((phase_of(pod) for pod in _in_phase(pods, "Pending")), "running")

@@ -1,0 +1,179 @@
+"""The watch between an engine and its smoke test.
+
+The operators' status goes stale on update, so it reads pods: the rollout is done when every
+role has its count of Ready pods with the new revision label, and no other pod is left.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from . import _labels as labels
+from ._client import POD, Client, Kind
+from ._crashes import Crashes
+from ._diagnosis import Scene, log_of, phase_of, start_fault, stop_fault
+from ._faults import BRIEF, Fault, Patience, explain, gpus_held
+from ._objects import KubeObject, dig, is_deleting, is_finished, is_ready, labels_of, name_of
+from ._stalls import failure_of, stall_fault
+from ._waiting import Progress, Report, WaitFailed, wait_until
+
+
+@dataclass(frozen=True)
+class RolePods:
+    role: str
+    revision: str
+    count: int
+    node_count: int = 1
+    """How many of the pods make one worker."""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    namespace: str
+    engine_kind: Kind
+    engine_name: str
+    roles: tuple[RolePods, ...]
+    timeout_seconds: int
+    operator_namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One look at a rollout."""
+
+    current: dict[RolePods, list[KubeObject]]
+    old: list[KubeObject]
+    """Pods of another revision, and those that are stopping."""
+    faults: list[Fault]
+    """Every sign of trouble, certain or not."""
+    engine_says: str = ""
+
+    @property
+    def pods(self) -> list[KubeObject]:
+        return [*(pod for pods in self.current.values() for pod in pods), *self.old]
+
+    @property
+    def done(self) -> bool:
+        return not self.old and all(
+            sum(map(is_ready, pods)) == len(pods) == role.count
+            for role, pods in self.current.items()
+        )
+
+    @property
+    def summary(self) -> str:
+        parts = []
+        for role, pods in self.current.items():
+            phases = Counter(phase_of(pod) for pod in pods if not is_ready(pod))
+            phases["not yet created"] = role.count - len(pods)
+            detail = "".join(f", {count} {phase}" for phase, count in phases.items() if count > 0)
+            parts.append(f"{role.role} {sum(map(is_ready, pods))}/{role.count} ready{detail}")
+        old = Counter("stopping" if is_deleting(pod) else "still running" for pod in self.old)
+        parts += [f"{count} old {state}" for state, count in old.items()]
+        return "; ".join(filter(None, [*parts, self.engine_says]))
+
+
+class Surveyor:
+    def __init__(self, client: Client, rollout: Rollout, afresh: bool = True) -> None:
+        self._client = client
+        self._rollout = rollout
+        self._crashes = {
+            role: Crashes(role.count, role.node_count, afresh) for role in rollout.roles
+        }
+
+    def look(self) -> Survey:
+        rollout, scene = self._rollout, Scene(self._client, self._rollout.namespace)
+        pods = list(self._client.each(POD, rollout.namespace, {labels.ENGINE: rollout.engine_name}))
+        current, faults = {}, []
+        for role in rollout.roles:
+            revised = [pod for pod in pods if _has_revision(pod, role)]
+            current[role] = [pod for pod in revised if not (is_deleting(pod) or is_finished(pod))]
+            faults += self._crashes[role].faults(scene, revised)
+        new = [pod for group in current.values() for pod in group]
+        names = set(map(name_of, new))
+        old = [pod for pod in pods if name_of(pod) not in names and not is_finished(pod)]
+        starting = any(pod["spec"].get("nodeName") and not is_ready(pod) for pod in new)
+        # Replicas are replaced in turn: once this one is up, the next old one makes room.
+        room_coming = starting and gpus_held(old) > 0
+        faults += filter(None, (start_fault(scene, pod, room_coming) for pod in new))
+        faults += filter(None, map(stop_fault, old))
+        short = [role for role, group in current.items() if len(group) < role.count]
+        if not short:
+            return Survey(current, old, faults)
+        engine = self._client.get(rollout.engine_kind, rollout.engine_name, rollout.namespace)
+        if engine is None or is_deleting(engine):
+            return Survey(current, old, [*faults, self._gone()])
+        busy = any(map(is_deleting, old)) or not all(map(is_ready, new))
+        missing = f"no new pod has been created for {', '.join(role.role for role in short)}"
+        faults.append(stall_fault(scene, engine, rollout.operator_namespace, missing, busy))
+        says = failure_of(engine).partition("\n")[0]
+        return Survey(current, old, faults, says and f"the operator says: {says}")
+
+    def _gone(self) -> Fault:
+        return Fault(
+            "engine-gone",
+            self._rollout.engine_name,
+            f"the {self._rollout.engine_kind.kind} has been deleted",
+            "run `pulumi up --refresh`, which creates it again.",
+            patience=BRIEF,
+        )
+
+
+def _has_revision(pod: KubeObject, role: RolePods) -> bool:
+    found = labels_of(pod)
+    return (found.get(labels.ROLE), found.get(labels.REVISION)) == (role.role, role.revision)
+
+
+async def watch(client: Client, rollout: Rollout, report: Report) -> None:
+    """Return once the rollout is done. Raises `WaitFailed` at the first fatal state.
+
+    The timeout is one load's. It starts again whenever one more pod runs or is Ready, so that
+    neither an image pull nor the replicas replaced before it count against a worker.
+    """
+    surveyor, patience = Surveyor(client, rollout), Patience(rollout.timeout_seconds)
+    latest: Survey | None = None
+
+    def look() -> Progress:
+        nonlocal latest
+        survey = latest = surveyor.look()
+        if survey.done:
+            return Progress(True, survey.summary)
+        if certain := patience.certain(survey.faults):
+            raise WaitFailed(f"{explain(certain)}\n  State: {survey.summary}\n{_held(survey)}")
+        new = [pod for pods in survey.current.values() for pod in pods]
+        steps = sum(_is_running(pod) + is_ready(pod) for pod in new)
+        return Progress(False, survey.summary, steps)
+
+    try:
+        await wait_until(look, rollout.timeout_seconds, report, lambda: _late(client, latest))
+    except WaitFailed as failure:
+        raise WaitFailed(f"{rollout.engine_name} is not ready.\n{failure}") from None
+
+
+def _is_running(pod: KubeObject) -> bool:
+    return dig(pod, "status", "phase") == "Running"
+
+
+def _late(client: Client, survey: Survey | None) -> str:
+    """What there is to say when the time is up."""
+    if survey is None:
+        return "  Next: check that the cluster can be reached, and run `pulumi up` again."
+    new = [pod for pods in survey.current.values() for pod in pods]
+    loading = [
+        Fault(
+            "load-timeout",
+            name_of(pod),
+            "is running, and has not become Ready within `loadTimeout`",
+            "if its log shows progress, run `pulumi up` again to go on waiting. Raising "
+            "`loadTimeout` also lengthens the startup probe, which restarts the workers.",
+            log_of(client, pod, "main"),
+        )
+        for pod in new
+        if _is_running(pod) and not is_ready(pod)
+    ]
+    causes = explain([*survey.faults, *loading]) or "  Next: run `pulumi up` to go on waiting."
+    return f"{causes}\n{_held(survey)}"
+
+
+def _held(survey: Survey) -> str:
+    if not (held := gpus_held(survey.pods)):
+        return "  GPUs: none is held."
+    return f"  GPUs: {held} are still held. To free them, set `paused: true` and run `pulumi up`."

@@ -1,0 +1,165 @@
+"""What a recipe or a user may say about one role's pods. Both say it in the same words."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+
+from ._model import Invalid, Model
+from ._values import Image, ObjectName, Text, amount, matching, scalar_text
+
+RoleName = Literal["frontend", "worker", "prefill", "decode"]
+
+
+MAX_VARIABLES = 400
+"""Ordering them by $(NAME) recurses once for each."""
+_LABEL = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+_DEVICE = rf"[a-z0-9][-a-z0-9.]{{0,252}}/{_LABEL}"
+_BOOLEANS = {"true": True, "false": False}
+
+
+def _normal_flags(flags: Any) -> Any:
+    if not isinstance(flags, dict):
+        raise ValueError("must be a map of flag to value, such as {max-num-seqs: 64}.")
+    bare = {}
+    for flag, value in flags.items():
+        if (name := str(flag).strip().lstrip("-")) in bare:
+            raise ValueError(f"has {name[:80]} twice, with and without dashes. Keep one.")
+        if isinstance(value, list) and None in value:
+            raise Invalid(name, "has an empty item in its list. Remove it, or quote it.")
+        bare[name] = value
+    return {
+        flag: _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
+        for flag, value in bare.items()
+    }
+
+
+def _amounts(amounts: dict[str, str | None]) -> dict[str, str | None]:
+    spelt: dict[str, str | None] = {}
+    for name, text in amounts.items():
+        in_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+        if not (in_bytes or name == "cpu" or re.fullmatch(_DEVICE, name, re.ASCII)):
+            known = "cpu, memory, ephemeral-storage, or a device such as rdma/ib"
+            raise ValueError(f"{name[:80]!r} is not a resource. Use {known}.")
+        try:
+            if text is None or text.strip():
+                spelt[name] = text and amount(text, in_bytes)
+        except ValueError as error:
+            raise Invalid(name, str(error)) from None
+    return spelt
+
+
+def _env_value(value: Any) -> Any:
+    if isinstance(value, dict) and "valueFrom" in value:
+        source = value["valueFrom"]
+        if len(value) > 1 or not isinstance(source, dict) or len(source) != 1:
+            raise ValueError("needs one source, as in {valueFrom: {secretKeyRef: {...}}}.")
+    return scalar_text(value)
+
+
+def _few_enough(env: dict[str, Any]) -> dict[str, Any]:
+    if len(env) > MAX_VARIABLES:
+        raise ValueError(f"has more than {MAX_VARIABLES} variables. Use `envFrom` in a `patch`.")
+    return env
+
+
+def _as_kubernetes_allows(toleration: "Toleration") -> "Toleration":
+    if toleration.operator == "Exists" and toleration.value:
+        raise ValueError("operator Exists takes no value. Remove one of them.")
+    if not toleration.key and toleration.operator != "Exists":
+        raise ValueError("has no key. Give one, or `operator: Exists` to tolerate every taint.")
+    if toleration.toleration_seconds is not None and toleration.effect != "NoExecute":
+        raise ValueError("tolerationSeconds needs `effect: NoExecute`. Set it.")
+    return toleration
+
+
+FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its value after ':'")]
+EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
+Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
+"""`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
+EnvValue = Annotated[JsonValue, BeforeValidator(_env_value)]
+Env = Annotated[dict[EnvName, EnvValue], AfterValidator(_few_enough)]
+"""`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
+LabelName = Annotated[
+    Text,
+    matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_LABEL}", "a name such as example.com/team"),
+]
+LabelValue = Annotated[Text, matching(f"({_LABEL})?", "up to 63 letters, digits and -_.")]
+Labels = dict[LabelName, LabelValue | None]
+Annotations = dict[LabelName, Text | None]
+Device = Annotated[Text, matching(_DEVICE, "a device plugin's resource, such as rdma/ib")]
+Amounts = Annotated[dict[str, Text | None], AfterValidator(_amounts)]
+Bytes = Annotated[Text, AfterValidator(lambda text: amount(text, in_bytes=True))]
+
+
+class Toleration(Model):
+    key: LabelName | None = Field(default=None, description="The taint's key.")
+    operator: Literal["Exists", "Equal"] | None = Field(
+        default=None, description="By default, Equal."
+    )
+    value: LabelValue | None = Field(default=None, description="The taint's value, for Equal.")
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
+        default=None, description="By default, every effect."
+    )
+    toleration_seconds: int | None = Field(
+        default=None, description="How long a NoExecute taint is borne."
+    )
+
+
+Tolerations = list[Annotated[Toleration, AfterValidator(_as_kubernetes_allows)]]
+
+
+class Resources(Model):
+    requests: Amounts = Field(default={}, description="Resource to quantity: null removes.")
+    limits: Amounts = Field(default={}, description="Resource to quantity: null removes.")
+
+
+class Rdma(Model):
+    null_removes = ("resource", "gid_index")
+
+    resource: Device | None = Field(
+        default=None, description="A device plugin's resource, such as rdma/ib: null removes."
+    )
+    count: int = Field(default=1, ge=1, description="How many of `resource` each pod takes.")
+    gid_index: int | None = Field(
+        default=None, ge=0, description="Infera: the routable RoCE v2 GID index."
+    )
+    libionic: bool = Field(
+        default=True, description="Infera: mount the host's libionic, for ionic NICs."
+    )
+
+
+class RoleOverrides(Model):
+    """The keys of `workers`, `prefill`, `decode` and `frontend` in stack config."""
+
+    replicas: int = Field(
+        default=1, ge=1, le=1000, description="Whole workers, each with all its nodes."
+    )
+    image: Image | None = Field(default=None, description="The engine's image.")
+    args: Flags = Field(
+        default={}, description="Engine flags: true is bare, false or null removes."
+    )
+    env: Env = Field(default={}, description="Environment variables: null removes.")
+    resources: Resources = Field(default=Resources(), description="Merged into the recipe's.")
+    nodes: list[ObjectName] = Field(
+        default=[], description="Host names that the pods are confined to."
+    )
+    node_selector: Labels = Field(default={}, description="Merged into the recipe's: null removes.")
+    tolerations: Tolerations = Field(default=[], description="Appended to the recipe's.")
+    annotations: Annotations = Field(default={}, description="Pod annotations.")
+    rdma: Rdma = Field(default=Rdma(), description="The network between workers.")
+    patch: dict[str, JsonValue] = Field(
+        default={}, description="Merged last into the finished pod spec."
+    )
+
+
+class RoleLayer(RoleOverrides):
+    """A role in a recipe fragment: what a user may say, and the shape of a worker."""
+
+    null_removes = ("shared_memory",)
+
+    command: list[Text] = Field(default=[], description="The program that the flags are given to.")
+    gpus: int = Field(default=0, ge=0, description="GPUs per pod.")
+    node_count: int = Field(default=1, ge=1, le=64, description="Pods, one per node, in a replica.")
+    shared_memory: Bytes | None = Field(default=None, description="The size of /dev/shm.")
+    mount_weights: bool = Field(default=True, description="Whether the pods read the cache.")

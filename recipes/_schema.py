@@ -1,0 +1,144 @@
+"""The schema of a recipe file: checkpoints, GPUs, operators, fragments and targets."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from ._model import Model
+from ._roles import Device, Labels, RoleLayer
+from ._values import DnsLabel, ExactText, Repository, Revision, Seconds, Text, Word
+
+TOPOLOGY_ALIASES = {"agg": "aggregated", "pd": "disaggregated", "disagg": "disaggregated"}
+
+
+def _topology(value: object) -> object:
+    word = value.strip().lower() if isinstance(value, str) else value
+    return TOPOLOGY_ALIASES.get(word, word) if isinstance(word, str) else word
+
+
+Topology = Annotated[Literal["aggregated", "disaggregated"], BeforeValidator(_topology)]
+
+
+class CheckpointFacts(Model):
+    gigabytes: float = Field(gt=0, description="The repository's size, in units of 10^9 bytes.")
+    gated: bool = Field(default=False, description="Whether the hub asks for a token.")
+
+
+class Gpu(Model):
+    resource: Device | None = Field(default=None, description="The device plugin's resource name.")
+    per_node: int = Field(default=0, ge=0)
+    arch: Literal["amd64", "arm64"] | None = None
+    labels: dict[str, Text] = Field(
+        default={}, description="Labels that identify such a node, if known."
+    )
+    node_selector: Labels = Field(
+        default={}, description="What workers select unless told otherwise."
+    )
+    compute_domain: bool = Field(default=False, description="Whether NVLink spans nodes.")
+    platform: Word = Field(description="The default platform on this GPU.")
+    engine: Word = Field(default="vllm", description="The default engine on this GPU.")
+
+
+class OperatorChart(Model):
+    chart: str
+    repository: str | None = None
+    version: ExactText
+    release: DnsLabel
+    namespace: DnsLabel
+    crd: str = Field(description="The CustomResourceDefinition that shows it is installed.")
+    values: dict[str, JsonValue] = {}
+    images: dict[str, str] = Field(
+        default={}, description="Values path to the image it holds by default."
+    )
+
+
+class Weights(Model):
+    null_removes = ("draft_repo",)
+
+    repo: Repository | None = None
+    revision: Revision = "main"
+    draft_repo: Repository | None = None
+    draft_revision: Revision = "main"
+
+
+class Speculation(Model):
+    natural: dict[str, JsonValue] = Field(
+        default={}, description="speculative-config, less `model`."
+    )
+    synthetic: dict[str, JsonValue] = Field(
+        default={}, description="What faking acceptance adds to it."
+    )
+
+
+class Fragment(Model):
+    """One layer of a recipe. It includes nothing: a target lists its fragments in order."""
+
+    weights: Weights = Weights()
+    served_model: Text | None = None
+    namespace: DnsLabel | None = None
+    load_timeout: Seconds | None = None
+    cache_access: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"
+    speculation: Speculation = Speculation()
+    smoke: dict[str, bool] = Field(
+        default={}, description="The smoke checks that the target claims."
+    )
+    operators: dict[str, dict[str, JsonValue]] = Field(
+        default={}, description="Helm values it needs."
+    )
+    options: dict[str, JsonValue] = Field(default={}, description="Read by the target's platform.")
+    pods: RoleLayer = Field(default=RoleLayer(), description="Every role.")
+    frontend: RoleLayer = RoleLayer()
+    workers: RoleLayer = Field(default=RoleLayer(), description="Every GPU role.")
+    prefill: RoleLayer = RoleLayer()
+    decode: RoleLayer = RoleLayer()
+
+
+class PublishedResult(Model):
+    """One row of a vendor's results table."""
+
+    concurrency: int
+    replicas: dict[str, int] = Field(description="Role to replicas during the measurement.")
+    speculation: Literal["none", "natural", "synthetic"]
+    tokens_per_second_per_gpu: float
+    user_tokens_per_second: float
+    ttft_ms: float | None = None
+    note: str | None = None
+
+
+class Target(Model):
+    model: Word
+    gpu: Word
+    platform: Word
+    topology: Topology = "aggregated"
+    engine: Word = "vllm"
+    variant: Word | None = None
+    default_variant: bool = Field(
+        default=False, description="Chosen when a stack names no variant."
+    )
+    fragments: list[str] = Field(min_length=1)
+    source: str = Field(default="your own recipe", description="Where it is published.")
+    validation: Literal["validated", "experimental", "unvalidated"] = "unvalidated"
+    validation_note: str = Field(
+        default="", description="What the vendor did and did not validate."
+    )
+    workload: str | None = Field(default=None, description="The benchmark behind `results`.")
+    results: list[PublishedResult] = []
+
+    @property
+    def keys(self) -> dict[str, str | None]:
+        """The six keys that select this target."""
+        return {key: getattr(self, key) for key in TARGET_KEYS}
+
+    def __str__(self) -> str:
+        return " ".join(value for value in self.keys.values() if value)
+
+
+TARGET_KEYS = ("model", "gpu", "platform", "topology", "engine", "variant")
+
+
+class RecipeFile(Model):
+    checkpoints: dict[Repository, CheckpointFacts] = {}
+    gpus: dict[Word, Gpu] = {}
+    operators: dict[str, OperatorChart] = {}
+    fragments: dict[str, Fragment] = {}
+    targets: list[Target] = []

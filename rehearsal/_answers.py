@@ -1,0 +1,56 @@
+"""The one ollama that answers for every simulated GPU worker."""
+
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from ._folder import ClusterFolder
+from ._processes import Address, free_port, spawn
+from ._toolchain.cache import cached
+from ._toolchain.packages import OLLAMA
+from ._toolchain.small_model import small_model_folder
+
+MODEL = "small"
+
+
+class Answers:
+    """Starts on first use, so a cluster that only runs `dev` never pays for it."""
+
+    def __init__(self, folder: ClusterFolder) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._address: Address | None = None
+
+    def address(self) -> Address:
+        with self._lock:
+            if self._address is None:
+                models = cached("small-model-ollama", self._import)
+                # An import leaves its server running.
+                self._address = self._address or self._serve(models)
+            return self._address
+
+    def _import(self, models: Path) -> None:
+        address = self._serve(models)
+        command = [OLLAMA.program("ollama"), "create", MODEL]
+        env = self._env(address)
+        subprocess.run(command, cwd=small_model_folder(), env=env, check=True, capture_output=True)
+        self._address = address
+
+    def _env(self, address: Address) -> dict[str, str]:
+        return {
+            "HOME": str(self._folder.part("ollama")),
+            "OLLAMA_HOST": f"{address[0]}:{address[1]}",
+        }
+
+    def _serve(self, models: Path) -> Address:
+        address = ("127.0.0.1", free_port())
+        ollama = OLLAMA.program("ollama")
+        settings = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
+        env = self._env(address) | settings
+        server = spawn([ollama, "serve"], self._folder.part("logs") / "ollama.log", env)
+        while subprocess.run([ollama, "list"], env=env, capture_output=True).returncode:
+            if server.poll() is not None:
+                raise OSError("ollama stopped; see logs/ollama.log in the cluster's folder")
+            time.sleep(0.2)
+        return address

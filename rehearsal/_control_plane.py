@@ -1,0 +1,137 @@
+"""Real etcd, API server, controller manager and scheduler."""
+
+import base64
+import secrets
+import subprocess
+import time
+
+from ..kube._client import Client, ClusterError
+from ..recipes._yaml_text import to_yaml
+from ._certificates import write_certificate
+from ._errors import RehearsalError
+from ._folder import ClusterFolder
+from ._processes import free_port, spawn
+from ._toolchain.packages import CONTROL_PLANE
+
+CONTEXT = "kimi-serving-rehearsal"
+_START_SECONDS = 120
+# Sockets in the cluster's private folder: etcd has no other guard. It wants a port in the name.
+_ETCD = "unix://etcd:2379"
+_ETCD_PEER = "unix://etcd-peer:2380"
+# No node lifecycle, since nodes send no heartbeat; no endpoints, which refuse loopback pods.
+_CONTROLLERS = (
+    "clusterrole-aggregation",
+    "deployment",
+    "garbage-collector",
+    "job",
+    "namespace",
+    "persistentvolume-binder",
+    "persistentvolume-protection",
+    "persistentvolumeclaim-protection",
+    "pod-garbage-collector",
+    "replicaset",
+    "resourceclaim",
+    "resourcequota",
+    "serviceaccount",
+    "ttl-after-finished",
+)
+
+
+class ControlPlane:
+    def __init__(self, folder: ClusterFolder, service_range: str) -> None:
+        self._folder = folder
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self.certificate, self.key = folder.root / "tls.crt", folder.root / "tls.key"
+        write_certificate(self.certificate, self.key)
+        port = free_port()
+        self._write_credentials(port)
+        follower = [f"--kubeconfig={folder.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
+        self._flags = {
+            "etcd": [
+                "--data-dir=etcd-data",
+                f"--listen-client-urls={_ETCD}",
+                f"--advertise-client-urls={_ETCD}",
+                f"--listen-peer-urls={_ETCD_PEER}",
+                f"--initial-advertise-peer-urls={_ETCD_PEER}",
+                f"--initial-cluster=default={_ETCD_PEER}",
+                "--unsafe-no-fsync",
+            ],
+            "kube-apiserver": [
+                f"--etcd-servers={_ETCD}",
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                f"--secure-port={port}",
+                f"--tls-cert-file={self.certificate}",
+                f"--tls-private-key-file={self.key}",
+                f"--kubelet-client-certificate={self.certificate}",
+                f"--kubelet-client-key={self.key}",
+                "--kubelet-preferred-address-types=InternalIP",
+                f"--service-account-key-file={self.key}",
+                f"--service-account-signing-key-file={self.key}",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                f"--service-cluster-ip-range={service_range}",
+                "--token-auth-file=tokens.csv",
+                "--anonymous-auth=false",
+                "--authorization-mode=RBAC",
+                "--endpoint-reconciler-type=none",
+                "--allow-privileged",
+            ],
+            "kube-controller-manager": [
+                *follower,
+                "--kube-api-qps=200",
+                "--kube-api-burst=400",
+                "--controllers=" + ",".join(f"{name}-controller" for name in _CONTROLLERS),
+            ],
+            "kube-scheduler": follower,
+        }
+
+    def start(self) -> Client:
+        self._spawn("etcd")
+        self._spawn("kube-apiserver")
+        client = Client(str(self._folder.kubeconfig))
+        self._wait_until_ready(client)
+        self._spawn("kube-controller-manager")
+        self._spawn("kube-scheduler")
+        return client
+
+    def restart_dead(self) -> None:
+        for name, process in self._running.items():
+            if process.poll() is not None:
+                self._spawn(name)
+
+    def _spawn(self, name: str) -> None:
+        command = [CONTROL_PLANE.program(name), *self._flags[name]]
+        log = self._folder.part("logs") / f"{name}.log"
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if name == "etcd" else {}
+        self._running[name] = spawn(command, log, env, self._folder.root)
+
+    def _wait_until_ready(self, client: Client) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while True:
+            try:
+                client.send("GET", "/readyz")
+                return
+            except ClusterError as error:
+                dead = [name for name, child in self._running.items() if child.poll() is not None]
+                if dead or time.monotonic() > deadline:
+                    log = self._folder.part("logs") / f"{(dead or ['kube-apiserver'])[0]}.log"
+                    raise RehearsalError(f"{error}\n{log}:\n{log.read_text()[-1500:]}") from None
+            time.sleep(0.2)
+
+    def _write_credentials(self, port: int) -> None:
+        token = secrets.token_urlsafe(32)
+        (self._folder.root / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        cluster = {
+            "server": f"https://127.0.0.1:{port}",
+            "certificate-authority-data": base64.b64encode(self.certificate.read_bytes()).decode(),
+        }
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": CONTEXT,
+            "clusters": [{"name": CONTEXT, "cluster": cluster}],
+            "users": [{"name": CONTEXT, "user": {"token": token}}],
+            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": CONTEXT}}],
+        }
+        self._folder.kubeconfig.touch(0o600)
+        self._folder.kubeconfig.write_text(to_yaml(kubeconfig))

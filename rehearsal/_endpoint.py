@@ -1,0 +1,94 @@
+"""Rehearsing a guarded endpoint. The proxy is real; nothing acts on the way in or on a monitor."""
+
+import tempfile
+from pathlib import Path
+
+from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
+
+from ..components._cache.args import namespace_object
+from ..components._endpoint.args import EndpointArgs
+from ..components._endpoint.objects import endpoint_objects
+from ..components._names import secret
+from ..kube._client import CRD, SECRET, Client, Kind
+from ..kube._objects import KubeObject, is_true
+from ._certificates import write_certificate
+from ._errors import RehearsalError
+from ._programs.nginx import NGINX
+
+API_KEY = "rehearsal-apiKeys-not-a-real-secret"
+"""The dummy for `apiKeys`, and for the keys of an existing Secret too."""
+_HOST = "rehearsal.invalid"
+_ADD_ON_KINDS = ("Gateway", "HTTPRoute", "PodMonitor")
+
+
+def endpoint_substitutions(args: EndpointArgs) -> list[tuple[str, str, str]]:
+    """Each as a config key, its value and the reason."""
+    if args.expose and not args.expose.host:
+        return [("expose.host", _HOST, "made up, since a load balancer gets no address here")]
+    return []
+
+
+def client_headers(args: EndpointArgs) -> dict[str, str]:
+    return {"Authorization": f"Bearer {API_KEY}"} if args.key_secret else {}
+
+
+def furnish_endpoint(client: Client, args: EndpointArgs) -> list[str]:
+    """Returns a line for each thing that it made up, or that does nothing here."""
+    if args.has_proxy:
+        NGINX.prefix()  # Now, where the user sees its progress and its errors.
+    kinds = dict.fromkeys(Kind.of(item) for item in endpoint_objects(args))
+    for kind in kinds:
+        if kind.kind in _ADD_ON_KINDS:
+            _define(client, kind)
+    notes = []
+    for name, data in _named_secrets(args).items():
+        client.apply(namespace_object(args.namespace), "rehearsal")
+        if not client.get(SECRET, name, args.namespace):
+            item = {**secret(name, args.namespace, args.name, data), "metadata": {"name": name}}
+            client.request("POST", SECRET.path(args.namespace), item)
+        notes.append(f"Secret {name}: made up")
+    idle = [k.kind for k in kinds if k.kind in (*_ADD_ON_KINDS, "Ingress", "NetworkPolicy")]
+    return [*notes, *(f"{kind}: stored, and nothing acts on it here" for kind in idle)]
+
+
+def _named_secrets(args: EndpointArgs) -> dict[str, dict[str, str]]:
+    expose, secrets = args.expose, {}
+    if expose and expose.api_key_secret:
+        secrets[expose.api_key_secret] = {expose.api_key_entry: API_KEY}
+    if expose and expose.tls_secret:
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, "tls.crt"), Path(folder, "tls.key")]
+            write_certificate(files[0], files[1], expose.host or _HOST)
+            pair = {file.name: file.read_text() for file in files}
+        secrets[expose.tls_secret] = secrets.get(expose.tls_secret, {}) | pair
+    return secrets
+
+
+def _define(client: Client, kind: Kind) -> None:
+    """A CRD that accepts any spec."""
+    group, version = kind.api_version.split("/")
+    plural = kind.path().rpartition("/")[2]
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    served = {"name": version, "served": True, "storage": True}
+    crd: KubeObject = {
+        "apiVersion": CRD.api_version,
+        "kind": CRD.kind,
+        "metadata": {
+            "name": f"{plural}.{group}",
+            # The API server asks for this of every group under k8s.io.
+            "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
+        },
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind.kind, "plural": plural},
+            "versions": [{**served, "schema": {"openAPIV3Schema": anything}}],
+        },
+    }
+    patiently = Retrying(
+        retry=retry_if_not_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.1)
+    )
+    try:
+        patiently(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
+    except RetryError:
+        raise RehearsalError(f"The embedded cluster did not take up {kind.kind}.") from None

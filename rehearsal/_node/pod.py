@@ -1,0 +1,258 @@
+"""The life of one pod: pull, mount, init containers, containers, restarts."""
+
+import contextlib
+import shutil
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...kube._client import POD, ClusterError
+from ...kube._objects import KubeObject, name_of
+from .._programs import start_program
+from .._programs.base import Program
+from .._world import World
+from .box import Box
+from .images import Images
+from .mishaps import Mishaps, now
+from .volumes import Missing, volume_folder
+
+_TICK_SECONDS = 0.2
+_BACK_OFF_SECONDS = 2
+_EVICTED = {"reason": "Evicted", "message": "The node was low on resource: ephemeral-storage."}
+
+
+@dataclass
+class _Container:
+    spec: KubeObject
+    state: KubeObject = field(default_factory=lambda: {"waiting": {"reason": "ContainerCreating"}})
+    last_state: KubeObject = field(default_factory=dict)
+    restarts: int = 0
+    ready: bool = False
+    box: Box | None = None
+    program: Program | None = None
+    started: float = 0
+    next_start: float = 0
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.state.get("terminated", {}).get("exitCode")
+
+    def status(self) -> KubeObject:
+        return {
+            "name": self.spec["name"],
+            "image": self.spec["image"],
+            "imageID": "",
+            "state": self.state,
+            "lastState": self.last_state,
+            "restartCount": self.restarts,
+            "ready": self.ready,
+            "started": self.ready,
+        }
+
+
+class PodRunner(threading.Thread):
+    def __init__(self, world: World, images: Images, pod: KubeObject) -> None:
+        super().__init__(daemon=True)
+        self.stopping = threading.Event()
+        self._world = world
+        self._images = images
+        self._pod = pod
+        self._ip = world.new_pod_ip()
+        self._scratch = world.folder.part("pods", pod["metadata"]["uid"])
+        self._init = [_Container(spec) for spec in pod["spec"].get("initContainers", [])]
+        self._main = [_Container(spec) for spec in pod["spec"]["containers"]]
+        self._volumes: dict[str, Path] | None = None
+        self._reported: KubeObject | None = None
+        self._start_time = now()
+        self._admitted = time.monotonic()
+        self._mishaps = Mishaps(world, pod)
+        self._evicted = False
+
+    def run(self) -> None:
+        try:
+            while not self.stopping.is_set():
+                try:
+                    self._advance()
+                    self._report()
+                    if self._phase() in ("Succeeded", "Failed"):
+                        break
+                except ClusterError:
+                    pass  # The API server is restarting, and containers carry on.
+                self.stopping.wait(_TICK_SECONDS)
+        finally:
+            self._shut_down()
+
+    def _advance(self) -> None:
+        if self._mishaps.strikes("evict", self._admitted):
+            self._evicted = True
+            self.stopping.set()
+            return
+        if self._volumes is None:
+            try:
+                if fault := self._mishaps.injected("no-mount"):
+                    raise Missing(fault.message)
+                self._volumes = {
+                    volume["name"]: volume_folder(self._world, self._pod, volume, self._scratch)
+                    for volume in self._pod["spec"].get("volumes", [])
+                }
+            except Missing as error:
+                self._mishaps.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
+                return
+        for container in self._init:
+            self._tend(container)
+            if container.exit_code != 0:
+                return
+        for container in self._main:
+            self._tend(container)
+
+    def _tend(self, container: _Container) -> None:
+        if container.exit_code is not None:
+            return
+        if container.program is None and time.monotonic() >= container.next_start:
+            self._start(container)
+        if container.program is None:
+            return
+        code = container.program.exit_code()
+        if code is not None:
+            self._exited(container, code)
+        elif not self._killed(container):
+            container.ready = self._probes_pass(container) and container.program.is_ready()
+
+    def _killed(self, container: _Container) -> bool:
+        """End it, if a fault or its startup probe says so."""
+        assert container.box
+        name, probe = container.spec["name"], container.spec.get("startupProbe")
+        if name == "main" and (crash := self._mishaps.strikes("crash", container.started)):
+            container.box.say(crash.message)
+            self._exited(container, 1)
+        elif name == "main" and self._mishaps.strikes("oom", container.started):
+            self._exited(container, 137, reason="OOMKilled")
+        elif (
+            probe and not container.ready and time.monotonic() - container.started > _budget(probe)
+        ):
+            self._mishaps.tell(
+                "Killing", f"Container {name} failed startup probe, will be restarted"
+            )
+            self._exited(container, 137)
+        return container.program is None
+
+    def _start(self, container: _Container) -> None:
+        if self._mishaps.injected("bad-image"):
+            image = container.spec["image"]
+            self._mishaps.tell("Failed", f'Failed to pull image "{image}": not found')
+            waiting = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
+            container.state = {"waiting": waiting}
+            return
+        if not self._images.pull(self._pod, container.spec["image"]):
+            return
+        root = self._scratch / ".roots" / container.spec["name"]
+        try:
+            box = Box(self._world, self._pod, container.spec, self._ip, root, self._volumes or {})
+            if box.log.exists():
+                box.log.replace(box.log.with_suffix(".old"))
+            container.program = start_program(box)
+        except Missing as error:
+            waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
+            container.state = {"waiting": waiting}
+            return
+        container.restarts += container.box is not None
+        container.box, container.started = box, time.monotonic()
+        container.state = {"running": {"startedAt": now()}}
+
+    def _probes_pass(self, container: _Container) -> bool:
+        if container.ready:
+            return True
+        slow = self._mishaps.injected("slow-start")
+        loading = slow and time.monotonic() - container.started < slow.seconds
+        return not loading and not self._mishaps.injected("never-ready")
+
+    def _exited(
+        self, container: _Container, code: int, may_restart: bool = True, reason: str = "Error"
+    ) -> None:
+        assert container.box and container.program
+        container.program.stop()
+        ended = {
+            "exitCode": code,
+            "reason": reason if code else "Completed",
+            "message": _termination_message(container.box, code),
+            "startedAt": container.state["running"]["startedAt"],
+            "finishedAt": now(),
+        }
+        container.program, container.ready = None, False
+        policy = self._pod["spec"]["restartPolicy"]
+        again = policy != "Never" if code else policy == "Always" and not container.box.is_init
+        if again and may_restart:
+            container.last_state = {"terminated": ended}
+            container.state = {"waiting": {"reason": "CrashLoopBackOff"}}
+            container.next_start = time.monotonic() + _BACK_OFF_SECONDS
+        else:
+            container.state = {"terminated": ended}
+
+    def _phase(self) -> str:
+        if self._evicted or any(container.exit_code for container in self._init):
+            return "Failed"
+        codes = [container.exit_code for container in self._main]
+        if None not in codes:
+            return "Failed" if any(codes) else "Succeeded"
+        if self.stopping.is_set():
+            return "Failed"
+        return "Running" if all(container.box for container in self._main) else "Pending"
+
+    def _report(self) -> None:
+        ready = all(container.ready for container in self._main)
+        holds = {
+            "Initialized": all(container.exit_code == 0 for container in self._init),
+            "ContainersReady": ready,
+            "Ready": ready,
+        }
+        status = {
+            "phase": self._phase(),
+            **(_EVICTED if self._evicted else {}),
+            "podIP": self._ip,
+            "podIPs": [{"ip": self._ip}],
+            "startTime": self._start_time,
+            "conditions": [{"type": kind, "status": str(value)} for kind, value in holds.items()],
+            "initContainerStatuses": [container.status() for container in self._init],
+            "containerStatuses": [container.status() for container in self._main],
+        }
+        if status == self._reported:
+            return
+        metadata = self._pod["metadata"]
+        stamped = [{**entry, "lastTransitionTime": now()} for entry in status["conditions"]]
+        self._world.client.request(
+            "PATCH",
+            POD.path(metadata["namespace"], name_of(self._pod)) + "/status",
+            {"metadata": {"uid": metadata["uid"]}, "status": {**status, "conditions": stamped}},
+            content_type="application/strategic-merge-patch+json",
+        )
+        self._reported = status
+
+    def _shut_down(self) -> None:
+        asked = time.monotonic()
+        while self.stopping.is_set() and (slow := self._mishaps.injected("slow-stop")):
+            if time.monotonic() - asked > slow.seconds:
+                break
+            time.sleep(_TICK_SECONDS)
+        for container in [*self._init, *self._main]:
+            if container.program:
+                self._exited(container, 137, may_restart=False)
+        with contextlib.suppress(ClusterError):  # The pod may be gone already.
+            self._report()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _budget(probe: KubeObject) -> int:
+    return probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
+
+
+def _termination_message(box: Box, code: int) -> str:
+    file = box.path(box.container.get("terminationMessagePath", "/dev/termination-log"))
+    if file.exists():
+        return file.read_text(errors="replace")[:4096]
+    falls_back = box.container.get("terminationMessagePolicy") == "FallbackToLogsOnError"
+    return (
+        box.log.read_text(errors="replace")[-2048:]
+        if code and falls_back and box.log.exists()
+        else ""
+    )

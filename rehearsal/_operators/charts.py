@@ -1,0 +1,55 @@
+"""Helm charts for the stand-ins: a CRD that accepts any spec, and a pod that stands for it."""
+
+from pathlib import Path
+
+from ...kube._objects import KubeObject
+from ...recipes._yaml_text import to_yaml
+from . import STAND_INS
+from .base import STAND_IN_LABEL, StandIn, deployment
+
+
+def write_chart(folder: Path, operator: str, version: str) -> Path:
+    """The chart that takes the place of that operator's."""
+    stand_in = next(item for item in STAND_INS if item.name == operator)
+    chart = folder / f"{operator}-{version}"
+    manager = {
+        "name": "manager",
+        "image": f"stand-in/{operator}:{version}",
+        "env": [{"name": "VALUES", "value": "{{ toJson .Values | b64enc }}"}],
+    }
+    pod = {"spec": {"containers": [manager]}}
+    workload = deployment(f"{operator}-operator", {STAND_IN_LABEL: operator}, 1, pod, {})
+    workload["metadata"]["labels"] = {"helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version }}"}
+    files = {
+        "Chart.yaml": {"apiVersion": "v2", "name": operator, "version": version},
+        "crds/crd.yaml": _crd(stand_in),
+        "templates/operator.yaml": workload,
+    }
+    for name, content in files.items():
+        (chart / name).parent.mkdir(parents=True, exist_ok=True)
+        (chart / name).write_text(to_yaml(content))
+    return chart
+
+
+def _crd(stand_in: type[StandIn]) -> KubeObject:
+    group, version = stand_in.kind.api_version.split("/")
+    plural = stand_in.kind.path().rpartition("/")[2]
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    served = {
+        "name": version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": anything},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": stand_in.kind.kind, "plural": plural},
+            "versions": [served],
+        },
+    }

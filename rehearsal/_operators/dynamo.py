@@ -1,0 +1,94 @@
+"""NVIDIA's operator with Grove, and its quirks.
+
+It sorts env by name and holds a finalizer. Ready counts old pods. Without Grove a multi-node
+graph fails, and a single-node worker surges unless it is annotated. A changed immutable field
+fails here, where the real webhook would refuse it.
+"""
+
+import base64
+import copy
+import json
+
+from ...kube._client import DEPLOYMENT, Kind
+from ...kube._objects import KubeObject, dig, name_of
+from .base import StandIn, deployment, service
+from .groups import tend_groups
+
+
+class Dynamo(StandIn):
+    name = "dynamo"
+    kind = Kind("nvidia.com/v1beta1", "DynamoGraphDeployment")
+    finalizer = "nvidia.com/finalizer"
+
+    def tend(self, item: KubeObject) -> None:
+        components = item["spec"]["components"]
+        opted_out = dig(item, "metadata", "annotations", "nvidia.com/enable-grove") == "false"
+        grove = self._has_grove() and not opted_out
+        shape = [
+            item["spec"].get("backendFramework"),
+            grove,
+            sorted(
+                (c["name"], c.get("type"), dig(c, "multinode", "nodeCount")) for c in components
+            ),
+        ]
+        if self.memory.setdefault(item["metadata"]["uid"], shape) != shape:
+            return self.rejected(item, "components, backend, node counts and Grove are immutable")
+        if not grove and any("multinode" in component for component in components):
+            return self.rejected(item, "no multinode orchestrator available")
+        ready = [self._tend_component(item, component, grove) for component in components]
+        self._report(item, "successful" if all(ready) else "pending", "")
+
+    def rejected(self, item: KubeObject, reason: str) -> None:
+        super().rejected(item, reason)
+        self._report(item, "failed", reason)
+
+    def _has_grove(self) -> bool:
+        values = json.loads(base64.b64decode(self.pod["spec"]["containers"][0]["env"][0]["value"]))
+        return any(dig(values, "global", "grove", key) for key in ("install", "enabled"))
+
+    def _report(self, item: KubeObject, state: str, message: str) -> None:
+        ready = {
+            "type": "Ready",
+            "status": str(state == "successful"),
+            "reason": state.capitalize(),
+            "message": message,
+            "lastTransitionTime": item["metadata"]["creationTimestamp"],
+        }
+        observed = (
+            {} if state == "failed" else {"observedGeneration": item["metadata"]["generation"]}
+        )
+        self.set_status(item, {"state": state, "conditions": [ready], **observed})
+
+    def _tend_component(self, item: KubeObject, component: KubeObject, grove: bool) -> bool:
+        graph = name_of(item)
+        name, replicas = f"{graph}-{component['name'].lower()}", component.get("replicas", 1)
+        selector = {
+            "nvidia.com/dynamo-graph-deployment-name": graph,
+            "nvidia.com/dynamo-component": component["name"],
+            "nvidia.com/dynamo-component-type": component["type"],
+            "nvidia.com/dynamo-namespace": f"{item['metadata']['namespace']}-{graph}",
+        }
+        template = _pod_template(component, selector)
+        if component["type"] == "frontend":
+            self.apply(item, service(name, selector, 8000))
+        if grove:
+            ranks = range(dig(component, "multinode", "nodeCount", default=1))
+            ready = tend_groups(
+                self, item, name, replicas, lambda n: {f"{name}-{n}-{r}": template for r in ranks}
+            )
+            return ready >= replicas
+        strategy = dig(template, "metadata", "annotations", "nvidia.com/deployment-strategy")
+        self.apply(
+            item, deployment(name, selector, replicas, template, strategy and {"type": strategy})
+        )
+        child = next((c for c in self.children(item, DEPLOYMENT) if name_of(c) == name), None)
+        return dig(child, "status", "readyReplicas", default=0) >= replicas
+
+
+def _pod_template(component: KubeObject, labels: dict[str, str]) -> KubeObject:
+    template = copy.deepcopy(component["podTemplate"])
+    template.setdefault("metadata", {}).setdefault("labels", {}).update(labels)
+    template["spec"].setdefault("securityContext", {"fsGroup": 1000})
+    for container in template["spec"]["containers"]:
+        container.get("env", []).sort(key=lambda entry: entry["name"])
+    return template

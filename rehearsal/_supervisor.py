@@ -1,0 +1,64 @@
+"""The background process behind an embedded cluster. Its argument is the cluster's folder."""
+
+import random
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from ..kube._client import ClusterError
+from ._control_plane import ControlPlane
+from ._folder import ClusterFolder
+from ._hardware import add_cpu_node, add_storage_class
+from ._hub import start_hub
+from ._ngc import start_ngc
+from ._node.kubelet import Kubelet
+from ._node.logs import start_log_server
+from ._node.services import Services
+from ._node.storage import provision
+from ._operators import STAND_INS
+from ._processes import end_session_of_caller
+from ._world import World
+
+
+def supervise(folder: ClusterFolder) -> None:
+    # Random, so that two embedded clusters on one machine keep out of each other's way.
+    network = random.randrange(16, 250, 2)
+    control_plane = ControlPlane(folder, f"127.{network}.0.0/16")
+    world = World(folder, control_plane.start(), f"127.{network + 1}")
+    log_port = start_log_server(
+        folder, control_plane.certificate, control_plane.key
+    ).server_address[1]
+    add_storage_class(world.client, "standard", default=True)
+    add_cpu_node(world.client, log_port)
+    duties: list[Callable[[], None]] = [
+        control_plane.restart_dead,
+        Services(world).reconcile,
+        Kubelet(world).reconcile,
+        lambda: provision(world),
+        *(stand_in(world).reconcile for stand_in in STAND_INS),
+    ]
+    folder.write(
+        "started", {"hub": start_hub().url, "ngc": start_ngc(folder).url, "logPort": log_port}
+    )
+    while folder.session.exists():
+        world.changed.wait(0.25)
+        world.changed.clear()
+        for duty in duties:
+            try:
+                duty()
+            except ClusterError:
+                pass  # A conflict or a restart; the next round tries again.
+            except Exception:
+                traceback.print_exc()
+        time.sleep(0.03)
+
+
+if __name__ == "__main__":
+    try:
+        supervise(ClusterFolder(Path(sys.argv[1])))
+    except Exception as error:
+        print(error, file=sys.stderr, flush=True)
+    finally:
+        end_session_of_caller()

@@ -1,0 +1,188 @@
+"""Whether the claims can be had, hold the weights, and reach every worker."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ...kube import _labels as labels
+from ...kube._client import CLAIM, JOB, STORAGE_CLASS, VOLUME
+from ...kube._objects import KubeObject, dig, gpus_of, is_deleting, labels_of, name_of, quantity
+from ...recipes._problems import Problem
+from .live import Live
+from .subject import Subject, listed, values_under, warning
+
+# Provisioners, by how their names end. A volume of these is a disk or a folder of one node.
+ONE_NODE = (
+    *("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io/aws-ebs"),
+    *("pd.csi.storage.gke.io", "kubernetes.io/gce-pd", "disk.csi.azure.com"),
+    *("kubernetes.io/azure-disk", "cinder.csi.openstack.org", "rbd.csi.ceph.com"),
+    *("dobs.csi.digitalocean.com", "csi.hetzner.cloud", "blockvolume.csi.oraclecloud.com"),
+    *("rancher.io/local-path", "openebs.io/local", "topolvm.io"),
+)
+SHARED = (
+    *("efs.csi.aws.com", "fsx.csi.aws.com", "filestore.csi.storage.gke.io", "file.csi.azure.com"),
+    *("azurelustre.csi.azure.com", "nfs.csi.k8s.io", "cephfs.csi.ceph.com", "csi.vastdata.com"),
+    *("csi.weka.io", "nfs-subdir-external-provisioner", "kimi-serving/rehearsal"),
+)
+_STATIC = "kubernetes.io/no-provisioner"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+def cache_claim(subject: Subject) -> str | None:
+    return dig(subject.plan.engine.weights.volume.source, "persistentVolumeClaim", "claimName")
+
+
+def _requested(claim: KubeObject) -> str:
+    return dig(claim, "spec", "resources", "requests", "storage", default="0")
+
+
+def _too_small(subject: Subject, size: str) -> str | None:
+    recipe = subject.plan.recipe
+    sizes = {item.repo: recipe.gigabytes(item.repo) or 0 for item in recipe.checkpoints}
+    needed = Decimal(sum(sizes.values())) * 10**9
+    if quantity(size) >= needed:
+        return None
+    each = ", ".join(f"{repo} {gigabytes:,g} GB" for repo, gigabytes in sizes.items())
+    return f"the checkpoints need {math.ceil(needed / 2**30)}Gi ({each})"
+
+
+def cache_size(subject: Subject) -> Iterator[Problem]:
+    size = subject.plan.weights.cache.size
+    if size and (need := _too_small(subject, size)):
+        recipe = subject.plan.recipe
+        message = f"got {size}, but {need}. Give more, or leave it out."
+        if recipe.checkpoints[0].repo in recipe.catalogue.checkpoints:
+            yield Problem("cache.size", message)
+        else:
+            yield warning("cache.size", f"{message} That takes it to be as large as the recipe's.")
+
+
+def storage(live: Live) -> Iterator[Problem]:
+    subject = live.subject
+    cache = cache_claim(subject)
+    for claim in subject.of_kind(CLAIM.kind):
+        section = "cache" if name_of(claim) == cache else "kvd"
+        if found := live.get(CLAIM, name_of(claim)):
+            yield from _change_problems(live, section, claim, found)
+        elif "volumeName" not in claim["spec"]:
+            yield from _class_problems(live, f"{section}.storageClass", claim)
+    modes = dig(subject.created(CLAIM.kind, cache or ""), "spec", "accessModes")
+    if modes == ["ReadWriteOnce"] and _spans_nodes(subject):
+        advice = "lets a single node mount the claim, and the workers are on several."
+        yield Problem("cache.accessMode", f"ReadWriteOnce {advice} Use ReadWriteMany.")
+    if cache and not subject.created(CLAIM.kind, cache) and (found := live.get(CLAIM, cache)):
+        yield from _existing_problems(subject, found)
+
+
+def _class_problems(live: Live, key: str, claim: KubeObject) -> Iterator[Problem]:
+    name, modes = claim["spec"].get("storageClassName"), claim["spec"]["accessModes"]
+    if live.subject.created(STORAGE_CLASS.kind, name):
+        return
+    classes = {name_of(item): item for item in live.facts.all(STORAGE_CLASS)}
+    defaults = [
+        name_of(item)
+        for item in sorted(classes.values(), key=lambda c: c["metadata"]["creationTimestamp"])
+        if dig(item, "metadata", "annotations", DEFAULT_CLASS) == "true"
+    ]
+    name = name or (defaults[-1] if defaults else "")
+    provisioner = dig(classes, name, "provisioner")
+    is_shared = "ReadWriteMany" in modes
+    if provisioner and provisioner != _STATIC and (not is_shared or provisioner.endswith(SHARED)):
+        return
+    if _has_free_volume(live, name, claim):
+        return
+    offer = "The cluster has: " + listed(
+        f"{key} ({item['provisioner']})" for key, item in classes.items()
+    )
+    if not provisioner:
+        missing = f"there is no storage class {name}" if name else "there is no default class"
+        yield Problem(key, f"{missing}. {offer}. Name one.")
+    elif provisioner == _STATIC:
+        yield Problem(key, f"{name} has no free volume for the claim. {offer}. Add a volume.")
+    elif provisioner.endswith(ONE_NODE):
+        yield Problem(
+            key,
+            f"a volume of {name} ({provisioner}) is mounted by a single node, and the pods that "
+            f"share the weights need ReadWriteMany. {offer}. Name a shared file system's class.",
+        )
+    else:
+        yield warning(
+            key, f"{name} ({provisioner}) is not known to offer ReadWriteMany. Make sure it does."
+        )
+
+
+def _has_free_volume(live: Live, class_name: str, claim: KubeObject) -> bool:
+    """A volume made by hand binds by its class's name, with or without such a class."""
+    return any(
+        volume["spec"].get("storageClassName", "") == class_name
+        and dig(volume, "spec", "claimRef", "name") in (None, name_of(claim))
+        and set(claim["spec"]["accessModes"]) <= set(volume["spec"]["accessModes"])
+        and quantity(volume["spec"]["capacity"]["storage"]) >= quantity(_requested(claim))
+        for volume in live.facts.all(VOLUME)
+    )
+
+
+def _change_problems(
+    live: Live, section: str, claim: KubeObject, found: KubeObject
+) -> Iterator[Problem]:
+    name, has = name_of(claim), found["spec"].get("storageClassName")
+    if is_deleting(found):
+        yield Problem(section, f"the claim {name} is being deleted. Wait until it is gone.")
+    elif has and claim["spec"].get("storageClassName", has) != has:
+        yield Problem(
+            f"{section}.storageClass",
+            f"the claim {name} exists with the class {has}, which cannot change. Use {has}, or "
+            "another claim.",
+        )
+    elif has and quantity(_requested(claim)) > quantity(_requested(found)):
+        storage_class = live.facts.get(STORAGE_CLASS, has)
+        if not dig(storage_class, "allowVolumeExpansion"):
+            yield Problem(
+                f"{section}.size",
+                f"the claim {name} has {_requested(found)}, and its class {has} cannot grow it to "
+                f"{_requested(claim)}. Give {_requested(found)}, or use another claim.",
+            )
+
+
+def _existing_problems(subject: Subject, claim: KubeObject) -> Iterator[Problem]:
+    name = name_of(claim)
+    key = subject.key_of(name, "cache")
+    modes = dig(claim, "status", "accessModes") or claim["spec"]["accessModes"]
+    if not {"ReadWriteMany", "ReadOnlyMany"} & set(modes) and _spans_nodes(subject):
+        yield Problem(
+            key,
+            f"a single node can mount the claim {name} ({listed(modes)}), and the workers are on "
+            "several. Use a ReadWriteMany claim.",
+        )
+    size = dig(claim, "status", "capacity", "storage") or _requested(claim)
+    if need := _too_small(subject, size):
+        # The size of a claim on an elastic file system means nothing.
+        yield warning(key, f"the claim {name} states {size}, but {need}. Make sure they fit.")
+
+
+def _spans_nodes(subject: Subject) -> bool:
+    gpus = sum(group.pods * gpus_of(group.spec) for group in subject.workers)
+    return len(subject.workers) > 1 or gpus > subject.plan.recipe.gpu.per_node
+
+
+def own_claim(live: Live) -> Iterator[Problem]:
+    """Pulumi's state still has a claim that was deleted by hand, so a plain `up` makes none."""
+    subject = live.subject
+    name = cache_claim(subject)
+    if not name or not subject.created(CLAIM.kind, name) or live.get(CLAIM, name):
+        return
+    place = (live.previous.get("namespace"), live.previous.get("cacheClaim"))
+    if place == (subject.namespace, name) or _has_job_on(live, name):
+        yield Problem(
+            "cache",
+            f"this stack's claim {name} is gone, and its weights with it. To make it and download "
+            "them again, add own-claim to `checks.skip` for one `pulumi up --refresh`.",
+        )
+
+
+def _has_job_on(live: Live, claim: str) -> bool:
+    subject = live.subject
+    return any(record.name == subject.name for record in live.own_records()) and any(
+        labels_of(job)[labels.NAME] == subject.name and claim in values_under(job, "claimName")
+        for job in live.facts.all(JOB, subject.namespace, labels.NAME)
+    )
