@@ -101,10 +101,13 @@ def compare(folder: ClusterFolder, rounds: int) -> None:
     }
     stack_file = folder.root / "Pulumi.large.yaml"
     stack_file.write_text(to_yaml({"config": config}))
+    outputs = folder.root / "outputs.json"
+    outputs.write_text("{}")
+    check = [sys.executable, "-m", "kimi_serving.cli", "check", f"--outputs={outputs}"]
     kubectl = [CONTROL_PLANE.program("kubectl"), f"--kubeconfig={folder.kubeconfig}"]
     commands = {
         "kubectl": [*kubectl, f"--cache-dir={folder.root}", "get", "nodes,pods", "-A", "-ojson"],
-        "check": [sys.executable, "-m", "kimi_serving.cli", "check", str(stack_file), "--json"],
+        "check": [*check, str(stack_file), "--json"],
     }
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     for _ in range(rounds):

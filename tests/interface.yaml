@@ -15,7 +15,7 @@ commands:
   cache: []
   cache list: [--json]
   cache remove: [--yes]
-  check: [--json, --markdown, --offline]
+  check: [--json, --markdown, --offline, --outputs]
   init: [--context, --engine, --gpu, --kubeconfig, --model, --namespace, --offline, --platform, --set,
     --storage-class, --topology, --variant]
   nim-files: [--mirror, --org]

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...recipes._problems import Problem, Refused, printable
+from ...recipes._yaml_text import read_yaml
 from .._config import read_stack_file
-from .._plan import Review
+from .._plan import Outputs, Review
 from .._planner import plan_stack
 from .._retyping import retyping_warnings
+from .operators import INSTALLED
+from .ownership import CLUSTER_ID
 
 # A GitHub comment holds 65,536 characters, and a report has three blocks.
 _BLOCK_LIMIT = 15_000
@@ -74,16 +77,29 @@ class Report:
         return "\n\n".join(parts)
 
 
-def check_file(file: Path, offline: bool = False) -> Report:
+def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -> Report:
     """A stack that cannot even be planned is a report too."""
     try:
+        previous = _read_outputs(outputs) if outputs else {}
         plan = plan_stack(read_stack_file(file))
         offline = offline or plan.stack.settings.cluster.offline
-        review = plan.review({}, offline)
+        review = plan.review(previous, offline)
         review.problems += retyping_warnings(file)
+        if not outputs and CLUSTER_ID in review.outputs and "same-cluster" not in review.not_run:
+            review.not_run.append("same-cluster")
     except Refused as refusal:
         review = Review(refusal.problems, not_run=["all others, until the config can be read"])
     return Report(str(file), offline, review)
+
+
+def _read_outputs(file: Path) -> Outputs:
+    found = read_yaml(file)
+    is_deployed = isinstance(found, dict) and isinstance(found.get("gpus"), int)
+    if found == {} or (is_deployed and isinstance(found.get(INSTALLED, []), list)):
+        return found
+    raise Refused.because(
+        "--outputs", f"{file} is not a stack's outputs. Write it with `pulumi stack output --json`."
+    )
 
 
 def _printable(lines: Iterable[str]) -> str:

@@ -40,6 +40,7 @@ from tests.support import (
     K26,
     KUBERNETES_TARGETS,
     NIM_B300,
+    cli,
     config_for,
     eventually,
     target_id,
@@ -425,6 +426,24 @@ def test_another_cluster_is_refused_and_a_renamed_context_is_not(site, tmp_path)
     assert site.plan(DEV).review(previous, offline=True).outputs == previous
     elsewhere = site.found(INFERA, previous={"clusterId": "0000"})
     assert previous["clusterId"] in only(elsewhere, "same-cluster")
+
+
+def test_check_tells_another_cluster_from_the_outputs_and_says_when_it_has_none(site, tmp_path):
+    config = {**DEV, "cluster": {"kubeconfig": str(site.cluster.folder.kubeconfig)}}
+    file, outputs = tmp_path / "Pulumi.prod.yaml", tmp_path / "outputs.json"
+    file.write_text(json.dumps({"config": config}))
+
+    def check(content):
+        outputs.write_text(json.dumps(content))
+        return json.loads(cli("check", file, "--json", "--outputs", outputs).stdout)
+
+    assert json.loads(cli("check", file, "--json").stdout)["notRun"] == ["same-cluster"]
+    here = check({"gpus": 0, **site.plan(DEV).review({}).outputs})
+    assert (here["ok"], here["notRun"]) == (True, [])
+    (elsewhere,) = check({"gpus": 0, "clusterId": "0000"})["problems"]
+    assert elsewhere["check"] == "same-cluster"
+    for wrong in ([], {"config": {}}, {"gpus": "8"}, {"gpus": 8, "installedOperators": 1}):
+        assert [problem["key"] for problem in check(wrong)["problems"]] == ["--outputs"]
 
 
 def test_a_name_taken_by_another_stack_or_by_hand(site):
