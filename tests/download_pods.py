@@ -83,7 +83,7 @@ def is_present(cache, repo, revision="main"):
     return os.path.lexists(cache / layout.view(repo, revision))
 
 
-def hf(endpoint, home, *arguments):
+def hf(endpoint, home, *arguments, **more):
     """The hub's own command, as the vendors' Jobs run it."""
     env = {
         "HF_ENDPOINT": endpoint,
@@ -91,6 +91,7 @@ def hf(endpoint, home, *arguments):
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+        **more,
     }
     command = [sys.executable, "-m", "huggingface_hub.cli.hf", *map(str, arguments)]
     done = subprocess.run(command, env=env, capture_output=True, text=True)

@@ -43,6 +43,7 @@ class BenchJob:
     image: str | None = None
     mirror: str | None = None
     proxy: str | None = None
+    ca: str | None = None
 
     def folder(self, concurrency: int, run: str) -> PurePosixPath:
         """Where, on the cache, AIPerf's files for the benchmark called `run` are kept."""
@@ -97,6 +98,7 @@ class BenchJob:
             "BENCH_RUN_DIR": f"{_CACHE}/{self.folder(concurrency, run)}",
             "BENCH_WAIT_SECONDS": _WAIT_SECONDS,
             "HTTPS_PROXY": self.proxy,
+            "HUB_CA": self.ca,
             "HOME": "/tmp",
             "USER": PURPOSE,  # The image may have no name for the cache's user.
             "HF_HOME": f"{root}/hub-home",

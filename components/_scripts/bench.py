@@ -31,7 +31,7 @@ from .bench_commands import (
     warmup_command,
 )
 from .bench_export import read_export
-from .bench_inputs import link_tokenizer, stage_trace
+from .bench_inputs import link_tokenizer, stage_trace, trusting
 from .bench_probe import probe
 from .job_io import Fatal, progress, run
 
@@ -79,14 +79,14 @@ def _subject(env: Mapping[str, str]) -> Subject:
     return Subject(env["BENCH_URL"], env["BENCH_MODEL"], env["BENCH_TOKENIZER"], concurrency)
 
 
-def _python_with(release: str, scratch: Path, log: Path) -> str:
+def _python_with(release: str, scratch: Path, env: Mapping[str, str], log: Path) -> str:
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         if importlib.metadata.version("aiperf") == release:
             return sys.executable
     python = str(scratch / "venv" / "bin" / "python")
     step = f"installing AIPerf {release}"
-    _step(step, [sys.executable, "-m", "venv", str(scratch / "venv")], os.environ, log)
-    _step(step, [python, "-m", "pip", "install", *RELEASES[release]], os.environ, log)
+    _step(step, [sys.executable, "-m", "venv", str(scratch / "venv")], env, log)
+    _step(step, [python, "-m", "pip", "install", *RELEASES[release]], env, log)
     return python
 
 
@@ -157,7 +157,9 @@ def main() -> dict[str, Any]:
     wait_seconds = float(env.get("BENCH_WAIT_SECONDS", 0))
     fingerprint = probe(env["BENCH_URL"], env["BENCH_MODEL"], key, wait_seconds)
     with tempfile.TemporaryDirectory() as scratch:
-        python = _python_with(RELEASE_FOR[kind], Path(scratch), log)
+        if ca := env.get("HUB_CA"):
+            env |= trusting(ca, Path(scratch))
+        python = _python_with(RELEASE_FOR[kind], Path(scratch), env, log)
         if datasets := env.get("BENCH_DATASETS_DIR"):
             # The dataset library takes a folder of the dataset's name in place of the hub's.
             Path(datasets).mkdir(parents=True, exist_ok=True)

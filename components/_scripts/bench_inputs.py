@@ -1,8 +1,9 @@
-"""Putting a run's trace and tokenizer where AIPerf reads them."""
+"""Putting a run's trace, tokenizer and certificates where AIPerf reads them."""
 
 import gzip
 import hashlib
 import os
+import ssl
 import zlib
 from pathlib import Path
 
@@ -22,6 +23,14 @@ def stage_trace(parts: Path, sha256: str, traces: Path) -> Path:
     partial = traces / f"{os.urandom(8).hex()}.partial"
     partial.write_bytes(content)
     return partial.replace(traces / f"{sha256}.jsonl")
+
+
+def trusting(ca: str, folder: Path) -> dict[str, str]:
+    """The variables by which pip and the hub's client trust `ca` beside the system's own."""
+    system = ssl.create_default_context().get_ca_certs(binary_form=True)
+    bundle = folder / "ca.pem"
+    bundle.write_text("".join(map(ssl.DER_cert_to_PEM_cert, system)) + ca)
+    return dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT"), str(bundle))
 
 
 def link_tokenizer(served_home: Path, repo: str, own_home: Path) -> None:

@@ -46,6 +46,7 @@ def bench_job(
         image=image,
         mirror=download.mirror,
         proxy=download.proxy,
+        ca=download.ca,
     )
 
 

@@ -1,16 +1,21 @@
 """What `kimi-serving bench` refuses before it sends any load, and the Job that it makes."""
 
 import json
+import ssl
 
 import pytest
 
 from kimi_serving.cli._bench.places import Names, answers_as_rehearsal, find_address
 from kimi_serving.components._bench.workloads import Load, workloads
 from kimi_serving.components._scripts.bench_export import EXPORT, read_export
+from kimi_serving.components._scripts.bench_inputs import trusting
 from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.kube import _labels as labels
 from kimi_serving.recipes import Refused
+from kimi_serving.rehearsal._certificates import write_certificate
 from kimi_serving.stacks._bench.on_cluster import bench_job, require_idle_deployment
+from tests.download_pods import hf
+from tests.mocks.hub import MockHub
 from tests.mocks.paced_endpoint import PacedEndpoint
 from tests.support import DEV, GB300, GB300_PD, K26, ROOT, cli, plan_of
 
@@ -59,6 +64,19 @@ def test_the_job_follows_the_stacks_registry_and_its_single_node_claim():
     assert mirrored["containers"][0]["image"] == "registry.example/nvidia/ai-dynamo/aiperf:0.13.0"
     assert next(iter(mirrored["affinity"]["podAffinity"])).startswith("preferred")
     assert next(iter(pod(DEV)["affinity"]["podAffinity"])).startswith("required")
+
+
+def test_the_hubs_client_in_the_job_trusts_the_stacks_private_ca(tmp_path):
+    certificate, key = tmp_path / "tls.crt", tmp_path / "tls.key"
+    write_certificate(certificate, key)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    job = bench_job(plan_of(GB300, weights={"ca": certificate.read_text()}), SMALL, 60)
+    trust = trusting(job.env(2, "run")["HUB_CA"], tmp_path)
+    with MockHub(tls=context) as hub:
+        hub.publish(MODEL, {"config.json": b"{}"})
+        hf(hub.url, tmp_path, "download", MODEL, "--local-dir", tmp_path / "got", **trust)
+    assert (tmp_path / "got" / "config.json").read_bytes() == b"{}"
 
 
 def test_the_job_writes_as_the_download_does_and_shares_the_node_of_a_users_claim():
