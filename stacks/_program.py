@@ -11,6 +11,8 @@ from ._config import parse_settings, pulumi_config
 from ._retyping import retyping_warnings
 from ._serving import ROOT_NAME, KimiServing, refusal_error
 
+_READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
+
 
 def run() -> None:
     """Deploy what the stack's `kimi-serving:` config asks for, and export its outputs."""
@@ -31,5 +33,11 @@ async def _main() -> dict[str, Any]:
 
 async def _previous_outputs() -> dict[str, Any]:
     this_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
-    reference = pulumi.StackReference("previous-update", stack_name=this_stack)
-    return dict(await reference.outputs.future() or {})
+    try:
+        # What a StackReference calls. As a resource it would stay in the state, one update
+        # behind, and every refresh would report that as drift.
+        found = await pulumi.runtime.invoke_async(_READ_OUTPUTS, {"name": this_stack})
+        return dict(found.get("outputs") or {})
+    except Exception:  # The SDK raises no narrower kind, and Pulumi does not document the call.
+        reference = pulumi.StackReference("previous-update", stack_name=this_stack)
+        return dict(await reference.outputs.future() or {})

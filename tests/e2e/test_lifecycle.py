@@ -25,6 +25,7 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     outputs = stack.outputs()
     assert (outputs["gpus"], outputs["servedModel"]) == (16, "kimi-k3")
     assert len(outputs["weights"]["moonshotai/Kimi-K3"]) == 40
+    stack.require("refresh", "--yes", "--skip-preview", "--expect-no-changes")
     stack.require("preview", "--expect-no-changes")
     downloaded = _weight_files(cluster)
     assert downloaded
