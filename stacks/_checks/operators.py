@@ -21,7 +21,7 @@ INSTALLED = "installedOperators"
 _OTHER_CHARTS = {"dra": "nvidia-dra-driver-gpu"}
 _GROVE_CRD = "podcliquesets.grove.io"
 _LWS_CRD = "leaderworkersets.leaderworkerset.x-k8s.io"
-_PENDING = "status in (pending-install,pending-upgrade,pending-rollback)"
+_PENDING = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
 
 
 @dataclass(frozen=True)
@@ -187,11 +187,17 @@ def helm_releases(live: Live) -> Iterator[Problem]:
     for name, args in live.subject.plan.installs.items():
         selector = f"owner=helm,name={args.release},{_PENDING}"
         for secret in live.facts.all(SECRET, args.namespace, selector):
+            status = labels_of(secret)["status"]
+            # Without its Secret, Helm could no longer remove what is left of the release.
+            command = (
+                f"helm uninstall --namespace {args.namespace} {args.release}"
+                if status == "uninstalling"
+                else f"kubectl delete secret --namespace {args.namespace} {name_of(secret)}"
+            )
             yield Problem(
                 f"operators.{name}",
-                f"the Helm release {args.release} is {labels_of(secret)['status']}, as a killed "
-                "update leaves it. If no update is running, run: "
-                f"kubectl delete secret --namespace {args.namespace} {name_of(secret)}",
+                f"the Helm release {args.release} is {status}, as a killed update leaves it. "
+                f"If no update is running, run: {command} && pulumi refresh",
             )
 
 

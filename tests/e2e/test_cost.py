@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import JOB, POD, SERVICE
+from kimi_serving.kube._client import POD, SERVICE
 from kimi_serving.kube._objects import gpus_of, is_ready, labels_of, name_of
 from kimi_serving.stacks._checks.report import check_file
 from kimi_serving.stacks._secrets import Secret
@@ -24,11 +24,11 @@ class Observed:
         page = self._client.request("GET", POD.path(namespace), query=self._query)
         self._version = page["metadata"]["resourceVersion"]
         self.before = {pod["metadata"]["uid"]: pod for pod in page["items"]}
-        self._downloads = self._download_jobs()
+        self._volumes = cluster.folder.part("volumes")
+        self._revisions_before = self._revisions()
 
-    def _download_jobs(self):
-        jobs = self._client.each(JOB, self._namespace)
-        return {job["metadata"]["uid"] for job in jobs if "-download-" in name_of(job)}
+    def _revisions(self):
+        return set(self._volumes.glob("*/kimi-serving/views/*"))
 
     def since(self):
         query = {**self._query, "watch": "1", "resourceVersion": self._version, "timeoutSeconds": 1}
@@ -41,7 +41,7 @@ class Observed:
             served.append(_roles(pod for pod in pods.values() if is_ready(pod)))
         old, new = _roles(self.before.values()), _roles(pods.values())
         return {
-            "download": self._download_jobs() != self._downloads,
+            "download": self._revisions() != self._revisions_before,
             "restarts": new & _roles(pod for uid, pod in self.before.items() if uid not in pods),
             "outage": bool(old) and any(not (old <= up or new <= up) for up in served),
             "gpus": tuple(sum(gpus_of(p["spec"]) for p in s.values()) for s in (self.before, pods)),

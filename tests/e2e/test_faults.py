@@ -104,8 +104,14 @@ def test_ctrl_c_stops_cleanly_and_the_next_up_rides_out_a_restart_of_pod_and_api
     _read_until(update, "loading after a restart")
     ours = session_members(cluster.folder.session)
     server = next(process for process in ours if process.name() == "kube-apiserver")
-    server.kill()
-    _read_until(update, "cannot reach the cluster")
+    # The supervisor could have it listening again between two looks of the watch.
+    supervisor = server.parent()
+    supervisor.suspend()
+    try:
+        server.kill()
+        _read_until(update, "cannot reach the cluster")
+    finally:
+        supervisor.resume()
     inject(cluster.folder)
     output = update.communicate(timeout=120)[0]
     assert update.returncode == 0, output

@@ -1,6 +1,8 @@
 """`pulumi` is killed at ten seeded points, and recovered as docs/operations.md says."""
 
+import base64
 import contextlib
+import gzip
 import json
 import random
 import re
@@ -56,11 +58,11 @@ def _kill_during(stack, verb, resource, doing, delay):
 
 def _recover(stack):
     stack.require("cancel", "--yes")
-    stack.require("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
     client = stack.cluster.client
     for secret in client.each(SECRET, "infera-system", {"owner": "helm"}):
-        if labels_of(secret)["status"].startswith(("pending-", "uninstalling")):
+        if labels_of(secret)["status"].startswith("pending-"):
             client.delete(SECRET, name_of(secret), "infera-system")
+    stack.require("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
 
 
 def _live(stack):
@@ -115,3 +117,22 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     assert _live(stack) == (set(), [])
     assert list(cluster.client.each(POD, namespace)) == []
     assert _finished_files(cluster) == downloaded != {}
+
+
+def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
+    """The window is too short to hit every time, so this leaves what Helm would."""
+    stack = rehearse("halfway", {**INFERA, "namespace": "halfway", "paused": True})
+    stack.up()
+    (secret,) = cluster.client.each(SECRET, "infera-system", {"owner": "helm"})
+    packed = base64.b64decode(base64.b64decode(secret["data"]["release"]))
+    release = json.loads(gzip.decompress(packed))
+    release["info"]["status"] = "uninstalling"
+    stored = base64.b64encode(gzip.compress(json.dumps(release).encode())).decode()
+    change = {"metadata": {"labels": {"status": "uninstalling"}}, "stringData": {"release": stored}}
+    cluster.client.patch(SECRET, name_of(secret), "infera-system", change)
+
+    assert "helm uninstall --namespace infera-system" in stack.pulumi("preview").stdout
+    _recover(stack)
+    stack.destroy()
+
+    assert _live(stack) == (set(), [])

@@ -21,6 +21,12 @@ RUNNING = {"running": {"startedAt": "2020-01-01T00:00:00Z"}}
 BACK_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
 
 
+@pytest.fixture(autouse=True)
+def _clock_stands_still(monkeypatch):
+    """The cases are built at import, which in a long run is long before they are tested."""
+    monkeypatch.setattr(time, "time", lambda: NOW)
+
+
 def at(seconds):
     return datetime.fromtimestamp(NOW + seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
