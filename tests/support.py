@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import POD
+from kimi_serving.kube._objects import labels_of, name_of
 from kimi_serving.recipes import Catalogue, Refused
 from kimi_serving.stacks._config import Stack, parse_settings
 from kimi_serving.stacks._planner import plan_stack
@@ -87,6 +90,12 @@ def vendor_folder():
         reason = f"the vendors' files are not at {folder}; set KIMI_SERVING_VENDOR"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
+
+
+def awaited_pods(cluster, namespace):
+    """All but the pre-pull's, which hold no GPU and for which nothing waits."""
+    pods = cluster.client.each(POD, namespace)
+    return [name_of(pod) for pod in pods if labels_of(pod).get(labels.ROLE) != "pre-pull"]
 
 
 def eventually(look, seconds=60):

@@ -13,7 +13,7 @@ from .._cache.resource import ModelCache
 from .._cluster import Cluster
 from .._job_run import JobComponent
 from .._jobs import ScriptJob
-from .._resources import RETURN_AT_ONCE, Component, Ready, all_ready
+from .._resources import SKIP_AWAIT, Component, Ready, all_ready
 from .args import WeightDownloadArgs, Weights
 from .objects import agreed_commits, download_jobs, resolve_job, token_secret
 from .pre_pull import PrePull, aimed
@@ -86,5 +86,6 @@ class ImagePrePull(Component):
                 job = {**job, "spec": pulumi.Output.from_input(spec)}
             # Named by a hash of all but the nodes, whose coming and going is no change.
             role = name_of(pull.job).rpartition("-")[2]
-            self._add(role, job, annotations=RETURN_AT_ONCE, ignore_changes=["spec"])
+            # With any other wait, each refresh would call a failed Job unhealthy and update it.
+            self._add(role, job, annotations=SKIP_AWAIT, ignore_changes=["spec"])
         self.register_outputs({})

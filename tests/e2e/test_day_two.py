@@ -17,7 +17,7 @@ from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
 from kimi_serving.stacks._secrets import Secret
 from tests.fault_scenarios import failed_up
-from tests.support import GB300, INFERA, INFERA_PD, NIM_B300, NIM_H20, cli, eventually
+from tests.support import GB300, INFERA, INFERA_PD, NIM_B300, NIM_H20, awaited_pods, cli, eventually
 
 pytestmark = pytest.mark.long
 
@@ -243,4 +243,4 @@ def test_a_dead_rank_is_named_and_destroy_waits_for_the_gpus(cluster, rehearse, 
         finally:
             inject(cluster.folder)
         destroy.result()
-    assert list(cluster.client.each(POD, "ranks")) == []
+    assert awaited_pods(cluster, "ranks") == []

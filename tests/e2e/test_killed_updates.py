@@ -15,7 +15,7 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
 from kimi_serving.kube._objects import is_ready, labels_of, name_of
-from tests.support import INFERA
+from tests.support import INFERA, awaited_pods, eventually
 
 pytestmark = pytest.mark.long
 
@@ -114,8 +114,8 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     _recover(stack)
     stack.destroy()
 
-    assert _live(stack) == (set(), [])
-    assert list(cluster.client.each(POD, namespace)) == []
+    eventually(lambda: _live(stack) == (set(), []), 10)
+    assert awaited_pods(cluster, namespace) == []
     assert _finished_files(cluster) == downloaded != {}
 
 

@@ -4,7 +4,7 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD, Kind
 from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._faults import Injected, inject
-from tests.support import INFERA_PD, eventually
+from tests.support import INFERA_PD, awaited_pods, eventually
 
 CONFIG = {**INFERA_PD, "namespace": "lifecycle"}
 
@@ -16,6 +16,8 @@ def _weight_files(cluster):
 
 def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     stack = rehearse("life", CONFIG)
+    # Neither the update nor the refresh may mind a pre-pull that fails.
+    inject(cluster.folder, Injected("bad-image", {labels.ROLE: "pre-pull"}))
     stack.up()
     nodes = {
         pod["metadata"]["labels"][labels.ROLE]: pod["spec"]["nodeName"]
@@ -48,7 +50,7 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
 
     inject(cluster.folder)
     stack.destroy()
-    assert list(cluster.client.each(POD, "lifecycle")) == []
+    assert awaited_pods(cluster, "lifecycle") == []
     assert _weight_files(cluster) == downloaded
 
     rehearse("life", CONFIG).up()

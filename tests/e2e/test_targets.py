@@ -41,6 +41,7 @@ def test_up_empty_preview_and_destroy(cluster, rehearse, target):
     question = [{"role": "user", "content": "What is the capital of France?"}]
     request = {"model": outputs["servedModel"], "messages": question, "temperature": 0}
     assert "Paris" in stack.ask({**request, "max_tokens": 10})
+    stack.require("refresh", "--yes", "--skip-preview", "--expect-no-changes")
     stack.require("preview", "--expect-no-changes")
 
     stack.destroy()
