@@ -11,8 +11,8 @@ scaling  four pods against one, with the hub capping each pod's bandwidth. This 
          it shows that the work is shared, and says nothing of a real network or volume.
 rerun    on a full cache: the weight files opened, by Python's audit hook, and the hub's requests.
 memory   a pod's peak resident memory, and the same with shards a tenth of the size.
-on disk  one pod syncs every file. The hub's client syncs none, so it is timed as it is, and again
-         up to the end of a `sync`.
+on disk  the first comparison again, beside a plain copy of the shards. That is the disk's own
+         limit. Each of the three is timed up to the end of a `sync`.
 """
 
 import argparse
@@ -136,15 +136,18 @@ def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
         f"four {four:.1f} s: {one / four:.2f}x (3.2x {_verdict(one / four >= 3.2)})"
     )
 
+    hub.bytes_per_second = None
     _emptied(cache)
     os.sync()
-    theirs = _seconds(their_client, folder / "on-disk")
-    synced = theirs + _seconds(lambda _: os.sync(), cache)
-    ours = _seconds(pods(1), folder / "on-disk")
+
+    def on_disk(work: Callable[[Path], object]) -> float:
+        return _seconds(lambda into: (work(into), os.sync()), folder / "on-disk")
+
+    theirs, ours = on_disk(their_client), on_disk(pods(1))
+    copy = on_disk(lambda into: shutil.copytree(folder / "large", into, dirs_exist_ok=True))
     print(
-        f"on disk  hf download + verify {theirs:.1f} s, with sync {synced:.1f} s, one pod "
-        f"{ours:.1f} s: {theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)}), "
-        f"and {synced / ours:.2f}x"
+        f"on disk  hf download + verify {theirs:.1f} s, one pod {ours:.1f} s: "
+        f"{theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)}); a plain copy {copy:.1f} s"
     )
 
 
