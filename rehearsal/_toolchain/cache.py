@@ -16,7 +16,8 @@ def cache_folder() -> Path:
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder `name`, filled by `fill`. Safe against a second run and an interrupted one."""
-    folder = cache_folder() / "tools" / name
+    # Tools record their own path, which must outlive any link that it was reached through.
+    folder = (cache_folder() / "tools").resolve() / name
     complete = folder / ".complete"
     if not complete.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
