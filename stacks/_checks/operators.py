@@ -21,7 +21,7 @@ INSTALLED = "installedOperators"
 _OTHER_CHARTS = {"dra": "nvidia-dra-driver-gpu"}
 _GROVE_CRD = "podcliquesets.grove.io"
 _LWS_CRD = "leaderworkersets.leaderworkerset.x-k8s.io"
-_PENDING = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
+_UNFINISHED = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,7 @@ def _release_values(live: Live, controller: Controller) -> dict[str, Any]:
 
 def helm_releases(live: Live) -> Iterator[Problem]:
     for name, args in live.subject.plan.installs.items():
-        selector = f"owner=helm,name={args.release},{_PENDING}"
+        selector = f"owner=helm,name={args.release},{_UNFINISHED}"
         for secret in live.facts.all(SECRET, args.namespace, selector):
             status = labels_of(secret)["status"]
             # Without its Secret, Helm could no longer remove what is left of the release.
