@@ -117,13 +117,18 @@ http {{
 """
 
 
-def config_of(text: str) -> ProxyConfig | None:
-    """What `text` was generated from, or None if it is not exactly a config of ours."""
+def header_of(text: str) -> ProxyConfig | None:
+    """The settings that the first line of an nginx.conf states."""
     try:
-        config = ProxyConfig.model_validate_json(text.partition("\n")[0].removeprefix("# "))
+        return ProxyConfig.model_validate_json(text.partition("\n")[0].removeprefix("# "))
     except ValueError:
         return None
-    return config if nginx_conf(config) == text else None
+
+
+def config_of(text: str) -> ProxyConfig | None:
+    """What `text` was generated from, or None if it is not exactly a config of ours."""
+    config = header_of(text)
+    return config if config and nginx_conf(config) == text else None
 
 
 def _route(path: str, method: str, upstream: str) -> str:

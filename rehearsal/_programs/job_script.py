@@ -5,6 +5,7 @@ import sys
 from ...components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
 from .._node.box import Box
 from .base import Process, Program
+from .trusted import is_trusted
 
 
 def is_our_script(box: Box) -> bool:
@@ -15,11 +16,12 @@ def is_our_script(box: Box) -> bool:
     if package != SCRIPTS_PACKAGE or not module.isidentifier():
         return False
     folder = box.working_folder / package
-    if not (SCRIPTS_FOLDER / f"{module}.py").is_file() or not folder.is_dir():
+    if not (folder / f"{module}.py").is_file() or list(box.working_folder.iterdir()) != [folder]:
         return False
     mounted = {file.name: file.read_text() for file in folder.iterdir() if file.is_file()}
-    alone = list(box.working_folder.iterdir()) == [folder]
-    return alone and mounted == script_files(module)
+    if all(is_trusted(box.world.folder, text) for text in mounted.values()):
+        return True
+    return (SCRIPTS_FOLDER / f"{module}.py").is_file() and mounted == script_files(module)
 
 
 def start(box: Box) -> Program | None:

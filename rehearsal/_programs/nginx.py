@@ -9,6 +9,7 @@ from ...components._endpoint import nginx
 from .._node.box import Box
 from .._toolchain.packages import Package
 from .base import Process, Program
+from .trusted import is_trusted
 
 NGINX = Package("nginx", ("nginx",))
 
@@ -46,5 +47,6 @@ def start(box: Box) -> Program | None:
     file = box.path(nginx.CONFIG_FILE)
     if box.argv != list(nginx.COMMAND) or "workingDir" in box.container or not file.is_file():
         return None
-    config = nginx.config_of(file.read_text(errors="replace"))
+    text = file.read_text(errors="replace")
+    config = (nginx.header_of if is_trusted(box.world.folder, text) else nginx.config_of)(text)
     return _Nginx(box, config) if config else None

@@ -1,0 +1,36 @@
+"""The released commits, installed from this repository's own history.
+
+After adding one, run `python -m tests.upgrade.record` and commit the file that it writes.
+"""
+
+import subprocess
+import sys
+
+from kimi_serving.rehearsal._toolchain.cache import cached
+from tests.support import ROOT
+
+RELEASES = ("a5281b7",)
+
+
+def git(*arguments):
+    return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True)
+
+
+def installed(release):
+    """A virtual environment that holds the release, with the library versions that it pinned."""
+
+    def install(venv):
+        commit = git("rev-parse", f"{release}^{{commit}}").strip()
+        constraints = venv / "constraints.txt"
+        constraints.write_text(git("show", f"{commit}:constraints.txt"))
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        pip = [venv / "bin" / "pip", "install", "--quiet", "--no-compile", "-c", constraints]
+        subprocess.run([*pip, f"git+{ROOT.as_uri()}@{commit}"], check=True)
+
+    return cached(f"release-{release}", install)
+
+
+def render(release, stack_file):
+    """What that release's `kimi-serving render` prints."""
+    command = [installed(release) / "bin" / "kimi-serving", "render", stack_file]
+    return subprocess.check_output(command, text=True)
