@@ -28,12 +28,12 @@ test-all: linux .venv/.installed-test
 
 # Rewrites the snapshots, the JSON Schemas and the generated docs.
 generate: .venv/.installed-test
-	$(BIN)/python -m tests.regenerate
 	KIMI_SERVING_REGENERATE=1 $(BIN)/pytest -q tests/test_generated.py
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pyright
 
 linux:

@@ -22,9 +22,9 @@ from typing import Any
 import psutil
 
 from kimi_serving.components._compute_domain.args import CLIQUE
+from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube._client import NODE, POD, Client
 from kimi_serving.recipes import Catalogue
-from kimi_serving.recipes._yaml_text import to_yaml
 from kimi_serving.rehearsal._control_plane import ControlPlane
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._hardware import add_storage_class

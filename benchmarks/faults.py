@@ -31,9 +31,9 @@ from kimi_serving.kube._rollout import watch
 from kimi_serving.kube._waiting import WaitFailed
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
-from kimi_serving.rehearsal._furnishing import furnish
+from kimi_serving.rehearsal._fixtures import add_fixtures
 from kimi_serving.rehearsal._rehearse import Rehearsal
-from kimi_serving.stacks._kubernetes.plan import KubernetesPlan
+from kimi_serving.stacks._plan.kubernetes.plan import KubernetesPlan
 from tests.fault_scenarios import WORKER_FAULTS, died
 from tests.support import GB300, INFERA, eventually, plan_of
 
@@ -67,7 +67,7 @@ def measure(
     certain: Certain,
     run: Callable[[], str],
 ) -> Row:
-    engine, namespace = plan.workload.engine, plan.basis.namespace
+    engine, namespace = plan.workload.engine, plan.namespace
     workers = {labels.ENGINE: name_of(engine), labels.ROLE: "worker"}
     with ThreadPoolExecutor(1) as pool:
         verdict = pool.submit(lambda: (run(), time.monotonic()))
@@ -101,7 +101,7 @@ def worker_faults(cluster: EmbeddedCluster) -> list[Row]:
     ]
     cases = list(zip(WORKER_FAULTS, plans, strict=True))
     for plan in plans:
-        furnish(cluster, plan)
+        add_fixtures(cluster, plan)
     inject(cluster.folder, *(f for case, plan in cases for f in case.injected(plan.workload)))
     with ThreadPoolExecutor(len(cases)) as pool:
         return list(pool.map(lambda c: watched(cluster, c[0].name, c[1], c[0].certain), cases))

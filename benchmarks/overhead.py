@@ -22,16 +22,17 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from kimi_serving.components._endpoint.objects import endpoint_objects
+from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import KubeObject, dig, labels_of, name_of
-from kimi_serving.recipes._yaml_text import to_yaml
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._operators.base import STAND_IN_LABEL
 from kimi_serving.rehearsal._rehearse import QUESTION, Rehearsal
 from kimi_serving.rehearsal._toolchain.packages import CONTROL_PLANE, Package
 from kimi_serving.rehearsal._workspace import Workspace
-from kimi_serving.stacks._config import stack_file_config
+from kimi_serving.stacks._config.stack import stack_file_config
 from tests.mocks.hub import MockHub
 from tests.support import ROOT
 
@@ -130,7 +131,7 @@ def _to_an_answer(
 
 def _follow_the_page(stack: Rehearsal) -> None:
     """The same objects as ours, since the vendor's own images cannot run here."""
-    plan, namespace = stack.plan, stack.plan.basis.namespace
+    plan, namespace = stack.plan, stack.plan.namespace
 
     def run(program: str, *arguments: str, stdin: str = "") -> None:
         command = [program, *arguments]
@@ -156,7 +157,7 @@ def _follow_the_page(stack: Rehearsal) -> None:
         if labels_of(dig(item, "spec", "template", default=item)).get(labels.ROLE) != "pre-pull"
     ]
     apply_and_wait(download, "Complete")
-    apply_and_wait([*plan.endpoint.objects(), *plan.platform.objects(plan.engine)], "Ready")
+    apply_and_wait([*endpoint_objects(plan.endpoint), *plan.platform.objects(plan.engine)], "Ready")
 
 
 if __name__ == "__main__":

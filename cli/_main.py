@@ -1,17 +1,42 @@
-"""Exit 0 is success, 1 is problems found, and 2 is a wrong call."""
+"""Builds the command line. Exit 0 is success, 1 is problems found, and 2 is a wrong call."""
 
-import importlib
 import io
-import pkgutil
 import sys
 
 import typer
 
+from ..inputs._problems import Refused
 from ..kube._client import ClusterError
 from ..kube._waiting import WaitFailed
-from ..recipes._problems import Refused
 from ..rehearsal._errors import RehearsalError
-from . import _commands as commands
+from ._commands import (
+    bench,
+    cache,
+    check,
+    init,
+    nim_files,
+    rehearse,
+    render,
+    schema,
+    smoke,
+    stage,
+    status,
+    targets,
+)
+
+_COMMANDS = (
+    bench.bench,
+    check.check,
+    init.init,
+    nim_files.nim_files,
+    rehearse.rehearse,
+    render.render,
+    schema.schema,
+    smoke.smoke,
+    stage.stage,
+    status.status,
+    targets.targets,
+)
 
 
 def build_app() -> typer.Typer:
@@ -23,8 +48,9 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f".{module.name}", commands.__name__).register(app)
+    for command in _COMMANDS:
+        app.command()(command)
+    app.add_typer(cache.app, name="cache")
     return app
 
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ..inputs._model import Model
+from ..inputs._values import ObjectName, Text, matching
 from ..kube._objects import KubeObject, containers_of
-from ..recipes._model import Model
-from ..recipes._values import ObjectName, Text, matching
 
 Registry = Annotated[
     Text, matching(r"(?!.*://)[A-Za-z0-9][-\w.:/]*", "a host and path with no scheme in front")

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import Field
 
+from ..inputs._model import Model
+from ..inputs._values import Image
 from ..kube import _labels as labels
 from ..kube._objects import KubeObject, name_of
-from ..recipes._model import Model
 from ..recipes._roles import Env, Labels, Resources, Tolerations
-from ..recipes._values import Image
 from ._images import Images
 from ._names import config_map, digest, metadata
 from ._pod_parts import env_list, patched, placement, resource_needs

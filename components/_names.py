@@ -5,11 +5,9 @@ import json
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
-
+from ..inputs._values import Text, matching
 from ..kube import _labels as labels
-from ..kube._objects import KubeObject, canonical_quantity, quantity
-from ..recipes._values import Text, matching
+from ..kube._objects import KubeObject
 
 # The longest name made from it is an Indexed Job's pod host name, which must fit 63.
 MAX_NAME = 36
@@ -21,21 +19,6 @@ Name = Annotated[
         f"up to {MAX_NAME} lower-case letters, digits and '-', starting with a letter",
     ),
 ]
-
-
-def _size(text: str) -> str:
-    match = re.fullmatch(r"\s*([0-9]{1,15}(?:\.[0-9]{1,6})?)\s*([kmgtp]i?)b?\s*", text.lower())
-    if not match or not float(match[1]):
-        raise ValueError(f"got {text!r}. Give a size with its unit, such as 200Gi, 2Ti or 2TB.")
-    unit = "k" if match[2] == "k" else match[2].capitalize()
-    size = canonical_quantity(match[1] + unit)
-    if quantity(size) >= 2**63:
-        raise ValueError(f"got {text!r}, which is more than Kubernetes can count. Give less.")
-    return size
-
-
-Size = Annotated[Text, AfterValidator(_size)]
-"""Bytes, in any usual spelling. T and TB are powers of 1000; Ti and TiB are powers of 1024."""
 
 
 def digest(content: Any, length: int = 6) -> str:

@@ -6,9 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..kube._objects import KubeObject, canonical_quantity
+from ..inputs._quantities import canonical_quantity
+from ..inputs._values import scalar_text
+from ..kube._objects import KubeObject
 from ..recipes._roles import Resources, Toleration
-from ..recipes._values import scalar_text
 
 HOSTNAME = "kubernetes.io/hostname"
 

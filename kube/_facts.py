@@ -16,7 +16,7 @@ _PAGE = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Tenant:
+class BoundPod:
     """What a pod holds of its node."""
 
     uid: str
@@ -83,11 +83,13 @@ class Facts:
     def nodes(self) -> list[Node]:
         return self.once("nodes", lambda: [_node(item) for item in self._each(NODE.path())])
 
-    def tenants(self) -> list[Tenant]:
+    def bound_pods(self) -> list[BoundPod]:
         """Every pod that holds room and is not on its way out."""
         running = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
         pods = self._each(POD.path(), fieldSelector=running)
-        return self.once("tenants", lambda: [_tenant(pod) for pod in pods if not is_deleting(pod)])
+        return self.once(
+            "bound_pods", lambda: [_bound_pod(pod) for pod in pods if not is_deleting(pod)]
+        )
 
     def controllers(self) -> list[Controller]:
         deployments = (item for item in self._each(DEPLOYMENT.path()) if not is_deleting(item))
@@ -127,9 +129,9 @@ def _node(item: KubeObject) -> Node:
     )
 
 
-def _tenant(pod: KubeObject) -> Tenant:
+def _bound_pod(pod: KubeObject) -> BoundPod:
     spec = pod["spec"]
-    return Tenant(
+    return BoundPod(
         pod["metadata"]["uid"], spec["nodeName"], spec.get("priority", 0), pod_requests(spec)
     )
 

@@ -1,38 +1,11 @@
 """Kubernetes objects as plain dictionaries, and the few readings of them that recur."""
 
-import re
-from collections.abc import Mapping
-from decimal import Decimal
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..inputs._quantities import quantity
+
 KubeObject = dict[str, Any]
-
-_SUFFIXES = {
-    "": Decimal(1),
-    **{suffix: Decimal(1000) ** power for power, suffix in enumerate("kMGTPE", 1)},
-    **{suffix: Decimal(1000) ** -power for power, suffix in enumerate("mun", 1)},
-    **{f"{suffix}i": Decimal(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
-}
-_QUANTITY = re.compile(r"\+?((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)([A-Za-z]*)")
-
-
-def quantity(text: str | int | float) -> Decimal:
-    """The value of a Kubernetes quantity such as 500m or 2Ti. Raises ValueError."""
-    match = _QUANTITY.fullmatch(str(text))
-    if not match or match[2] not in _SUFFIXES:
-        raise ValueError(f"got {text!r}. Give a quantity such as 500m, 64Gi or 2Ti.")
-    return Decimal(match[1]) * _SUFFIXES[match[2]]
-
-
-def canonical_quantity(text: str) -> str:
-    """The API server's spelling. Operators write it back, so any other would show as a diff."""
-    value = quantity(text)
-    binary = text.endswith("i") and value % 1 == 0
-    units = [suffix for suffix in _SUFFIXES if not suffix or suffix.endswith("i") == binary]
-    for suffix in sorted(units, key=_SUFFIXES.__getitem__, reverse=True):
-        if value and value % _SUFFIXES[suffix] == 0:
-            return f"{int(value / _SUFFIXES[suffix])}{suffix}"
-    return "0"
 
 
 def dig(source: Any, *path: str | int, default: Any = None) -> Any:
@@ -96,3 +69,13 @@ def gpus_of(pod_spec: KubeObject) -> int:
         for resource, count in dig(container, "resources", "limits", default={}).items()
         if resource.endswith("/gpu")
     )
+
+
+def values_under(content: Any, key: str) -> Iterator[Any]:
+    """Every value under `key`, at any depth."""
+    if isinstance(content, dict):
+        if key in content:
+            yield content[key]
+        content = list(content.values())
+    for child in content if isinstance(content, list) else ():
+        yield from values_under(child, key)

@@ -12,8 +12,8 @@ from ._client import POD, Client, Kind
 from ._crashes import Crashes
 from ._diagnosis import Scene, log_of, phase_of, start_fault, stop_fault
 from ._faults import BRIEF, Fault, Patience, explain, gpus_held
+from ._missing_pods import failure_of, missing_pods_fault
 from ._objects import KubeObject, dig, is_deleting, is_finished, is_ready, labels_of, name_of
-from ._stalls import failure_of, stall_fault
 from ._waiting import Progress, Report, WaitFailed, wait_until
 
 
@@ -103,7 +103,7 @@ class Surveyor:
             return Survey(current, old, [*faults, self._gone()])
         busy = any(map(is_deleting, old)) or not all(map(is_ready, new))
         missing = f"no new pod has been created for {', '.join(role.role for role in short)}"
-        faults.append(stall_fault(scene, engine, rollout.operator_namespace, missing, busy))
+        faults.append(missing_pods_fault(scene, engine, rollout.operator_namespace, missing, busy))
         says = failure_of(engine).partition("\n")[0]
         return Survey(current, old, faults, says and f"the operator says: {says}")
 

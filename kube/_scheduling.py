@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._objects import KubeObject, containers_of, dig, quantity
+from ..inputs._quantities import quantity
+from ._objects import KubeObject, containers_of, dig
 
 HOSTNAME = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ._plain_data import plain_data
-from ._problems import Problem, Refused, refuse_any, suggest
+from ..inputs._plain_data import plain_data
+from ..inputs._problems import Problem, Refused, refuse_any, suggest
+from ..inputs._yaml import read_yaml
 from ._schema import TARGET_KEYS, CheckpointFacts, Fragment, Gpu, OperatorChart, RecipeFile, Target
-from ._yaml_text import read_yaml
 
 _SHIPPED = Path(__file__).parent / "data"
 

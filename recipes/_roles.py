@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
-from ._model import Invalid, Model
-from ._values import Image, ObjectName, Text, amount, matching, scalar_text
+from ..inputs._model import Invalid, Model
+from ..inputs._quantities import amount
+from ..inputs._values import Image, ObjectName, Text, matching, scalar_text
 
 RoleName = Literal["frontend", "worker", "prefill", "decode"]
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from ._model import Model
+from ..inputs._model import Model
+from ..inputs._values import DnsLabel, ExactText, Repository, Revision, Seconds, Text, Word
 from ._roles import Device, Labels, RoleLayer
-from ._values import DnsLabel, ExactText, Repository, Revision, Seconds, Text, Word
 
 TOPOLOGY_ALIASES = {"agg": "aggregated", "pd": "disaggregated", "disagg": "disaggregated"}
 

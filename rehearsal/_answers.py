@@ -1,11 +1,12 @@
 """The one ollama that answers for every simulated GPU worker."""
 
+import math
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 from ._folder import ClusterFolder
+from ._polling import poll
 from ._processes import Address, free_port, spawn
 from ._toolchain.cache import cached
 from ._toolchain.packages import OLLAMA
@@ -49,8 +50,11 @@ class Answers:
         settings = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
         env = self._env(address) | settings
         server = spawn([ollama, "serve"], self._folder.part("logs") / "ollama.log", env)
-        while subprocess.run([ollama, "list"], env=env, capture_output=True).returncode:
+
+        def answers() -> bool:
             if server.poll() is not None:
                 raise OSError("ollama stopped; see logs/ollama.log in the cluster's folder")
-            time.sleep(0.2)
+            return not subprocess.run([ollama, "list"], env=env, capture_output=True).returncode
+
+        poll(answers, math.inf)
         return address

@@ -3,10 +3,11 @@
 import base64
 import secrets
 import subprocess
-import time
 
+import tenacity
+
+from ..inputs._yaml import to_yaml
 from ..kube._client import Client, ClusterError
-from ..recipes._yaml_text import to_yaml
 from ._certificates import write_certificate
 from ._errors import RehearsalError
 from ._folder import ClusterFolder
@@ -106,17 +107,19 @@ class ControlPlane:
         self._running[name] = spawn(command, log, env, self._folder.root)
 
     def _wait_until_ready(self, client: Client) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while True:
-            try:
-                client.send("GET", "/readyz")
-                return
-            except ClusterError as error:
-                dead = [name for name, child in self._running.items() if child.poll() is not None]
-                if dead or time.monotonic() > deadline:
-                    log = self._folder.part("logs") / f"{(dead or ['kube-apiserver'])[0]}.log"
-                    raise RehearsalError(f"{error}\n{log}:\n{log.read_text()[-1500:]}") from None
-            time.sleep(0.2)
+        def dead() -> list[str]:
+            return [name for name, child in self._running.items() if child.poll() is not None]
+
+        try:
+            tenacity.Retrying(
+                retry=tenacity.retry_if_exception(lambda _: not dead()),
+                wait=tenacity.wait_fixed(0.2),
+                stop=tenacity.stop_after_delay(_START_SECONDS),
+                reraise=True,
+            )(client.send, "GET", "/readyz")
+        except ClusterError as error:
+            log = self._folder.part("logs") / f"{(dead() or ['kube-apiserver'])[0]}.log"
+            raise RehearsalError(f"{error}\n{log}:\n{log.read_text()[-1500:]}") from None
 
     def _write_credentials(self, port: int) -> None:
         token = secrets.token_urlsafe(32)

@@ -4,7 +4,6 @@ import functools
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from filelock import FileLock
 from ..kube._client import Client
 from ._errors import RehearsalError
 from ._folder import ClusterFolder
+from ._polling import poll
 from ._processes import end_session, leader_is_alive, record_session
 from ._progress import step
 from ._toolchain.packages import CONTROL_PLANE, OLLAMA, pulumi_program
@@ -68,10 +68,8 @@ class EmbeddedCluster:
     def local_url(self, url: str) -> str:
         """A Service's URL, as this machine reaches it."""
         host = urlsplit(url).netloc
-        for _ in range(50):
-            if address := (self.folder.read("services") or {}).get(host):
-                return url.replace(host, address, 1)
-            time.sleep(0.1)
+        if address := poll(lambda: (self.folder.read("services") or {}).get(host), 5):
+            return url.replace(host, address, 1)
         raise RehearsalError(f"No Service listens at {host}.")
 
     def start(self) -> "EmbeddedCluster":
@@ -115,9 +113,7 @@ class EmbeddedCluster:
                 start_new_session=True,
             )
         record_session(self.folder.session, supervisor.pid)
-        deadline = time.monotonic() + _START_SECONDS
-        while self.folder.read("started") is None:
-            if supervisor.poll() is not None or time.monotonic() > deadline:
-                end_session(self.folder.session)
-                raise RehearsalError(f"The embedded cluster did not start:\n{log.read_text()}")
-            time.sleep(0.1)
+        poll(lambda: self.folder.read("started") or supervisor.poll() is not None, _START_SECONDS)
+        if self.folder.read("started") is None:
+            end_session(self.folder.session)
+            raise RehearsalError(f"The embedded cluster did not start:\n{log.read_text()}")

@@ -13,7 +13,7 @@ from ..kube._client import CRD, SECRET, Client, Kind
 from ..kube._objects import KubeObject, is_true
 from ._certificates import write_certificate
 from ._errors import RehearsalError
-from ._programs.nginx import NGINX
+from ._node.programs.nginx import NGINX
 
 API_KEY = "rehearsal-apiKeys-not-a-real-secret"
 """The dummy for `apiKeys`, and for the keys of an existing Secret too."""
@@ -32,7 +32,7 @@ def client_headers(args: EndpointArgs) -> dict[str, str]:
     return {"Authorization": f"Bearer {API_KEY}"} if args.key_secret else {}
 
 
-def furnish_endpoint(client: Client, args: EndpointArgs) -> list[str]:
+def add_endpoint_fixtures(client: Client, args: EndpointArgs) -> list[str]:
     """Returns a line for each thing that it made up, or that does nothing here."""
     if args.has_proxy:
         NGINX.prefix()  # Now, where the user sees its progress and its errors.
@@ -85,10 +85,10 @@ def _define(client: Client, kind: Kind) -> None:
             "versions": [{**served, "schema": {"openAPIV3Schema": anything}}],
         },
     }
-    patiently = Retrying(
+    retry_denied = Retrying(
         retry=retry_if_not_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.1)
     )
     try:
-        patiently(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
+        retry_denied(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
     except RetryError:
         raise RehearsalError(f"The embedded cluster did not take up {kind.kind}.") from None

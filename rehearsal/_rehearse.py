@@ -6,16 +6,17 @@ from typing import Any
 
 import httpx
 
+from ..inputs._problems import Refused, refuse_any
 from ..kube._client import NODE
 from ..kube._objects import dig, name_of
-from ..recipes._problems import Refused, refuse_any
-from ..stacks._config import Stack, parse_settings
-from ..stacks._kubernetes.plan import KubernetesPlan
-from ..stacks._planner import plan_stack
+from ..stacks._checks.review import review
+from ..stacks._config.stack import Stack, parse_settings
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ..stacks._plan.planner import plan_stack
 from ._embedded import EmbeddedCluster
 from ._endpoint import client_headers
 from ._errors import RehearsalError
-from ._furnishing import furnish
+from ._fixtures import add_fixtures
 from ._progress import step
 from ._substitutions import substitute
 from ._workspace import Workspace
@@ -30,7 +31,7 @@ def kubernetes_plan(stack: str, config: Mapping[str, Any], folder: Path) -> Kube
         raise Refused.because(
             "platform", "only Kubernetes stacks can be rehearsed. Use `kimi-serving render`."
         )
-    refuse_any(plan.review({}, offline=True).problems)
+    refuse_any(review(plan, offline=True).problems)
     return plan
 
 
@@ -47,7 +48,7 @@ class Rehearsal(Workspace):
     def stage(
         self, config: Mapping[str, Any], folder: Path = Path(), mirror: str | None = None
     ) -> list[str]:
-        """Set the config and furnish the cluster for it. Returns every substitution.
+        """Set the config and add what it expects of the cluster. Returns every substitution.
 
         `mirror` is a hub to use in place of the cluster's own.
         """
@@ -60,7 +61,7 @@ class Rehearsal(Workspace):
         assert isinstance(plan, KubernetesPlan)
         self.plan = plan
         self.configure(substituted.config)
-        return [*substituted.notes, *furnish(self.cluster, plan)]
+        return [*substituted.notes, *add_fixtures(self.cluster, plan)]
 
     def up(self, show: bool = False) -> str:
         return self.require("up", "--yes", "--skip-preview", show=show)
@@ -70,11 +71,11 @@ class Rehearsal(Workspace):
 
     @property
     def base_url(self) -> str:
-        return self.cluster.local_url(self.plan.endpoint.args.cluster_url)
+        return self.cluster.local_url(self.plan.endpoint.cluster_url)
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"Content-Type": "application/json", **client_headers(self.plan.endpoint.args)}
+        return {"Content-Type": "application/json", **client_headers(self.plan.endpoint)}
 
     def ask(self, request: Mapping[str, Any]) -> str:
         url = f"{self.base_url}/chat/completions"

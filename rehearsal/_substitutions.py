@@ -5,13 +5,13 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..components._nim.args import NimArgs
+from ..components._platforms.nim.args import NimArgs
 from ..kube._client import CONFIG_MAP, POD
 from ..kube._objects import dig, name_of
-from ..stacks._config import local_path
-from ..stacks._kubernetes.plan import KubernetesPlan
-from ..stacks._kubernetes.record import record_object
-from ..stacks._secrets import Secret
+from ..stacks._config.secrets import Secret
+from ..stacks._config.stack import local_path
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ..stacks._plan.kubernetes.record import record_object
 from ._embedded import EmbeddedCluster
 from ._endpoint import endpoint_substitutions
 from ._ngc import stock_ngc
@@ -57,7 +57,7 @@ def substitute(
         paths = [local_path(plan.stack.folder, path).resolve() for path in settings.recipes]
         result.config["recipes"] = list(map(str, paths))
     _weights(result, plan, cluster)
-    for change in endpoint_substitutions(plan.endpoint.args):
+    for change in endpoint_substitutions(plan.endpoint):
         result.set(*change)
     for name, operator in plan.operators.items():
         chart = write_chart(cluster.folder.part("charts"), name, operator.version)
@@ -69,7 +69,7 @@ def substitute(
         result.set("nim.mirror", cluster.ngc_url, "a local NGC with made-up tuning files")
         # The dummy key does not start with nvapi-, so it is traded for a token.
         result.set("nim.org", "rehearsal", "a dummy")
-    asked = plan.smoke.args.checks
+    asked = plan.smoke.checks
     if beyond := [name for name in asked if name not in _SMALL_MODEL_CHECKS]:
         kept = [name for name in asked if name not in beyond]
         result.set("smoke.checks", kept, f"without {', '.join(beyond)}, which need the real engine")
@@ -78,7 +78,7 @@ def substitute(
 
 def _runs_elsewhere(cluster: EmbeddedCluster, operator: str, plan: KubernetesPlan) -> bool:
     """Whether the operator runs here, and not because this stack's last rehearsal installed it."""
-    record = cluster.client.get(CONFIG_MAP, name_of(record_object(plan)), plan.basis.namespace)
+    record = cluster.client.get(CONFIG_MAP, name_of(record_object(plan.record)), plan.namespace)
     ours = operator in dig(record, "data", "installs", default="").split(",")
     return not ours and any(cluster.client.each(POD, labels={STAND_IN_LABEL: operator}))
 

@@ -19,32 +19,32 @@ from ._node.services import Services
 from ._node.storage import provision
 from ._operators import STAND_INS
 from ._processes import end_session_of_caller
-from ._world import World
+from ._simulation import Simulation
 
 
 def supervise(folder: ClusterFolder) -> None:
     # Random, so that two embedded clusters on one machine keep out of each other's way.
     network = random.randrange(16, 250, 2)
     control_plane = ControlPlane(folder, f"127.{network}.0.0/16")
-    world = World(folder, control_plane.start(), f"127.{network + 1}")
+    simulation = Simulation(folder, control_plane.start(), f"127.{network + 1}")
     log_port = start_log_server(
         folder, control_plane.certificate, control_plane.key
     ).server_address[1]
-    add_storage_class(world.client, "standard", default=True)
-    add_cpu_node(world.client, log_port)
+    add_storage_class(simulation.client, "standard", default=True)
+    add_cpu_node(simulation.client, log_port)
     duties: list[Callable[[], None]] = [
         control_plane.restart_dead,
-        Services(world).reconcile,
-        Kubelet(world).reconcile,
-        lambda: provision(world),
-        *(stand_in(world).reconcile for stand_in in STAND_INS),
+        Services(simulation).reconcile,
+        Kubelet(simulation).reconcile,
+        lambda: provision(simulation),
+        *(stand_in(simulation).reconcile for stand_in in STAND_INS),
     ]
     folder.write(
         "started", {"hub": start_hub().url, "ngc": start_ngc(folder).url, "logPort": log_port}
     )
     while folder.session.exists():
-        world.changed.wait(0.25)
-        world.changed.clear()
+        simulation.changed.wait(0.25)
+        simulation.changed.clear()
         for duty in duties:
             try:
                 duty()

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..recipes._yaml_text import read_yaml, to_yaml
-from ..stacks._config import PREFIX, PROJECT
-from ..stacks._secrets import Secret
+from ..inputs._yaml import read_yaml, to_yaml
+from ..stacks._config.secrets import Secret
+from ..stacks._config.stack import PREFIX, PROJECT
 from ._errors import RehearsalError
 from ._folder import ClusterFolder
 from ._toolchain.packages import pulumi_program

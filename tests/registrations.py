@@ -7,7 +7,7 @@ import pulumi
 from pulumi.runtime.mocks import MockMonitor
 
 from kimi_serving.stacks import KimiServing
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._config.secrets import Secret
 from tests.support import DEV, GB300_PD, INFERA_PD, NIM_B300, NIM_H20
 
 OFFLINE = {"cluster": {"offline": True}}

@@ -12,9 +12,10 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD
 from kimi_serving.kube._objects import labels_of, name_of
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.stacks._config import Stack, parse_settings
-from kimi_serving.stacks._planner import plan_stack
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._checks.review import review as review_plan
+from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._config.stack import Stack, parse_settings
+from kimi_serving.stacks._plan.planner import plan_stack
 
 ROOT = Path(__file__).parent.parent
 
@@ -72,7 +73,7 @@ def env_of(container):
 def problems_of(config, **more):
     """Key to message, of every error that needs no cluster."""
     try:
-        problems = plan_of(config, **more).review({}, offline=True).problems
+        problems = review_plan(plan_of(config, **more), offline=True).problems
     except Refused as refusal:
         problems = refusal.problems
     return {problem.key: problem.message for problem in problems if problem.severity == "error"}

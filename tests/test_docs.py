@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from kimi_serving.stacks._config import read_stack_file
-from kimi_serving.stacks._planner import plan_stack
+from kimi_serving.stacks._checks.review import review as review_plan
+from kimi_serving.stacks._config.stack import read_stack_file
+from kimi_serving.stacks._plan.planner import plan_stack
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +22,7 @@ SNIPPETS = [
 def _errors(file):
     plan = plan_stack(read_stack_file(file))
     assert plan.documents()
-    return [str(p) for p in plan.review({}, offline=True).problems if p.severity == "error"]
+    return [str(p) for p in review_plan(plan, offline=True).problems if p.severity == "error"]
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS)

@@ -1,5 +1,6 @@
 """Files that are made from the code and committed. `make generate` rewrites them."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -8,8 +9,14 @@ import pytest
 import yaml
 
 from kimi_serving.components._jobs import SCRIPTS_FOLDER
-from kimi_serving.recipes._yaml_text import to_yaml
-from kimi_serving.stacks._targets import target_rows
+from kimi_serving.inputs._yaml import to_yaml
+from kimi_serving.kube._pod_schema import SCHEMA_FILE
+from kimi_serving.operations._targets import target_rows
+from kimi_serving.stacks._checks.coreweave.review import CHECKS as COREWEAVE_CHECKS
+from kimi_serving.stacks._checks.kubernetes.catalogue import CHECKS
+from kimi_serving.stacks._config.schemas import recipe_schema, stack_schema
+from tests.config_reference import config_reference
+from tests.pod_schema import pod_schema_text
 from tests.support import KUBERNETES_TARGETS, ROOT, config_for, plan_of, target_id
 
 SNAPSHOTS = ROOT / "tests" / "snapshots"
@@ -90,3 +97,30 @@ def test_the_recipes_page_shows_the_real_example():
     example = (ROOT / "examples" / "own-recipe" / "b300-dynamo.yaml").read_text()
     page = ROOT / "docs" / "recipes.md"
     _expect(page, _with_tables(page, {"example": f"```yaml\n{example}```\n"}))
+
+
+def test_the_schemas():
+    _expect(ROOT / "schema" / "stack.json", json.dumps(stack_schema(), indent=2) + "\n")
+    _expect(ROOT / "schema" / "recipe.json", json.dumps(recipe_schema(), indent=2) + "\n")
+    _expect(SCHEMA_FILE, pod_schema_text())
+
+
+def test_the_config_reference():
+    mark = "<!-- The rest is generated from the settings by `make generate`. -->\n"
+    page = ROOT / "docs" / "config.md"
+    by_hand, _ = page.read_text().split(mark)
+    _expect(page, f"{by_hand}{mark}\n{config_reference()}")
+
+
+def test_the_tables_of_checks():
+    def table(checks):
+        return _table(["Check", "Refuses"], [[f"`{c.name}`", c.description] for c in checks])
+
+    offline = [check for check in CHECKS if check.needs in ("config", "pods")]
+    tables = {
+        "offline checks": table(offline),
+        "cluster checks": table(check for check in CHECKS if check not in offline),
+        "coreweave checks": table(COREWEAVE_CHECKS),
+    }
+    page = ROOT / "docs" / "checks.md"
+    _expect(page, _with_tables(page, tables))

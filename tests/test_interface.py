@@ -18,7 +18,7 @@ import typer.main
 import yaml
 
 from kimi_serving.cli._main import build_app
-from kimi_serving.stacks._settings import Settings
+from kimi_serving.stacks._config.settings import Settings
 from tests.support import ROOT
 
 PINNED = yaml.safe_load((Path(__file__).parent / "interface.yaml").read_text())

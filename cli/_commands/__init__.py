@@ -1,4 +1,4 @@
-"""One module per command, each with a `register(app)`.
+"""One module per command: it reads the arguments, makes one call, and prints.
 
-They import what they need when they run, so that no command pays for another's libraries.
+Each imports what it needs when it runs, so that no command waits for another's libraries.
 """

@@ -55,8 +55,11 @@ def bench(
     ] = False,
 ) -> None:
     """Measure a deployed stack with AIPerf, beside the vendor's published figures."""
-    from ...stacks._bench.choices import Choices
-    from .._bench.run import Options, run
+    from ...operations._bench.choices import Choices
+    from ...operations._bench.run import Machine, Options, run
+    from ...rehearsal._control_plane import CONTEXT
+    from ...rehearsal._toolchain.aiperf import aiperf_python
+    from ...rehearsal._toolchain.cache import cache_folder
 
     if url and (restart or fresh or image):
         raise typer.BadParameter("--restart, --fresh and --image need the cluster. Drop --url.")
@@ -65,6 +68,7 @@ def bench(
     if fresh and restart is False:
         raise typer.BadParameter("give --fresh or --no-restart, not both.")
     options = Options(
+        machine=Machine(aiperf_python, cache_folder(), CONTEXT),
         choices=Choices(
             workload, concurrency, subset, trace, duration, input_tokens, output_tokens, requests
         ),
@@ -81,7 +85,3 @@ def bench(
         dry_run=dry_run,
     )
     raise typer.Exit(0 if run(file, options) else 1)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(bench)

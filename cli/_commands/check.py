@@ -26,7 +26,7 @@ def check(
     outputs: OutputsFile = None,
 ) -> None:
     """Run the preview's checks and say what the change costs. It only reads."""
-    from ...stacks._checks.report import check_file
+    from ...operations._check import check_file
 
     if as_json and markdown:
         raise typer.BadParameter("give --json or --markdown, not both.")
@@ -35,7 +35,3 @@ def check(
     if report.review.problems and not (as_json or markdown):
         print(report.problem_text(), file=sys.stderr)
     raise typer.Exit(1 if report.errors else 0)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(check)

@@ -30,9 +30,9 @@ def init(
     offline: Annotated[bool, typer.Option("--offline", help="Read no cluster.")] = False,
 ) -> None:
     """Write a stack file here, from flags and from what the cluster has. It overwrites nothing."""
-    from ...recipes._problems import printable
-    from ...stacks._init.flags import config_of
-    from ...stacks._init.stack import init_stack
+    from ...inputs._problems import printable
+    from ...operations._init.flags import config_of
+    from ...operations._init.stack import init_stack
 
     flags = {
         "model": model,
@@ -54,7 +54,3 @@ def init(
     if any(problem.severity == "error" for problem in written.problems):
         print("The file is written, and the cluster cannot run it yet.", file=sys.stderr)
         raise typer.Exit(1)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(init)

@@ -21,7 +21,7 @@ def rehearse(file: OptionalStackFile = None, down: Down = False) -> None:
     from ...rehearsal._embedded import EmbeddedCluster, require_linux
     from ...rehearsal._progress import say
     from ...rehearsal._rehearse import Rehearsal, kubernetes_plan, make_room
-    from ...stacks._config import read_stack_file, stack_file_config
+    from ...stacks._config.stack import read_stack_file, stack_file_config
 
     require_linux()
     cluster = EmbeddedCluster()
@@ -64,7 +64,3 @@ def _print_result(rehearsal: "Rehearsal") -> None:
     else:
         print("This was a rehearsal: the model is real, and the node that it runs on is simulated.")
     print("Stop it with `make down` or `kimi-serving rehearse --down`.")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(rehearse)

@@ -14,10 +14,6 @@ def schema(
     kind: Annotated[FileKind, typer.Argument(help="The kind of file.")] = FileKind.stack,
 ) -> None:
     """Print the JSON Schema of a stack file or a recipe, for your editor."""
-    from ...stacks._schemas import recipe_schema, stack_schema
+    from ...stacks._config.schemas import recipe_schema, stack_schema
 
     print(json.dumps(stack_schema() if kind is FileKind.stack else recipe_schema(), indent=2))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(schema)

@@ -7,16 +7,16 @@ import typer
 from .._arguments import AsJson, StackFile
 
 if TYPE_CHECKING:
-    from ...stacks._kubernetes.status import Status
+    from ...operations._status import Status
 
 
 def status(file: StackFile, as_json: AsJson = False) -> None:
     """Show a deployed stack's endpoint, roles and faults. Exits 1 if it is failing or absent."""
-    from ...recipes._problems import Refused
-    from ...stacks._config import read_stack_file
-    from ...stacks._kubernetes.plan import KubernetesPlan
-    from ...stacks._kubernetes.status import read_status
-    from ...stacks._planner import plan_stack
+    from ...inputs._problems import Refused
+    from ...operations._status import read_status
+    from ...stacks._config.stack import read_stack_file
+    from ...stacks._plan.kubernetes.plan import KubernetesPlan
+    from ...stacks._plan.planner import plan_stack
 
     plan = plan_stack(read_stack_file(file))
     if not isinstance(plan, KubernetesPlan):
@@ -32,6 +32,7 @@ def status(file: StackFile, as_json: AsJson = False) -> None:
 
 def _lines(found: "Status") -> list[str]:
     from ...kube._faults import explain
+    from ...operations._terminal import table_lines
 
     fields = found.fields
     generation = f", generation {fields['generation']}" if fields["generation"] else ""
@@ -46,18 +47,12 @@ def _lines(found: "Status") -> list[str]:
         "Jobs": ", ".join(f"{name} ({state})" for name, state in fields["jobs"].items()),
     }
     lines = [f"{label + ':':<10}{value}" for label, value in facts.items() if value]
-    row = "{:<10}{:<12}{:<7}{:<6}{:<10}{}".format
-    if fields["roles"]:
-        lines += ["", row("ROLE", "REVISION", "READY", "GPUS", "RESTARTS", "PODS")]
+    rows = []
     for role in fields["roles"]:
         phases = Counter(pod["phase"] for pod in role["pods"])
         pods = ", ".join(f"{count} {phase}" for phase, count in phases.items())
         ready = f"{role['ready']}/{role['wanted']}"
-        lines.append(
-            row(role["role"], role["revision"], ready, role["gpus"], role["restarts"], pods)
-        )
+        rows.append((role["role"], role["revision"], ready, role["gpus"], role["restarts"], pods))
+    if rows:
+        lines += ["", *table_lines(("ROLE", "REVISION", "READY", "GPUS", "RESTARTS", "PODS"), rows)]
     return [*lines, "", explain(found.faults)] if found.faults else lines
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(status)

@@ -5,24 +5,15 @@ module of its own, listed in `kinds.py`.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from ...kube._client import CLAIM
-from ...kube._objects import KubeObject, dig, quantity
-from ...recipes._model import Invalid, Model
-from ...recipes._problems import Refused
-from ...recipes._values import DnsLabel, ObjectName
-from .._names import Size
-from .settings import AccessMode, CacheSettings, UserId
-
-if TYPE_CHECKING:
-    import pulumi
-
-    from .resource import Site
-
-__all__ = ["CacheSettings", "CacheVolume", "ModelCacheArgs", "cache_objects", "namespace_object"]
+from ...inputs._model import Invalid, Model
+from ...inputs._quantities import Size
+from ...inputs._values import DnsLabel, ObjectName
+from ...kube._objects import KubeObject, dig
+from .settings import AccessMode, UserId
 
 WRITER = 1000
 
@@ -40,14 +31,6 @@ class CacheVolume(Model):
         """Corrected by the claim as it is on the cluster, where that is known."""
         modes = dig(claim, "spec", "accessModes")
         return self.model_copy(update={"one_node": "ReadWriteMany" not in modes}) if modes else self
-
-
-@dataclass(frozen=True)
-class Attached:
-    """A cache as it is on the cluster."""
-
-    volume: CacheVolume
-    identity: "pulumi.Input[str]"
 
 
 @dataclass(frozen=True)
@@ -107,22 +90,9 @@ class ModelCacheArgs(Model):
         return default if self.user is None else self.user
 
     def objects(self) -> list[KubeObject]:
-        return [self._claim_object(self.size)]
+        return [self.claim_object(self.size)]
 
-    def attach(self, site: "Site") -> Attached:
-        """Create what this kind needs."""
-        live = dig(site.live(CLAIM, self.name), "spec")
-        if dig(live, "storageClassName") == "":
-            raise Refused.because(
-                "cache",
-                f"the claim {self.name} is bound to a volume of its own, which this would replace. "
-                "Use it with `type: existing`, or set a new `cache.name`.",
-            )
-        sizes = [self.size, dig(live, "resources", "requests", "storage")]
-        size = max(filter(None, sizes), key=quantity)
-        return Attached(self.volume, uid_of(site.keep("claim", self._claim_object(size))))
-
-    def _claim_object(self, size: str | None, **spec: Any) -> KubeObject:
+    def claim_object(self, size: str | None, **spec: Any) -> KubeObject:
         """Stacks share it and the last writer wins, so nothing on it is particular to one."""
         return {
             "apiVersion": "v1",
@@ -135,10 +105,6 @@ class ModelCacheArgs(Model):
                 **spec,
             },
         }
-
-
-def uid_of(resource: Any) -> "pulumi.Output[str]":
-    return resource.metadata.apply(lambda metadata: metadata.get("uid", ""))
 
 
 def namespace_object(name: str) -> KubeObject:

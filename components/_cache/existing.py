@@ -1,15 +1,11 @@
 """A claim that is the user's own. It is only ever mounted."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from ...kube._client import CLAIM
-from ...kube._objects import KubeObject, dig
-from ...recipes._problems import Refused
-from .args import Attached, CacheDefaults, ModelCacheArgs
+from ...inputs._problems import Refused
+from ...kube._objects import KubeObject
+from .args import CacheDefaults, ModelCacheArgs
 from .settings import AccessMode
-
-if TYPE_CHECKING:
-    from .resource import Site
 
 
 class ExistingCacheArgs(ModelCacheArgs):
@@ -31,7 +27,3 @@ class ExistingCacheArgs(ModelCacheArgs):
 
     def objects(self) -> list[KubeObject]:
         return []
-
-    def attach(self, site: "Site") -> Attached:
-        live = site.live(CLAIM, self.name)
-        return Attached(self.volume.as_claimed(live), dig(live, "metadata", "uid", default=""))

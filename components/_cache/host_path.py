@@ -1,16 +1,13 @@
 """A copy on each node's own disk. The engine is confined to those nodes."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from ...inputs._values import ObjectName
 from ...kube._objects import KubeObject
-from ...recipes._values import ObjectName
-from .args import Attached, CacheDefaults, CacheVolume, ModelCacheArgs
+from .args import CacheDefaults, CacheVolume, ModelCacheArgs
 from .settings import AccessMode, HostFolder, Nodes
-
-if TYPE_CHECKING:
-    from .resource import Site
 
 
 class HostPathCacheArgs(ModelCacheArgs):
@@ -40,7 +37,3 @@ class HostPathCacheArgs(ModelCacheArgs):
 
     def objects(self) -> list[KubeObject]:
         return []
-
-    def attach(self, site: "Site") -> Attached:
-        # A node that comes back under its old name may have lost its disk.
-        return Attached(self.volume, ",".join(map(site.node_uid, self.nodes)))

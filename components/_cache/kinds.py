@@ -1,6 +1,6 @@
 """The kinds of cache, by their `type` in stack config."""
 
-from ...recipes._problems import Problem, refuse_any
+from ...inputs._problems import Problem, refuse_any
 from .args import CacheDefaults, ModelCacheArgs
 from .aws.args import EfsCacheArgs, FsxCacheArgs
 from .existing import ExistingCacheArgs
@@ -19,11 +19,11 @@ KINDS: dict[str, type[ModelCacheArgs]] = {
 def cache_args(settings: CacheSettings, namespace: str, defaults: CacheDefaults) -> ModelCacheArgs:
     kind = KINDS[settings.type]
     given = settings.model_dump(by_alias=True, exclude_defaults=True, exclude={"type"})
-    refuse_any(_misfit(key, settings.type) for key in given if key not in kind.keys)
+    refuse_any(_unsupported(key, settings.type) for key in given if key not in kind.keys)
     return kind.parse({"namespace": namespace, **kind.fields_from(given, defaults)}, "cache")
 
 
-def _misfit(key: str, name: str) -> Problem:
+def _unsupported(key: str, name: str) -> Problem:
     others = " or ".join(other for other, kind in KINDS.items() if key in kind.keys)
     return Problem(
         f"cache.{key}",

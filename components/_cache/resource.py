@@ -1,47 +1,21 @@
 """Owns the namespace and the storage, and deletes neither. A storage class is the user's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import importlib.util
+from collections.abc import Sequence
 
 import pulumi
 
-from ...kube._client import NODE, ClusterError, Kind
+from ...inputs._problems import Refused
+from ...inputs._quantities import quantity
+from ...kube._client import CLAIM
 from ...kube._objects import KubeObject, dig
-from ...recipes._problems import Refused
 from .._cluster import Cluster
-from .._pod_parts import HOSTNAME
 from .._resources import Component, Ready, all_ready
 from .args import CacheVolume, ModelCacheArgs, namespace_object
-
-
-@dataclass(frozen=True)
-class Site:
-    """What a kind of cache builds with."""
-
-    name: str
-    parent: pulumi.Resource
-    namespace: str
-    cluster: Cluster | None
-    """None where it may not be asked."""
-    keep: Callable[..., pulumi.Resource]
-    """(role, object, after): a Kubernetes object that stays, and that the cache waits for."""
-
-    def live(self, kind: Kind, name: str, namespaced: bool = True) -> KubeObject | None:
-        """None also where the cluster does not say. It then refuses a wrong guess itself."""
-        try:
-            namespace = self.namespace if namespaced else None
-            return self.cluster.client.get(kind, name, namespace) if self.cluster else None
-        except ClusterError:
-            return None
-
-    def node_uid(self, host_name: str) -> str:
-        try:
-            nodes = (
-                self.cluster.client.each(NODE, labels={HOSTNAME: host_name}) if self.cluster else []
-            )
-            return dig(list(nodes), 0, "metadata", "uid", default="")
-        except ClusterError:
-            return ""
+from .aws.args import AwsCacheArgs
+from .builder import Attached, CacheBuilder, uid_of
+from .existing import ExistingCacheArgs
+from .host_path import HostPathCacheArgs
 
 
 class ModelCache(Component):
@@ -74,7 +48,7 @@ class ModelCache(Component):
 
         asked = None if offline and pulumi.runtime.is_dry_run() else cluster
         try:
-            attached = args.attach(Site(name, self, args.namespace, asked, keep))
+            attached = _attach(args, CacheBuilder(name, self, args.namespace, asked, keep))
         except Refused as refusal:
             raise pulumi.RunError(f"Refused.\n{refusal}") from None
         self.volume = attached.volume
@@ -82,3 +56,29 @@ class ModelCache(Component):
         self.namespace_ready = all_ready(namespace)
         self.ready = all_ready(*kept)
         self.register_outputs({"claim": args.claim})
+
+
+def _attach(args: ModelCacheArgs, builder: CacheBuilder) -> Attached:
+    """Creates what this kind of cache needs."""
+    if isinstance(args, HostPathCacheArgs):
+        # A node that comes back under its old name may have lost its disk.
+        return Attached(args.volume, ",".join(map(builder.node_uid, args.nodes)))
+    if isinstance(args, AwsCacheArgs):
+        if importlib.util.find_spec("pulumi_aws") is None:
+            advice = "Run `pip install 'pulumi-aws>=7,<8'` in the project's .venv."
+            raise Refused.because("cache.type", f"{args.service} needs pulumi-aws. {advice}")
+        from .aws.attach import attach_aws
+
+        return attach_aws(args, builder)
+    live = builder.live(CLAIM, args.name)
+    if isinstance(args, ExistingCacheArgs):
+        return Attached(args.volume.as_claimed(live), dig(live, "metadata", "uid", default=""))
+    if dig(live, "spec", "storageClassName") == "":
+        raise Refused.because(
+            "cache",
+            f"the claim {args.name} is bound to a volume of its own, which this would replace. "
+            "Use it with `type: existing`, or set a new `cache.name`.",
+        )
+    sizes = [args.size, dig(live, "spec", "resources", "requests", "storage")]
+    size = max(filter(None, sizes), key=quantity)
+    return Attached(args.volume, uid_of(builder.keep("claim", args.claim_object(size))))

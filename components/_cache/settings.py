@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ...recipes._model import Model
-from ...recipes._values import ObjectName, Text, Word, matching
-from .._names import Size
+from ...inputs._model import Model
+from ...inputs._quantities import Size
+from ...inputs._values import ObjectName, Text, Word, matching
 
 
 def _distinct(items: list[str]) -> list[str]:

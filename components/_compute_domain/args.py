@@ -1,6 +1,6 @@
+from ...inputs._model import Model
+from ...inputs._values import DnsLabel
 from ...kube._objects import KubeObject
-from ...recipes._model import Model
-from ...recipes._values import DnsLabel
 from .._names import Name, metadata
 
 CLIQUE = "nvidia.com/gpu.clique"

@@ -1,1 +1,1 @@
-"""CoreWeave Dedicated Inference: a bucket, a gateway and a deployment. No Kubernetes."""
+"""Pulumi state stores this path to CoreWeave's providers. The rest is in _platforms/coreweave."""

@@ -12,12 +12,12 @@ from typing import Any, ClassVar
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, ResourceProvider, UpdateResult
 
-from . import lifecycle
-from .access import CoreWeaveError
-from .api import Api
-from .args import Body, BucketArgs
-from .policy import grants_access
-from .specs import DEPLOYMENT, GATEWAY, Kind
+from .._platforms.coreweave import lifecycle
+from .._platforms.coreweave.access import CoreWeaveError
+from .._platforms.coreweave.api import Api
+from .._platforms.coreweave.args import Body, BucketArgs
+from .._platforms.coreweave.policy import grants_access
+from .._platforms.coreweave.specs import DEPLOYMENT, GATEWAY, Kind
 
 
 @contextlib.contextmanager
@@ -56,7 +56,7 @@ class BucketProvider(_Provider):
 
     @_plain_errors()
     def create(self, props: Body) -> CreateResult:
-        from .storage import Bucket
+        from .._platforms.coreweave.storage import Bucket
 
         bucket = Bucket(BucketArgs.parse(props["bucket"]))
         bucket.create()
@@ -83,7 +83,7 @@ class BucketProvider(_Provider):
 
     def _granted(self, props: Body, attempts: int) -> bool | None:
         """None if the bucket is gone."""
-        from .storage import Bucket
+        from .._platforms.coreweave.storage import Bucket
 
         bucket = Bucket(BucketArgs.parse(props["bucket"]), attempts=attempts)
         if not bucket.exists():

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from ...recipes._model import Model
-from ...recipes._values import DnsLabel
+from ...inputs._model import Model
+from ...inputs._values import DnsLabel
 from .._images import Images
 from .._jobs import JobSettings
 from .._names import Name

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...recipes._problems import Refused
+from ...inputs._problems import Refused
 from .._scripts.api_keys import KEY_RULE, is_usable, split_keys
 
 MAX_KEYS = 1000

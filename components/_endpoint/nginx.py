@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import PositiveInt
 
-from ...recipes._model import Model
-from ...recipes._values import DnsLabel
+from ...inputs._model import Model
+from ...inputs._values import DnsLabel
 from .._scripts.api_keys import FILE_PREFIX, FILE_SUFFIX, KEY_PATTERN, READY_FILE
 from .args import PORT
 
@@ -50,7 +50,7 @@ class ProxyConfig(Model):
 
 
 @dataclass(frozen=True)
-class Places:
+class Locations:
     """Where nginx listens, forwards and finds its files. By default, as in its pod."""
 
     http: str = str(HTTP_PORT)
@@ -59,19 +59,19 @@ class Places:
     root: str = ""
 
 
-def nginx_conf(config: ProxyConfig, places: Places | None = None) -> str:
-    places = places or Places()
+def nginx_conf(config: ProxyConfig, locations: Locations | None = None) -> str:
+    locations = locations or Locations()
     temporary = "\n".join(
-        f"    {kind}_temp_path {places.root}/tmp/{kind};"
+        f"    {kind}_temp_path {locations.root}/tmp/{kind};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
-    upstream = places.upstream or config.upstream
+    upstream = locations.upstream or config.upstream
     routes = "".join(_route(path, method, upstream) for path, method in ROUTES.items())
     errors = "".join(_error(status, *reply) for status, reply in _ERRORS.items())
     return f"""\
 # {config.model_dump_json(by_alias=True)}
 daemon off;
-pid {places.root}/tmp/nginx.pid;
+pid {locations.root}/tmp/nginx.pid;
 error_log stderr warn;
 # Not auto, which would count every core of a GPU node.
 worker_processes 2;
@@ -104,11 +104,11 @@ http {{
 {_key_maps() if config.checks_keys else ""}\
 {"    geo $certificate { default tls; }" if config.ends_tls else ""}
     server {{
-        listen {places.http};
-{_tls(places) if config.ends_tls else ""}\
+        listen {locations.http};
+{_tls(locations) if config.ends_tls else ""}\
         # Tells an nginx in front not to buffer either.
         add_header X-Accel-Buffering no;
-{_key_check(places) if config.checks_keys else ""}
+{_key_check(locations) if config.checks_keys else ""}
         location = {HEALTH_PATH} {{ access_log off; return 200 '{{}}'; }}
         location / {{ return 404; }}
 {routes}{errors}\
@@ -164,9 +164,9 @@ def _key_maps() -> str:
 """
 
 
-def _key_check(places: Places) -> str:
+def _key_check(locations: Locations) -> str:
     # Before a location is chosen, so that a stranger learns nothing about routes or limits.
-    folder = f"{places.root}{KEYS_FOLDER}"
+    folder = f"{locations.root}{KEYS_FOLDER}"
     return f"""
         set $needed "{FILE_PREFIX}${{key}}{FILE_SUFFIX}";
         if ($uri = {HEALTH_PATH}) {{ set $needed {READY_FILE}; }}
@@ -174,11 +174,11 @@ def _key_check(places: Places) -> str:
 """
 
 
-def _tls(places: Places) -> str:
+def _tls(locations: Locations) -> str:
     return f"""\
-        listen {places.https} ssl;
+        listen {locations.https} ssl;
         ssl_protocols TLSv1.2 TLSv1.3;
         # A variable makes nginx read the files at each handshake, so a renewal needs no restart.
-        ssl_certificate {places.root}{TLS_FOLDER}/$certificate.crt;
-        ssl_certificate_key {places.root}{TLS_FOLDER}/$certificate.key;
+        ssl_certificate {locations.root}{TLS_FOLDER}/$certificate.crt;
+        ssl_certificate_key {locations.root}{TLS_FOLDER}/$certificate.key;
 """

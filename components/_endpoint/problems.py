@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ...recipes._problems import Problem
+from ...inputs._problems import Problem
 from .args import EndpointArgs
 from .settings import ExposeSettings
 

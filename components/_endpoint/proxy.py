@@ -2,8 +2,9 @@
 
 from pathlib import PurePosixPath
 
+from ...inputs._quantities import quantity
 from ...kube import _labels as labels
-from ...kube._objects import KubeObject, name_of, quantity
+from ...kube._objects import KubeObject, name_of
 from ...recipes._roles import Resources
 from .._jobs import restricted_container, script_container, script_files
 from .._names import config_map, digest, metadata

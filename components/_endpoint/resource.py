@@ -3,7 +3,7 @@ from typing import Any
 
 import pulumi
 
-from ...recipes._problems import Refused, refuse_any
+from ...inputs._problems import Refused, refuse_any
 from .._cluster import Cluster
 from .._resources import (
     RETURN_AT_ONCE,

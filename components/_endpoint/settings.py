@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from ...recipes._model import Model
+from ...inputs._model import Model
+from ...inputs._quantities import Size
+from ...inputs._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, matching
 from ...recipes._roles import Resources
-from ...recipes._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, matching
-from .._names import Size
 
 _TYPES = {"ingress": "ingress", "gateway": "gateway", "loadbalancer": "loadBalancer"}
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from ...recipes._model import Model
+from ...inputs._model import Model
+from ...inputs._values import DnsLabel
 from ...recipes._roles import RoleLayer, RoleName
-from ...recipes._values import DnsLabel
 from .._images import Images
 from .._names import Name
 from .._weights.args import Weights

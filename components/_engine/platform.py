@@ -1,13 +1,17 @@
 """What a platform's folder provides. No other code asks which platform it is dealing with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+from ...inputs._problems import Problem
+from ...kube._client import Kind
+from ...kube._facts import Facts
 from ...kube._objects import KubeObject
-from ...recipes._problems import Problem
 from ...recipes._schema import Gpu
+from .._check import Check
 from .._jobs import JobSettings
 from .args import EngineArgs
 from .workload import Workload
@@ -35,7 +39,7 @@ class PlatformInputs:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class DeployContext:
     """Where a platform's component goes in the update."""
 
     cluster: "Cluster"
@@ -47,6 +51,27 @@ class Wiring:
     """Those of its `config_keys` that are secret."""
 
 
+@dataclass(frozen=True)
+class Reference:
+    """An object that a stack names and does not create."""
+
+    section: str
+    kind: Kind
+    name: str
+    keys: tuple[str, ...] = ()
+    may_come_later: bool = False
+    """Nothing waits for it, or a controller such as cert-manager makes it afterwards."""
+
+
+@dataclass(frozen=True)
+class OperatorState:
+    facts: Facts
+    present: Collection[str]
+    """The operators that the cluster runs, or that this update installs."""
+    helm_values: Callable[[str], Mapping[str, Any] | None]
+    """Those of one of them. None where they cannot be read."""
+
+
 class Platform(ABC, Generic[Args]):
     name: ClassVar[str]
     has_frontend: ClassVar[bool] = True
@@ -56,6 +81,12 @@ class Platform(ABC, Generic[Args]):
     """Keys under `workers` that it cannot honour, with the reason."""
     derived_flags: ClassVar[Mapping[str, str]] = {}
     """Flags that it sets itself, with the config key to use instead."""
+    checks: ClassVar[tuple[Check, ...]] = ()
+    """Its own checks. Each is given the args and the workload."""
+    injected_env_prefixes: ClassVar[tuple[str, ...]] = ()
+    """How the names begin of the variables that its controllers add to a container."""
+    claim_key: ClassVar[str] = "workers"
+    """The config key that sizes the claims that it creates."""
 
     @abstractmethod
     def configure(self, common: EngineArgs, inputs: PlatformInputs) -> Args:
@@ -73,9 +104,25 @@ class Platform(ABC, Generic[Args]):
         return {}
 
     def problems(self, args: Args, workload: Workload) -> list[Problem]:
-        """What its controllers would choke on, read from the finished objects."""
+        """What cannot work, and so is no check that can be skipped."""
         return []
 
+    def reference_problems(self, workload: Workload) -> Iterable[Problem]:
+        """Each `$(NAME)` that would stay unexpanded because of what its controllers do."""
+        return []
+
+    def references(self, workload: Workload, installs: Collection[str]) -> Iterable[Reference]:
+        """What it names outside the pod specs. `installs` are the stack's own operators."""
+        return []
+
+    def operator_problems(self, args: Args, operators: OperatorState) -> Iterable[Problem]:
+        """What its operator lacks on this cluster."""
+        return []
+
+    def sidecar_memory(self, flags: Mapping[str, str]) -> dict[str, Decimal]:
+        """The bytes that a sidecar with these flags takes, by what takes them."""
+        return {}
+
     @abstractmethod
-    def deploy(self, name: str, args: Args, wiring: Wiring) -> "Engine":
+    def deploy(self, name: str, args: Args, context: DeployContext) -> "Engine":
         """Create its component. Only this may import Pulumi."""

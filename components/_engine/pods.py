@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ...kube._objects import KubeObject, canonical_quantity, containers_of
-from ...recipes._problems import Refused
+from ...inputs._problems import Refused
+from ...inputs._quantities import canonical_quantity
+from ...kube._objects import KubeObject, containers_of
 from ...recipes._roles import Resources, RoleName, Toleration
 from .._pod_parts import env_list, patched, placement, resource_needs, without_empty
 from .args import EngineArgs

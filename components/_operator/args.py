@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
+from ...inputs._model import Model
+from ...inputs._problems import Refused, suggest
+from ...inputs._values import ExactText
 from ...recipes._catalogue import Catalogue
 from ...recipes._layers import merge_values
-from ...recipes._model import Model
-from ...recipes._problems import Refused, suggest
 from ...recipes._schema import OperatorChart
-from ...recipes._values import ExactText
 from .._images import Images
 
 

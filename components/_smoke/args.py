@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from ...recipes._model import Model
-from ...recipes._problems import suggest
-from ...recipes._values import Seconds, Url, Word
+from ...inputs._model import Model
+from ...inputs._problems import suggest
+from ...inputs._values import Seconds, Url, Word
 from .._jobs import JobOwner
 
 # Repeated from the script, whose imports would slow every `render`. A test holds them equal.

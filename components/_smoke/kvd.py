@@ -6,8 +6,9 @@ Job needs no right to enter pods.
 
 import itertools
 import json
-import time
 from typing import Any
+
+import tenacity
 
 from ...kube import _labels as labels
 from ...kube._client import POD, Client, ClusterError
@@ -34,9 +35,15 @@ def with_kvd_counters(
     def unproven(why: str) -> dict[str, Any]:
         return {**result, "checks": others, "warnings": [*result["warnings"], f"kvd: {why}"]}
 
-    deadline = time.monotonic() + min(_WRITE_SECONDS, args.settle_seconds)
     selector = {labels.ENGINE: args.engine_name} if args.engine_name else {labels.NAME: args.name}
-    while True:
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(WaitFailed),
+        wait=tenacity.wait_fixed(1),
+        stop=tenacity.stop_after_delay(min(_WRITE_SECONDS, args.settle_seconds)),
+        reraise=True,
+    )
+    def read() -> dict[str, Any]:
         try:
             pods = [pod for pod in client.each(POD, args.namespace, selector) if _sidecar(pod)]
             counts = {name_of(pod): _counters(client, pod) for pod in pods if is_ready(pod)}
@@ -51,13 +58,13 @@ def with_kvd_counters(
             return {**result, "checks": {**others, "kvd": seen}}
         if any(_bypasses_counters(pod) for pod in pods):
             return unproven(f"its counters stay at zero while {_GPU_DIRECT} is set")
-        if time.monotonic() >= deadline:
-            raise WaitFailed(
-                f"kvd: a long prompt stored nothing ({seen or 'no Ready pod runs kvd'})\n"
-                "  Next: keep `kv-cache-dtype: auto` and the kvd connector in `workers.args`, and "
-                "read the log of the container `kvd`. `kimi-serving smoke` sends another prompt."
-            )
-        time.sleep(1)
+        raise WaitFailed(
+            f"kvd: a long prompt stored nothing ({seen or 'no Ready pod runs kvd'})\n"
+            "  Next: keep `kv-cache-dtype: auto` and the kvd connector in `workers.args`, and "
+            "read the log of the container `kvd`. `kimi-serving smoke` sends another prompt."
+        )
+
+    return read()
 
 
 def _sidecar(pod: KubeObject) -> KubeObject | None:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from ...inputs._model import Model
+from ...inputs._values import ObjectName, Repository, Revision, Url
 from ...kube._objects import KubeObject
-from ...recipes._model import Model
-from ...recipes._values import ObjectName, Repository, Revision, Url
 from .._cache.args import CacheVolume
 from .._jobs import JobOwner
 from .._scripts import layout

@@ -64,11 +64,11 @@ def agreed_commits(results: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     return {repo: max(result["choices"][repo] for result in results)[1] for repo in repos}
 
 
-def tend_job(
+def cache_admin_job(
     args: WeightDownloadArgs, nodes: Sequence[str], remove: str | None, offset: int
 ) -> ScriptJob:
     env = {"REMOVE": remove, "OFFSET": offset}
-    return _volume_job(args, "tend", "tend", env, nodes, {}, {"backoffLimit": 0})
+    return _volume_job(args, "cache", "cache_admin", env, nodes, {}, {"backoffLimit": 0})
 
 
 def download_objects(args: WeightDownloadArgs, has_token: bool) -> list[KubeObject]:

@@ -1,22 +1,19 @@
 """Owns the download Jobs and the hub token. The files that they write belong to the cache."""
 
-import asyncio
 import copy
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pulumi
 
-from ...kube._objects import name_of
 from .._cache.resource import ModelCache
 from .._cluster import Cluster
 from .._job_run import JobComponent
 from .._jobs import ScriptJob
-from .._resources import SKIP_AWAIT, Component, Ready, all_ready
+from .._resources import Ready, all_ready
 from .args import WeightDownloadArgs, Weights
 from .objects import agreed_commits, download_jobs, resolve_job, token_secret
-from .pre_pull import PrePull, aimed
 
 
 class WeightDownload(JobComponent):
@@ -65,27 +62,3 @@ def _with_commits(script_job: ScriptJob, commits: pulumi.Output[str]) -> ScriptJ
         if entry["name"] == "COMMITS":
             entry["value"] = commits
     return dataclasses.replace(script_job, job=job)
-
-
-class ImagePrePull(Component):
-    """Nothing waits for it, and its pods' failures fail nothing."""
-
-    def __init__(
-        self,
-        name: str,
-        pulls: Mapping[str, PrePull],
-        cluster: Cluster,
-        after: Sequence[Ready] = (),
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__("ImagePrePull", name, cluster, after, opts)
-        for pull in pulls.values():
-            job = pull.job
-            if pull.gpus and not pulumi.runtime.is_dry_run():
-                spec = asyncio.to_thread(aimed, lambda: cluster.client, pull)
-                job = {**job, "spec": pulumi.Output.from_input(spec)}
-            # Named by a hash of all but the nodes, whose coming and going is no change.
-            role = name_of(pull.job).rpartition("-")[2]
-            # With any other wait, each refresh would call a failed Job unhealthy and update it.
-            self._add(role, job, annotations=SKIP_AWAIT, ignore_changes=["spec"])
-        self.register_outputs({})

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ...kube._client import POD, ClusterError
 from ...kube._objects import KubeObject, name_of
-from .._programs import start_program
-from .._programs.base import Program
-from .._world import World
-from .box import Box
+from .._simulation import Simulation
+from .container import Container
 from .images import Images
-from .mishaps import Mishaps, now
+from .injected_faults import InjectedFaults, now
+from .programs import start_program
+from .programs.base import Program
 from .volumes import Missing, volume_folder
 
 _TICK_SECONDS = 0.2
@@ -23,13 +23,13 @@ _EVICTED = {"reason": "Evicted", "message": "The node was low on resource: ephem
 
 
 @dataclass
-class _Container:
+class _ContainerStatus:
     spec: KubeObject
     state: KubeObject = field(default_factory=lambda: {"waiting": {"reason": "ContainerCreating"}})
     last_state: KubeObject = field(default_factory=dict)
     restarts: int = 0
     ready: bool = False
-    box: Box | None = None
+    running: Container | None = None
     program: Program | None = None
     started: float = 0
     next_start: float = 0
@@ -52,21 +52,21 @@ class _Container:
 
 
 class PodRunner(threading.Thread):
-    def __init__(self, world: World, images: Images, pod: KubeObject) -> None:
+    def __init__(self, simulation: Simulation, images: Images, pod: KubeObject) -> None:
         super().__init__(daemon=True)
         self.stopping = threading.Event()
-        self._world = world
+        self._simulation = simulation
         self._images = images
         self._pod = pod
-        self._ip = world.new_pod_ip()
-        self._scratch = world.folder.part("pods", pod["metadata"]["uid"])
-        self._init = [_Container(spec) for spec in pod["spec"].get("initContainers", [])]
-        self._main = [_Container(spec) for spec in pod["spec"]["containers"]]
+        self._ip = simulation.new_pod_ip()
+        self._scratch = simulation.folder.part("pods", pod["metadata"]["uid"])
+        self._init = [_ContainerStatus(spec) for spec in pod["spec"].get("initContainers", [])]
+        self._main = [_ContainerStatus(spec) for spec in pod["spec"]["containers"]]
         self._volumes: dict[str, Path] | None = None
         self._reported: KubeObject | None = None
         self._start_time = now()
         self._admitted = time.monotonic()
-        self._mishaps = Mishaps(world, pod)
+        self._faults = InjectedFaults(simulation, pod)
         self._evicted = False
 
     def run(self) -> None:
@@ -84,29 +84,31 @@ class PodRunner(threading.Thread):
             self._shut_down()
 
     def _advance(self) -> None:
-        if self._mishaps.strikes("evict", self._admitted):
+        if self._faults.strikes("evict", self._admitted):
             self._evicted = True
             self.stopping.set()
             return
         if self._volumes is None:
             try:
-                if fault := self._mishaps.injected("no-mount"):
+                if fault := self._faults.injected("no-mount"):
                     raise Missing(fault.message)
                 self._volumes = {
-                    volume["name"]: volume_folder(self._world, self._pod, volume, self._scratch)
+                    volume["name"]: volume_folder(
+                        self._simulation, self._pod, volume, self._scratch
+                    )
                     for volume in self._pod["spec"].get("volumes", [])
                 }
             except Missing as error:
-                self._mishaps.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
+                self._faults.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
                 return
         for container in self._init:
-            self._tend(container)
+            self._run_job(container)
             if container.exit_code != 0:
                 return
         for container in self._main:
-            self._tend(container)
+            self._run_job(container)
 
-    def _tend(self, container: _Container) -> None:
+    def _run_job(self, container: _ContainerStatus) -> None:
         if container.exit_code is not None:
             return
         if container.program is None and time.monotonic() >= container.next_start:
@@ -119,28 +121,28 @@ class PodRunner(threading.Thread):
         elif not self._killed(container):
             container.ready = self._probes_pass(container) and container.program.is_ready()
 
-    def _killed(self, container: _Container) -> bool:
+    def _killed(self, container: _ContainerStatus) -> bool:
         """End it, if a fault or its startup probe says so."""
-        assert container.box
+        assert container.running
         name, probe = container.spec["name"], container.spec.get("startupProbe")
-        if name == "main" and (crash := self._mishaps.strikes("crash", container.started)):
-            container.box.say(crash.message)
+        if name == "main" and (crash := self._faults.strikes("crash", container.started)):
+            container.running.say(crash.message)
             self._exited(container, 1)
-        elif name == "main" and self._mishaps.strikes("oom", container.started):
+        elif name == "main" and self._faults.strikes("oom", container.started):
             self._exited(container, 137, reason="OOMKilled")
         elif (
             probe and not container.ready and time.monotonic() - container.started > _budget(probe)
         ):
-            self._mishaps.tell(
+            self._faults.tell(
                 "Killing", f"Container {name} failed startup probe, will be restarted"
             )
             self._exited(container, 137)
         return container.program is None
 
-    def _start(self, container: _Container) -> None:
-        if self._mishaps.injected("bad-image"):
+    def _start(self, container: _ContainerStatus) -> None:
+        if self._faults.injected("bad-image"):
             image = container.spec["image"]
-            self._mishaps.tell("Failed", f'Failed to pull image "{image}": not found')
+            self._faults.tell("Failed", f'Failed to pull image "{image}": not found')
             waiting = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
             container.state = {"waiting": waiting}
             return
@@ -148,40 +150,46 @@ class PodRunner(threading.Thread):
             return
         root = self._scratch / ".roots" / container.spec["name"]
         try:
-            box = Box(self._world, self._pod, container.spec, self._ip, root, self._volumes or {})
-            if box.log.exists():
-                box.log.replace(box.log.with_suffix(".old"))
-            container.program = start_program(box)
+            running = Container(
+                self._simulation, self._pod, container.spec, self._ip, root, self._volumes or {}
+            )
+            if running.log.exists():
+                running.log.replace(running.log.with_suffix(".old"))
+            container.program = start_program(running)
         except Missing as error:
             waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
             container.state = {"waiting": waiting}
             return
-        container.restarts += container.box is not None
-        container.box, container.started = box, time.monotonic()
+        container.restarts += container.running is not None
+        container.running, container.started = running, time.monotonic()
         container.state = {"running": {"startedAt": now()}}
 
-    def _probes_pass(self, container: _Container) -> bool:
+    def _probes_pass(self, container: _ContainerStatus) -> bool:
         if container.ready:
             return True
-        slow = self._mishaps.injected("slow-start")
+        slow = self._faults.injected("slow-start")
         loading = slow and time.monotonic() - container.started < slow.seconds
-        return not loading and not self._mishaps.injected("never-ready")
+        return not loading and not self._faults.injected("never-ready")
 
     def _exited(
-        self, container: _Container, code: int, may_restart: bool = True, reason: str = "Error"
+        self,
+        container: _ContainerStatus,
+        code: int,
+        may_restart: bool = True,
+        reason: str = "Error",
     ) -> None:
-        assert container.box and container.program
+        assert container.running and container.program
         container.program.stop()
         ended = {
             "exitCode": code,
             "reason": reason if code else "Completed",
-            "message": _termination_message(container.box, code),
+            "message": _termination_message(container.running, code),
             "startedAt": container.state["running"]["startedAt"],
             "finishedAt": now(),
         }
         container.program, container.ready = None, False
         policy = self._pod["spec"]["restartPolicy"]
-        again = policy != "Never" if code else policy == "Always" and not container.box.is_init
+        again = policy != "Never" if code else policy == "Always" and not container.running.is_init
         if again and may_restart:
             container.last_state = {"terminated": ended}
             container.state = {"waiting": {"reason": "CrashLoopBackOff"}}
@@ -197,7 +205,7 @@ class PodRunner(threading.Thread):
             return "Failed" if any(codes) else "Succeeded"
         if self.stopping.is_set():
             return "Failed"
-        return "Running" if all(container.box for container in self._main) else "Pending"
+        return "Running" if all(container.running for container in self._main) else "Pending"
 
     def _report(self) -> None:
         ready = all(container.ready for container in self._main)
@@ -220,7 +228,7 @@ class PodRunner(threading.Thread):
             return
         metadata = self._pod["metadata"]
         stamped = [{**entry, "lastTransitionTime": now()} for entry in status["conditions"]]
-        self._world.client.request(
+        self._simulation.client.request(
             "PATCH",
             POD.path(metadata["namespace"], name_of(self._pod)) + "/status",
             {"metadata": {"uid": metadata["uid"]}, "status": {**status, "conditions": stamped}},
@@ -230,7 +238,7 @@ class PodRunner(threading.Thread):
 
     def _shut_down(self) -> None:
         asked = time.monotonic()
-        while self.stopping.is_set() and (slow := self._mishaps.injected("slow-stop")):
+        while self.stopping.is_set() and (slow := self._faults.injected("slow-stop")):
             if time.monotonic() - asked > slow.seconds:
                 break
             time.sleep(_TICK_SECONDS)
@@ -246,13 +254,13 @@ def _budget(probe: KubeObject) -> int:
     return probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
 
 
-def _termination_message(box: Box, code: int) -> str:
-    file = box.path(box.container.get("terminationMessagePath", "/dev/termination-log"))
+def _termination_message(running: Container, code: int) -> str:
+    file = running.path(running.spec.get("terminationMessagePath", "/dev/termination-log"))
     if file.exists():
         return file.read_text(errors="replace")[:4096]
-    falls_back = box.container.get("terminationMessagePolicy") == "FallbackToLogsOnError"
+    falls_back = running.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError"
     return (
-        box.log.read_text(errors="replace")[-2048:]
-        if code and falls_back and box.log.exists()
+        running.log.read_text(errors="replace")[-2048:]
+        if code and falls_back and running.log.exists()
         else ""
     )

@@ -8,19 +8,19 @@ import threading
 from ...kube._client import SERVICE
 from ...kube._objects import KubeObject, containers_of, is_ready
 from .._processes import Address, free_port
-from .._world import World
+from .._simulation import Simulation
 
 
 class Services:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
         self._listeners: dict[tuple[str, int], socket.socket] = {}
 
     def reconcile(self) -> None:
-        world = self._world
+        simulation = self._simulation
         wanted = {
             (service["metadata"]["uid"], port["port"]): service
-            for service in world.all(SERVICE)
+            for service in simulation.all(SERVICE)
             if service["spec"].get("selector") and service["spec"]["clusterIP"].startswith("127.")
             for port in service["spec"].get("ports", [])
         }
@@ -37,8 +37,8 @@ class Services:
                 threading.Thread(target=self._accept, args=key, daemon=True).start()
             name = f"{metadata['name']}.{metadata['namespace']}.svc:{key[1]}"
             addresses[name] = f"{host}:{self._listeners[key].getsockname()[1]}"
-        world.service_addresses = addresses
-        world.folder.write("services", addresses)
+        simulation.service_addresses = addresses
+        simulation.folder.write("services", addresses)
 
     def _accept(self, uid: str, port: int) -> None:
         with self._listeners[uid, port] as listener, contextlib.suppress(OSError):
@@ -56,14 +56,14 @@ class Services:
                     _copy(backend, caller)
 
     def _backends(self, uid: str, port: int) -> list[Address]:
-        service = self._world.informer(SERVICE).by_uid(uid)
+        service = self._simulation.informer(SERVICE).by_uid(uid)
         if service is None:
             return []
         spec = service["spec"]
         target = next(item["targetPort"] for item in spec["ports"] if item["port"] == port)
-        pods = self._world.pods(service["metadata"]["namespace"], spec["selector"])
+        pods = self._simulation.pods(service["metadata"]["namespace"], spec["selector"])
         keys = [(pod["metadata"]["uid"], port_number(pod, target)) for pod in pods if is_ready(pod)]
-        return [address for key in keys if (address := self._world.listeners.get(key))]
+        return [address for key in keys if (address := self._simulation.listeners.get(key))]
 
 
 def port_number(pod: KubeObject, port: int | str) -> int:

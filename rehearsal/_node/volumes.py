@@ -7,7 +7,7 @@ from pathlib import Path
 from ...kube._client import CLAIM, CONFIG_MAP, SECRET
 from ...kube._objects import KubeObject, dig
 from .._folder import ClusterFolder
-from .._world import World
+from .._simulation import Simulation
 
 
 class Missing(Exception):
@@ -24,9 +24,11 @@ def host_folder(folder: ClusterFolder, node: str, path: str) -> Path:
     return inside(folder.part("nodes", node), path)
 
 
-def stored_data(world: World, namespace: str, name: str, is_secret: bool) -> dict[str, bytes]:
+def stored_data(
+    simulation: Simulation, namespace: str, name: str, is_secret: bool
+) -> dict[str, bytes]:
     kind = SECRET if is_secret else CONFIG_MAP
-    item = world.client.get(kind, name, namespace)
+    item = simulation.client.get(kind, name, namespace)
     if item is None:
         raise Missing(f'{kind.kind.lower()} "{name}" not found')
     decode = base64.b64decode if is_secret else str.encode
@@ -34,21 +36,23 @@ def stored_data(world: World, namespace: str, name: str, is_secret: bool) -> dic
     return data | {key: base64.b64decode(v) for key, v in item.get("binaryData", {}).items()}
 
 
-def volume_folder(world: World, pod: KubeObject, volume: KubeObject, scratch: Path) -> Path:
+def volume_folder(
+    simulation: Simulation, pod: KubeObject, volume: KubeObject, scratch: Path
+) -> Path:
     namespace = pod["metadata"]["namespace"]
     if claim_name := dig(volume, "persistentVolumeClaim", "claimName"):
-        bound = dig(world.client.get(CLAIM, claim_name, namespace), "spec", "volumeName")
+        bound = dig(simulation.client.get(CLAIM, claim_name, namespace), "spec", "volumeName")
         if not bound:
             raise Missing(f'persistentvolumeclaim "{claim_name}" not found')
-        return world.folder.part("volumes", bound)
+        return simulation.folder.part("volumes", bound)
     if path := dig(volume, "hostPath", "path"):
-        folder = host_folder(world.folder, pod["spec"]["nodeName"], path)
+        folder = host_folder(simulation.folder, pod["spec"]["nodeName"], path)
     else:
         folder = scratch / volume["name"]
     folder.mkdir(parents=True, exist_ok=True)
     if source := volume.get("configMap") or volume.get("secret"):
         name = source.get("name") or source["secretName"]
-        data = stored_data(world, namespace, name, "secret" in volume)
+        data = stored_data(simulation, namespace, name, "secret" in volume)
         for item in source.get("items") or [{"key": key, "path": key} for key in data]:
             if item["key"] not in data:
                 raise Missing(f"{name} references non-existent key: {item['key']}")

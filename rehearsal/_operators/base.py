@@ -7,7 +7,7 @@ from ...components._names import digest
 from ...kube._client import POD, ClusterError, Kind
 from ...kube._objects import KubeObject, dig, has_labels, is_deleting, is_ready, name_of
 from .._node.logs import log_file
-from .._world import World
+from .._simulation import Simulation
 
 STAND_IN_LABEL = "kimi-serving/stand-in"
 
@@ -18,8 +18,8 @@ class StandIn(ABC):
     finalizer: ClassVar[str | None] = None
     """With one, an object cannot go once the operator has."""
 
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
         self.pod: KubeObject = {}
         self.memory: dict[str, Any] = {}
         self._applied: dict[tuple[str, str, str], str] = {}
@@ -27,21 +27,21 @@ class StandIn(ABC):
 
     def reconcile(self) -> None:
         ours = {STAND_IN_LABEL: self.name}
-        pods = [pod for pod in self.world.all(POD) if has_labels(pod, ours) and is_ready(pod)]
+        pods = [pod for pod in self.simulation.all(POD) if has_labels(pod, ours) and is_ready(pod)]
         if not pods:
             return
         self.pod = pods[0]
-        for item in self.world.all(self.kind):
+        for item in self.simulation.all(self.kind):
             try:
                 self._hold(item)
                 if not is_deleting(item):
-                    self.tend(item)
+                    self.reconcile_one(item)
             except ClusterError as error:
                 if not error.transient and error.status not in (404, 409):
                     self.rejected(item, str(error))
 
     @abstractmethod
-    def tend(self, item: KubeObject) -> None: ...
+    def reconcile_one(self, item: KubeObject) -> None: ...
 
     def _hold(self, item: KubeObject) -> None:
         """Keep the finalizer on a live object, and take it off one that is being deleted."""
@@ -53,7 +53,7 @@ class StandIn(ABC):
                 "finalizers": others if is_deleting(item) else [*others, self.finalizer],
                 "resourceVersion": metadata["resourceVersion"],
             }
-            self.world.client.patch(
+            self.simulation.client.patch(
                 self.kind, name_of(item), metadata["namespace"], {"metadata": changes}
             )
 
@@ -63,7 +63,7 @@ class StandIn(ABC):
         if self._logged.get(item["metadata"]["uid"]) != line:
             self._logged[item["metadata"]["uid"]] = line
             namespace = self.pod["metadata"]["namespace"]
-            with log_file(self.world.folder, namespace, name_of(self.pod), "manager").open(
+            with log_file(self.simulation.folder, namespace, name_of(self.pod), "manager").open(
                 "a"
             ) as log:
                 print(line, file=log)
@@ -84,20 +84,20 @@ class StandIn(ABC):
     def apply(self, owner: KubeObject, child: KubeObject) -> None:
         key = (owner["metadata"]["uid"], child["kind"], name_of(child))
         if self._applied.get(key) != digest(child, 16):
-            self.world.client.apply(self.own(owner, child), self.name)
+            self.simulation.client.apply(self.own(owner, child), self.name)
             self._applied[key] = digest(child, 16)
 
     def children(self, owner: KubeObject, kind: Kind) -> list[KubeObject]:
         return [
             child
-            for child in self.world.all(kind)
+            for child in self.simulation.all(kind)
             if dig(child, "metadata", "ownerReferences", 0, "uid") == owner["metadata"]["uid"]
         ]
 
     def set_status(self, item: KubeObject, status: KubeObject) -> None:
         if any(dig(item, "status", key) != value for key, value in status.items()):
             namespace = item["metadata"]["namespace"]
-            self.world.client.patch(
+            self.simulation.client.patch(
                 self.kind, name_of(item), namespace, {"status": status}, "/status"
             )
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from ...inputs._yaml import to_yaml
 from ...kube._objects import KubeObject
-from ...recipes._yaml_text import to_yaml
 from . import STAND_INS
 from .base import STAND_IN_LABEL, StandIn, deployment
 

@@ -15,9 +15,9 @@ class DraDriver(StandIn):
     kind = Kind("resource.nvidia.com/v1beta1", "ComputeDomain")
     finalizer = "resource.nvidia.com/computeDomain"
 
-    def tend(self, item: KubeObject) -> None:
+    def reconcile_one(self, item: KubeObject) -> None:
         self._publish({"kind": "DeviceClass", "metadata": {"name": _CHANNELS}, "spec": {}})
-        for node in self.world.all(NODE):
+        for node in self.simulation.all(NODE):
             if CLIQUE in labels_of(node):
                 self._publish(_slice(name_of(node)))
         request = {"name": "channel", "exactly": {"deviceClassName": _CHANNELS}}
@@ -33,7 +33,7 @@ class DraDriver(StandIn):
 
     def _publish(self, item: KubeObject) -> None:
         if name_of(item) not in self.memory:
-            self.memory[name_of(item)] = self.world.client.apply({"apiVersion": _API, **item})
+            self.memory[name_of(item)] = self.simulation.client.apply({"apiVersion": _API, **item})
 
 
 def _slice(node: str) -> KubeObject:

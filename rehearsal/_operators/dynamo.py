@@ -12,7 +12,7 @@ import json
 from ...kube._client import DEPLOYMENT, Kind
 from ...kube._objects import KubeObject, dig, name_of
 from .base import StandIn, deployment, service
-from .groups import tend_groups
+from .groups import reconcile_groups
 
 
 class Dynamo(StandIn):
@@ -20,7 +20,7 @@ class Dynamo(StandIn):
     kind = Kind("nvidia.com/v1beta1", "DynamoGraphDeployment")
     finalizer = "nvidia.com/finalizer"
 
-    def tend(self, item: KubeObject) -> None:
+    def reconcile_one(self, item: KubeObject) -> None:
         components = item["spec"]["components"]
         opted_out = dig(item, "metadata", "annotations", "nvidia.com/enable-grove") == "false"
         grove = self._has_grove() and not opted_out
@@ -73,7 +73,7 @@ class Dynamo(StandIn):
             self.apply(item, service(name, selector, 8000))
         if grove:
             ranks = range(dig(component, "multinode", "nodeCount", default=1))
-            ready = tend_groups(
+            ready = reconcile_groups(
                 self, item, name, replicas, lambda n: {f"{name}-{n}-{r}": template for r in ranks}
             )
             return ready >= replicas

@@ -22,7 +22,7 @@ Templates = Callable[[int], dict[str, KubeObject]]
 """A replica's index, to its pods' names and templates."""
 
 
-def tend_groups(
+def reconcile_groups(
     operator: StandIn,
     owner: KubeObject,
     name: str,
@@ -31,7 +31,7 @@ def tend_groups(
     restart_together: bool = False,
 ) -> int:
     """Replace one replica at a time, with no surge. Returns how many are Ready, old or new."""
-    client, namespace = operator.world.client, owner["metadata"]["namespace"]
+    client, namespace = operator.simulation.client, owner["metadata"]["namespace"]
     live = {
         name_of(pod): pod
         for pod in operator.children(owner, POD)

@@ -15,7 +15,7 @@ class Infera(StandIn):
     name = "infera"
     kind = Kind("infera.amd.com/v1alpha1", "InferaDeployment")
 
-    def tend(self, item: KubeObject) -> None:
+    def reconcile_one(self, item: KubeObject) -> None:
         ready = {
             name_of(child): dig(child, "status", "readyReplicas", default=0)
             for child in self.children(item, DEPLOYMENT)

@@ -5,7 +5,7 @@ import copy
 from ...kube._client import Kind
 from ...kube._objects import KubeObject, containers_of, name_of
 from .base import StandIn
-from .groups import tend_groups
+from .groups import reconcile_groups
 
 _PREFIX = "leaderworkerset.sigs.k8s.io"
 
@@ -14,7 +14,7 @@ class LeaderWorkerSet(StandIn):
     name = "lws"
     kind = Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet")
 
-    def tend(self, item: KubeObject) -> None:
+    def reconcile_one(self, item: KubeObject) -> None:
         name, shape = name_of(item), item["spec"]["leaderWorkerTemplate"]
 
         def templates(group: int) -> dict[str, KubeObject]:
@@ -25,7 +25,7 @@ class LeaderWorkerSet(StandIn):
 
         together = shape.get("restartPolicy") == "RecreateGroupOnPodRestart"
         replicas = item["spec"].get("replicas", 1)
-        ready = tend_groups(self, item, name, replicas, templates, together)
+        ready = reconcile_groups(self, item, name, replicas, templates, together)
         self.set_status(item, {"replicas": replicas, "readyReplicas": ready})
 
 

@@ -1,1 +1,1 @@
-"""What is checked before anything changes. Checks only read."""
+"""Step 3 of an update: finds problems, and the cost of the change. Checks only read."""

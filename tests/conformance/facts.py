@@ -11,7 +11,7 @@ import shlex
 
 import yaml
 
-from kimi_serving.kube._objects import quantity
+from kimi_serving.inputs._quantities import quantity
 
 
 def facts_of(documents):

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from kimi_serving.kube._objects import dig
-from kimi_serving.stacks._config import read_stack_file
-from kimi_serving.stacks._planner import plan_stack
+from kimi_serving.stacks._config.stack import read_stack_file
+from kimi_serving.stacks._plan.planner import plan_stack
 from tests.conformance.facts import facts_of
 from tests.conformance.manifests import (
     ABSENT,

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.recipes import Refused
-from kimi_serving.recipes._yaml_text import read_yaml
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
-from kimi_serving.stacks._config import read_stack_file
+from kimi_serving.stacks._config.stack import read_stack_file
 
 PROGRAM = """
 import json

@@ -12,11 +12,11 @@ import threading
 import psutil
 import pytest
 
-from kimi_serving.components._coreweave.staging import PART_BYTES
+from kimi_serving.components._platforms.coreweave.staging import PART_BYTES
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._processes import kill, spawn
 from kimi_serving.rehearsal._workspace import Workspace
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import DRAFT, MIB, SERVED, local_coreweave, with_own
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import eventually, plan_of

@@ -9,10 +9,10 @@ import yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD, SERVICE
 from kimi_serving.kube._objects import gpus_of, is_ready, labels_of, name_of
-from kimi_serving.stacks._checks.report import check_file
-from kimi_serving.stacks._secrets import Secret
-from tests.cluster_site import Site
+from kimi_serving.operations._check import check_file
+from kimi_serving.stacks._config.secrets import Secret
 from tests.support import DEV, GB300, INFERA, INFERA_PD, eventually
+from tests.user_cluster import UserCluster
 
 
 class Observed:
@@ -139,7 +139,7 @@ def test_a_refused_update_changes_and_deletes_nothing(cluster, rehearse):
 def test_check_needs_only_to_read_and_a_preview_needs_more(
     cluster, rehearse, tmp_path, monkeypatch
 ):
-    site = Site(cluster, "rights")
+    site = UserCluster(cluster, "rights")
     stack = rehearse("rights", {**INFERA, "namespace": "rights", "hfToken": Secret("a")})
     kubeconfig = yaml.safe_load(cluster.folder.kubeconfig.read_text())
     kubeconfig["users"][0]["user"]["token"] = site.token_for("ci")

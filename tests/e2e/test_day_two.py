@@ -15,7 +15,7 @@ from kimi_serving.kube._faults import gpus_held
 from kimi_serving.kube._objects import is_deleting, is_finished, is_ready, labels_of, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._config.secrets import Secret
 from tests.fault_scenarios import failed_up
 from tests.support import GB300, INFERA, INFERA_PD, NIM_B300, NIM_H20, awaited_pods, cli, eventually
 
@@ -28,7 +28,7 @@ WORKERS = {labels.ROLE: "worker"}
 def _pods(stack, role=None):
     """The live engine pods, by uid."""
     selector = {labels.NAME: stack.stack, **({labels.ROLE: role} if role else {})}
-    pods = stack.cluster.client.each(POD, stack.plan.basis.namespace, selector)
+    pods = stack.cluster.client.each(POD, stack.plan.namespace, selector)
     return {
         pod["metadata"]["uid"]: pod
         for pod in pods
@@ -37,7 +37,7 @@ def _pods(stack, role=None):
 
 
 def _uids(stack, kind, purpose=""):
-    found = stack.cluster.client.each(kind, stack.plan.basis.namespace, {labels.NAME: stack.stack})
+    found = stack.cluster.client.each(kind, stack.plan.namespace, {labels.NAME: stack.stack})
     return {item["metadata"]["uid"] for item in found if purpose in name_of(item)}
 
 

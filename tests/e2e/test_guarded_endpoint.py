@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
+from kimi_serving.components._endpoint.objects import endpoint_objects
+from kimi_serving.components._smoke.objects import smoke_job
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import (
     CONFIG_MAP,
@@ -25,7 +27,7 @@ from kimi_serving.kube._objects import is_deleting, name_of
 from kimi_serving.rehearsal._endpoint import API_KEY
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._workspace import Workspace
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._config.secrets import Secret
 from tests.support import DEV, INFERA, eventually, plan_of
 
 HOST = "kimi.example.com"
@@ -66,7 +68,7 @@ def test_a_key_streams_nothing_else_passes_and_rotation_restarts_no_worker(clust
     said = stack.up()
     outputs = stack.outputs()
     assert (outputs["endpoint"], outputs["auth"]) == (f"https://{HOST}/v1", "bearer")
-    url = cluster.local_url(stack.plan.endpoint.args.cluster_url)
+    url = cluster.local_url(stack.plan.endpoint.cluster_url)
 
     stream = _client(url, API_KEY).chat.completions.create(
         model=outputs["servedModel"], messages=QUESTION, temperature=0, stream=True
@@ -111,7 +113,11 @@ def test_a_restricted_namespace_admits_the_proxy_the_smoke_job_and_dev(cluster):
     _restricted_namespace(cluster, "strict")
     expose = {"type": "loadBalancer", "host": HOST, "tlsSecret": "kimi-tls"}
     plan = plan_of(DEV, namespace="strict", apiKeys=Secret(), expose=expose)
-    items = [*plan.workload.objects(), *plan.endpoint.objects(), *plan.smoke.objects()]
+    items = [
+        *plan.workload.objects(),
+        *endpoint_objects(plan.endpoint),
+        *smoke_job(plan.smoke).objects(),
+    ]
     templates = [
         item["spec"]["template"] for item in items if item["kind"] in ("Deployment", "Job")
     ]

@@ -67,7 +67,7 @@ def _recover(stack):
 
 def _live(stack):
     """What the stack has on the cluster, its operator included."""
-    client, namespace = stack.cluster.client, stack.plan.basis.namespace
+    client, namespace = stack.cluster.client, stack.plan.namespace
     kinds = (CONFIG_MAP, JOB, SERVICE, SECRET, Kind.of(stack.plan.workload.engine))
     ours = {
         (kind.kind, name_of(item))

@@ -51,7 +51,7 @@ def volume_of(cluster, namespace, claim="kimi-k3-weights"):
     return cluster.folder.part("volumes", bound)
 
 
-def tend(stack: Rehearsal, command, *arguments, **options):
+def cache_command(stack: Rehearsal, command, *arguments, **options):
     return cli("cache", command, stack.stack_file, *arguments, env=stack.env, **options)
 
 
@@ -71,7 +71,7 @@ def test_a_download_is_spread_shows_progress_and_warms_the_workers_nodes(cluster
     ]
     assert set(nodes(workers)) <= set(nodes(pods(cluster, "weights-spread", "pre-pull")))
     stack.require("preview", "--expect-no-changes", "--refresh")
-    refused = tend(stack, "remove", f"{REPO}@main", "--yes")
+    refused = cache_command(stack, "remove", f"{REPO}@main", "--yes")
     assert (refused.returncode, name_of(workers[0]) in refused.stderr) == (1, True)
 
 
@@ -111,18 +111,18 @@ def test_revisions_share_a_cache_that_grows_and_can_be_tended(cluster, rehearse,
     claim = cluster.client.get(CLAIM, "kimi-k3-weights", "weights-revisions")
     assert claim["spec"]["resources"]["requests"]["storage"] == "5Ti"
 
-    listed = json.loads(tend(stack, "list", "--json").stdout)
+    listed = json.loads(cache_command(stack, "list", "--json").stdout)
     assert {item["commit"]: item["usedBy"] for item in listed} == {
         second: ["deployment revisions"],
         hub.commit: ["deployment other"],
     }
     other.destroy()
     volume = volume_of(cluster, "weights-revisions")
-    assert tend(stack, "remove", f"{REPO}@main", input="n\n").returncode == 1
+    assert cache_command(stack, "remove", f"{REPO}@main", input="n\n").returncode == 1
     assert viewed(volume, REPO) == FILES
-    assert tend(stack, "remove", f"{REPO}@main", input="y\n").returncode == 0
+    assert cache_command(stack, "remove", f"{REPO}@main", input="y\n").returncode == 0
     assert not (volume / layout.commit_folder(REPO, hub.commit)).exists()
-    assert second in tend(stack, "list").stdout
+    assert second in cache_command(stack, "list").stdout
 
 
 @pytest.mark.long

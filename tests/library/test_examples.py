@@ -7,7 +7,7 @@ from kimi_serving.kube._client import CLAIM
 from kimi_serving.rehearsal._operators.charts import write_chart
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace
-from kimi_serving.stacks._config import stack_file_config
+from kimi_serving.stacks._config.stack import stack_file_config
 from tests.support import ROOT
 
 pytestmark = pytest.mark.library

@@ -12,7 +12,7 @@ from tests.checkout import copy_of_checkout, env_with_own_cluster
 
 pytestmark = [pytest.mark.library, pytest.mark.e2e]
 
-PACKAGES = ("cli", "components", "kube", "recipes", "rehearsal", "stacks")
+PACKAGES = ("cli", "components", "inputs", "kube", "operations", "recipes", "rehearsal", "stacks")
 
 
 def _run(*command, **options):

@@ -24,7 +24,7 @@ def noise(size, seed):
 
 
 @dataclass
-class World:
+class LocalCoreWeave:
     api: MockCoreWeave
     hub: MockHub
     bucket: str
@@ -66,4 +66,4 @@ def local_coreweave(s3_port, shard_bytes):
             f"{path}/speculator/{DRAFT}/{draft_commit}/{name}": content
             for name, content in draft.items()
         }
-        yield World(api, hub, bucket, config, objects)
+        yield LocalCoreWeave(api, hub, bucket, config, objects)

@@ -10,9 +10,9 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, POD
 from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
-from kimi_serving.rehearsal._programs.trusted import trust
+from kimi_serving.rehearsal._node.programs.trusted import trust
 from kimi_serving.rehearsal._workspace import Workspace
-from kimi_serving.stacks._secrets import Secret
+from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA_PD, NIM_H20

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kimi_serving.stacks._config import read_stack_file
-from kimi_serving.stacks._planner import plan_stack
+from kimi_serving.stacks._config.stack import read_stack_file
+from kimi_serving.stacks._plan.planner import plan_stack
 from tests.upgrade.record import RECORDS, long_lived
 from tests.upgrade.releases import RELEASES
 

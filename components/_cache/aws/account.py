@@ -7,14 +7,13 @@ has forgotten it, does nothing where it has not, and refuses to replace it in ei
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 
-if TYPE_CHECKING:
-    from ..resource import Site
-    from .args import AwsCacheArgs
+from ..builder import CacheBuilder
+from .args import AwsCacheArgs
 
 CACHE_TAG = "kimi-serving/cache"
 PART_TAG = "kimi-serving/part"
@@ -30,27 +29,29 @@ class FileSystem:
 
 
 class Account:
-    def __init__(self, site: "Site", args: "AwsCacheArgs") -> None:
+    def __init__(self, builder: CacheBuilder, args: AwsCacheArgs) -> None:
         self.args = args
-        self._site = site
+        self._builder = builder
         self._provider = None
         config = pulumi.Config("aws")
         # The ambient provider has all of the stack's `aws:` config, so it is used where it can be.
         if args.region and args.region != config.get("region"):
             self._provider = aws.Provider(
-                f"{site.name}-aws",
+                f"{builder.name}-aws",
                 region=args.region,
                 profile=config.get("profile"),
-                opts=pulumi.ResourceOptions(parent=site.parent),
+                opts=pulumi.ResourceOptions(parent=builder.parent),
             )
-        self.lookup = pulumi.InvokeOptions(parent=site.parent, provider=self._provider)
+        self.lookup = pulumi.InvokeOptions(parent=builder.parent, provider=self._provider)
 
     def name(self, part: str) -> str:
         """With the cache's key, so that another cache is never an update of this one."""
-        return f"{self._site.name}-{self.args.key}-{part}"
+        return f"{self._builder.name}-{self.args.key}-{part}"
 
     def options(self, **options: Any) -> pulumi.ResourceOptions:
-        return pulumi.ResourceOptions(parent=self._site.parent, provider=self._provider, **options)
+        return pulumi.ResourceOptions(
+            parent=self._builder.parent, provider=self._provider, **options
+        )
 
     def kept(self, found: str | None, **options: Any) -> pulumi.ResourceOptions:
         return self.options(retain_on_delete=True, import_=found, **options)
@@ -60,7 +61,7 @@ class Account:
         return {"Name": label, CACHE_TAG: self.args.key, PART_TAG: part}
 
     def warn(self, message: str) -> None:
-        pulumi.log.warn(message, resource=self._site.parent)
+        pulumi.log.warn(message, resource=self._builder.parent)
 
     def found(self, part: str) -> str | None:
         """The id of a part of the file system."""

@@ -1,24 +1,17 @@
 """What an AWS file system is asked to be, and the static volume and claim in front of it."""
 
-import importlib.util
 import math
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from ....kube._client import CLAIM, Kind
-from ....kube._objects import KubeObject, dig, quantity
-from ....recipes._model import Invalid
-from ....recipes._problems import Refused
-from ....recipes._values import Word
+from ....inputs._model import Invalid
+from ....inputs._quantities import quantity
+from ....inputs._values import Word
+from ....kube._objects import KubeObject
 from ..._names import digest
-from ..args import Attached, CacheDefaults, CacheVolume, ModelCacheArgs, uid_of
+from ..args import CacheDefaults, CacheVolume, ModelCacheArgs
 from ..settings import EksName, FileSystemId, GroupIds, Region, SubnetIds
-
-if TYPE_CHECKING:
-    from ..resource import Site
-    from .account import Account, FileSystem
 
 _COMMON_KEYS = (
     *("name", "eksCluster", "region", "subnetIds", "nodeSecurityGroupIds", "throughput"),
@@ -84,48 +77,16 @@ class AwsCacheArgs(ModelCacheArgs):
 
     def objects(self) -> list[KubeObject]:
         attributes = dict.fromkeys(self.attributes, _FROM_AWS)
-        return [self._volume_object(self.file_system_id or _FROM_AWS, attributes), self._claim()]
+        return [
+            self.volume_object(self.file_system_id or _FROM_AWS, attributes),
+            self.static_claim(),
+        ]
 
-    def attach(self, site: "Site") -> Attached:
-        if importlib.util.find_spec("pulumi_aws") is None:
-            advice = (
-                "needs pulumi-aws. Run `pip install 'pulumi-aws>=7,<8'` in the project's .venv."
-            )
-            raise Refused.because("cache.type", f"{self.service} {advice}")
-        from .account import Account
-        from .driver import install_driver
-
-        live = site.live(CLAIM, self.name)
-        if live and dig(live, "spec", "volumeName") != self.volume_name:
-            raise Refused.because(
-                "cache",
-                f"the claim {self.name} is bound to other storage, which this would replace. Undo "
-                "the change to `type`, `eksCluster` or `fileSystemId`, or set a new `cache.name`.",
-            )
-        driver = site.live(Kind("storage.k8s.io/v1", "CSIDriver"), self.driver, namespaced=False)
-        account = Account(site, self)
-        if live and self.is_created and not account.found("file-system"):
-            raise Refused.because(
-                "cache",
-                f"the claim {self.name} exists, and no file system in this account and region is "
-                f"tagged {self.key}. Check `cache.region` and your AWS credentials. If it was "
-                f"deleted, delete the claim and the volume {self.volume_name} too.",
-            )
-        if site.cluster and not driver and not self.install_driver:
-            account.warn(f"{self.driver} was not found. Install it, or set `cache.installDriver`.")
-        system = self._file_system(account)
-        after = [*system.ready, *([install_driver(account)] if self.install_driver else [])]
-        volume = site.keep("volume", self._volume_object(system.handle, system.attributes), after)
-        return Attached(self.volume, uid_of(site.keep("claim", self._claim(), [volume])))
-
-    @abstractmethod
-    def _file_system(self, account: "Account") -> "FileSystem": ...
-
-    def _claim(self) -> KubeObject:
+    def static_claim(self) -> KubeObject:
         # Without the empty class it would take the cluster's default, and never bind.
-        return self._claim_object(_NOMINAL_SIZE, storageClassName="", volumeName=self.volume_name)
+        return self.claim_object(_NOMINAL_SIZE, storageClassName="", volumeName=self.volume_name)
 
-    def _volume_object(self, handle: Any, attributes: dict[str, Any]) -> KubeObject:
+    def volume_object(self, handle: Any, attributes: dict[str, Any]) -> KubeObject:
         source = {"driver": self.driver, "volumeHandle": handle}
         return {
             "apiVersion": "v1",
@@ -161,11 +122,6 @@ class EfsCacheArgs(AwsCacheArgs):
     def provisioned_mibps(self) -> int | None:
         text = self.throughput or ""
         return int(text) if text.isascii() and text.isdigit() and len(text) < 7 else None
-
-    def _file_system(self, account: "Account") -> "FileSystem":
-        from .efs import efs_file_system
-
-        return efs_file_system(account, self)
 
 
 class FsxCacheArgs(AwsCacheArgs):
@@ -208,11 +164,6 @@ class FsxCacheArgs(AwsCacheArgs):
     def writer(self) -> int:
         """A new Lustre file system is root's, and has nothing like an access point."""
         return self.user or 0
-
-    def _file_system(self, account: "Account") -> "FileSystem":
-        from .fsx import lustre_file_system
-
-        return lustre_file_system(account, self)
 
 
 def _lustre_gib(size: str) -> int:

@@ -1,1 +1,0 @@
-"""The terminal side of `kimi-serving bench`."""

@@ -1,1 +1,0 @@
-"""The benchmark: its workloads, their traces, and the Job that runs AIPerf."""

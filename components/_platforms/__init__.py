@@ -1,0 +1,1 @@
+"""One folder for each platform, with its rendering, operators, limits and checks."""

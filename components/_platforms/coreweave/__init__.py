@@ -1,0 +1,1 @@
+"""CoreWeave Dedicated Inference: a bucket, a gateway and a deployment. No Kubernetes."""

@@ -1,0 +1,199 @@
+"""Streaming snapshots from the hub to a bucket. Nothing touches the disk.
+
+Each file in flight holds one part in memory. An object appears only after its hash has matched.
+"""
+
+import base64
+import contextlib
+import hashlib
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from ..._scripts.hub import Hub
+from ..._scripts.job_io import Fatal
+from ..._weights.args import HUB
+from .access import CoreWeaveError
+from .args import StagingArgs
+from .bucket_diff import HASH_METADATA, BucketDiff, Transfer, diff_bucket, size_text, stored_hash
+from .storage import Bucket, StorageError, retry_denied
+
+PART_BYTES = 32 << 20
+_MAX_PARTS = 10_000
+_TRIES = 3
+
+Report = Callable[[str], None]
+
+
+class _WrongHash(CoreWeaveError):
+    pass
+
+
+class _Stopped(Exception):
+    pass
+
+
+def open_hub(args: StagingArgs, token: str | None, patience_seconds: float = 900) -> Hub:
+    """A mirror is named by stack config, so it never gets this machine's own HF_TOKEN."""
+    token = token or (None if args.mirror else os.environ.get("HF_TOKEN"))
+    return Hub(args.mirror or HUB, token, args.ca, patience_seconds=patience_seconds)
+
+
+def stage(args: StagingArgs, hub_token: str | None, report: Report) -> str:
+    """Send what the bucket lacks, and say what was done. Raises `CoreWeaveError`."""
+    bucket = Bucket(args.bucket, connections=args.parallelism + 2)
+    try:
+        hub = open_hub(args, hub_token)
+        if args.upload:
+            bucket.create()
+        found = retry_denied(lambda: diff_bucket(args, bucket, hub))
+        _Upload(bucket, hub, found).run(args.parallelism, report)
+    except Fatal as error:
+        raise CoreWeaveError(f"The hub: {error}") from None
+    if not args.upload:
+        return f"{args.uri} is used as it is."
+    _abort_abandoned(bucket, args, found)
+    for key, content in found.receipts.items():
+        retry_denied(
+            lambda key=key, content=content: bucket.call("put_object", Key=key, Body=content)
+        )
+    by_size = f" ({found.unhashed} matched by size alone)" if found.unhashed else ""
+    return (
+        f"{args.uri} is complete: {len(found.missing)} files ({size_text(found.missing_bytes)}) "
+        f"sent and verified, {len(found.present)} already there{by_size}."
+    )
+
+
+def _abort_abandoned(bucket: Bucket, args: StagingArgs, found: BucketDiff) -> None:
+    """Only now, and only for our keys, so that no upload that someone still needs is cut off."""
+    keys = {transfer.key for transfer in found.missing + found.present}
+    try:
+        unfinished = bucket.unfinished_uploads(f"{args.path}/")
+    except StorageError as error:
+        # Read-only access is enough to serve weights that are complete.
+        if error.code != "AccessDenied" or found.missing:
+            raise
+        found.receipts.clear()
+        return
+    for upload in unfinished:
+        if upload["Key"] in keys:
+            bucket.abort(upload["Key"], upload["UploadId"])
+
+
+class _Upload:
+    def __init__(self, bucket: Bucket, hub: Hub, found: BucketDiff) -> None:
+        self._bucket, self._hub, self._found = bucket, hub, found
+        # The largest first, so that no long file starts last.
+        self._queue = deque(sorted(found.missing, key=lambda each: -each.file.size))
+        self._read = dict.fromkeys((transfer.key for transfer in found.missing), 0)
+        self._finished: list[str] = []
+        self._errors: list[Exception] = []
+        self._stop = threading.Event()
+
+    def run(self, parallelism: int, report: Report) -> None:
+        # Daemons, so that an interrupted update ends at once and not hours later.
+        count = min(parallelism, len(self._queue))
+        workers = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
+        started = time.monotonic()
+        for worker in workers:
+            worker.start()
+        try:
+            for worker in workers:
+                while worker.is_alive():
+                    elapsed = time.monotonic() - started
+                    report(self._progress(elapsed))
+                    # In a CI log each report is a line, and an upload takes hours.
+                    worker.join(min(15, max(1, elapsed / 10)))
+        finally:
+            self._stop.set()
+        if self._errors:
+            raise self._errors[0]
+
+    def _progress(self, seconds: float) -> str:
+        done, total = sum(self._read.values()), self._found.missing_bytes
+        line = (
+            f"uploading: {size_text(done)} of {size_text(total)}, "
+            f"{len(self._finished)} of {len(self._read)} files"
+        )
+        if not done or seconds < 1:
+            return line
+        minutes = math.ceil((total - done) / done * seconds / 60)
+        return f"{line}, {size_text(done / seconds)}/s, about {minutes} min left"
+
+    def _work(self) -> None:
+        """After a failure no file starts, but those in flight finish: each may be 17 GB."""
+        while not self._errors:
+            try:
+                transfer = self._queue.popleft()
+            except IndexError:
+                return
+            try:
+                self._send_until_verified(transfer)
+                self._finished.append(transfer.key)
+            except Exception as error:
+                self._errors.append(error)
+
+    def _send_until_verified(self, transfer: Transfer) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                return retry_denied(lambda: self._send(transfer))
+            except (_WrongHash, StorageError) as error:
+                # Another host may have finished it, or the answer to our last call been lost.
+                if stored_hash(self._bucket, transfer.key) == transfer.file.hash:
+                    return
+                if not tries_left or getattr(error, "code", "") == "AccessDenied":
+                    raise
+
+    def _send(self, transfer: Transfer) -> None:
+        call, key = self._bucket.call, transfer.key
+        metadata = {HASH_METADATA: transfer.file.hash}
+        part_bytes = max(PART_BYTES, math.ceil(transfer.file.size / _MAX_PARTS))
+        if transfer.file.size <= part_bytes:
+            (whole,) = self._parts(transfer, part_bytes)
+            call("put_object", Key=key, Metadata=metadata, **_content(whole))
+            return
+        upload_id = call("create_multipart_upload", Key=key, Metadata=metadata)["UploadId"]
+        upload = {"Key": key, "UploadId": upload_id}
+        try:
+            sent = []
+            for number, part in enumerate(self._parts(transfer, part_bytes), 1):
+                answer = call("upload_part", PartNumber=number, **upload, **_content(part))
+                sent.append({"PartNumber": number, "ETag": answer["ETag"]})
+            call("complete_multipart_upload", MultipartUpload={"Parts": sent}, **upload)
+        except Exception:
+            with contextlib.suppress(CoreWeaveError):
+                self._bucket.abort(key, upload_id)
+            raise
+
+    def _parts(self, transfer: Transfer, part_bytes: int) -> Iterator[bytearray]:
+        """One buffer, filled again for each part. The last comes only if the hash matches."""
+        file, snapshot = transfer.file, transfer.snapshot
+        hasher, part = file.hasher(), bytearray()
+        self._read[transfer.key] = 0
+        for chunk in self._hub.read(snapshot.repo, snapshot.commit, file):
+            if self._stop.is_set():
+                raise _Stopped
+            hasher.update(chunk)
+            self._read[transfer.key] += len(chunk)
+            while chunk:
+                if len(part) == part_bytes:
+                    yield part
+                    part.clear()
+                room = part_bytes - len(part)
+                part += chunk[:room]
+                chunk = chunk[room:]
+        if hasher.hexdigest() != file.hash:
+            raise _WrongHash(
+                f"{file.path} of {snapshot.repo} arrived {_TRIES} times with the wrong hash, and "
+                "was not stored. Check `weights.mirror` and any proxy on the way."
+            )
+        yield part
+
+
+def _content(part: bytearray) -> dict[str, object]:
+    """The hub's hash covers the way here, and this one the way on."""
+    md5 = hashlib.md5(part, usedforsecurity=False).digest()
+    return {"Body": part, "ContentMD5": base64.b64encode(md5).decode()}

@@ -1,0 +1,169 @@
+"""The DynamoGraphDeployment."""
+
+from typing import Any
+
+from ....inputs._quantities import canonical_quantity
+from ....kube import _labels as labels
+from ....kube._objects import KubeObject
+from ....recipes._roles import RoleName
+from ..._compute_domain.args import CLIQUE
+from ..._engine.pods import pod_annotations, role_pod, startup_probe
+from ..._engine.workload import LWS_OTHER_RANKS, Metrics, PodGroup, Workload, pod_labels
+from ..._names import MAX_NAME, digest, metadata
+from ..._pod_parts import flag_words, patched, without_empty
+from .args import DynamoArgs
+from .launch import Launch, cache_mount, launch_of
+
+FRONTEND_PORT = 8000
+SYSTEM_PORT = 9090
+GROVE_NAME_BUDGET = 45
+SHORTEST_GROVE_NAME = 8
+_HASH = 4
+_DEFAULT_SHARED_MEMORY = "8Gi"
+_WORKER_METRICS = Metrics(
+    SYSTEM_PORT, except_pods={"grove.io/podclique": ".+-wkr", **LWS_OTHER_RANKS}
+)
+
+
+def component_name(args: DynamoArgs, role: RoleName) -> str:
+    names = {"frontend": "Frontend", "prefill": "PrefillWorker", "decode": "DecodeWorker"}
+    return names.get(role, args.worker_name)
+
+
+def grove_room(args: DynamoArgs) -> int:
+    """How many characters Grove's budget leaves for the graph's name."""
+    costs = [
+        len(component_name(args, name)) * 2 + 4
+        for name, role in args.roles.items()
+        if role.node_count > 1
+    ]
+    return GROVE_NAME_BUDGET - max(costs, default=0)
+
+
+def dynamo_workload(args: DynamoArgs) -> Workload:
+    shapes = {role: _shape(args, role) for role in args.roles}
+    annotations = _graph_annotations(args)
+    name = _graph_name(args, [args.name, args.engine, shapes, annotations])
+    components, groups, support = [], [], {}
+    for role_name, role in args.roles.items():
+        if role_name == "frontend":
+            spec = _frontend_pod(args)
+        else:
+            launch = launch_of(args, role_name)
+            spec = _worker_pod(args, role_name, name, launch)
+            support |= launch.support
+        shared_memory = role.shared_memory and canonical_quantity(role.shared_memory)
+        entry = without_empty({**shapes[role_name], "sharedMemorySize": shared_memory})
+        notes = _pod_annotations(args, role_name)
+        group_labels = pod_labels(
+            args, name, role_name, [entry, notes, spec], serves=role_name == "frontend"
+        )
+        pod_metadata = without_empty({"labels": group_labels, "annotations": notes})
+        template = {"metadata": pod_metadata, "spec": spec}
+        components.append({**entry, "replicas": role.replicas, "podTemplate": template})
+        groups.append(
+            PodGroup(
+                role_name,
+                spec,
+                group_labels,
+                role.replicas,
+                role.node_count,
+                shared_memory or _DEFAULT_SHARED_MEMORY,
+                metrics=Metrics(FRONTEND_PORT) if role_name == "frontend" else _WORKER_METRICS,
+            )
+        )
+    engine = {
+        "apiVersion": "nvidia.com/v1beta1",
+        "kind": "DynamoGraphDeployment",
+        "metadata": without_empty(
+            {**metadata(name, args.namespace, args.name), "annotations": annotations}
+        ),
+        "spec": {"backendFramework": args.engine, "components": components},
+    }
+    return Workload(engine, groups, FRONTEND_PORT, support, operator_namespace="dynamo-system")
+
+
+def _shape(args: DynamoArgs, name: RoleName) -> KubeObject:
+    """The fields of a component that admission will not let change."""
+    nodes = args.roles[name].node_count
+    multinode = {"multinode": {"nodeCount": nodes}} if nodes > 1 else {}
+    return {"name": component_name(args, name), "type": name, **multinode}
+
+
+def _graph_name(args: DynamoArgs, immutable: Any) -> str:
+    """Cut to Grove's budget, which only some operator versions would do for us."""
+    room = min(MAX_NAME, max(grove_room(args), SHORTEST_GROVE_NAME) - _HASH - 1)
+    return f"{args.name[:room].rstrip('-')}-{digest(immutable, _HASH)}"
+
+
+def _graph_annotations(args: DynamoArgs) -> dict[str, str]:
+    if not args.multi_node:
+        # Grove takes every graph once it is on, and that choice cannot change afterwards.
+        return {"nvidia.com/enable-grove": "false"}
+    return {"nvidia.com/kai-scheduler-queue": args.queue} if args.queue else {}
+
+
+def _pod_annotations(args: DynamoArgs, name: RoleName) -> dict[str, str]:
+    # Without Grove a worker would surge, and on a full cluster wait for ever.
+    surges = name != "frontend" and not args.multi_node
+    ours = {"nvidia.com/deployment-strategy": "Recreate"} if surges else {}
+    return ours | pod_annotations(args, name)
+
+
+def _cache_part(args: DynamoArgs, name: RoleName) -> tuple[dict[str, Any], KubeObject]:
+    """The variables and the pod fields that put the weights in front of a role."""
+    if not args.roles[name].mount_weights:
+        return {}, {}
+    env = {
+        "HF_HOME": args.weights.hub_home(args.cache_path),
+        # Remote code is copied here. On the shared volume, ranks would race to fill it.
+        "HF_MODULES_CACHE": "/tmp/hf_modules",
+    }
+    pod = {
+        # A pod with no securityContext is given an fsGroup, which can re-own the whole volume.
+        "securityContext": {"fsGroupChangePolicy": "OnRootMismatch"},
+        "containers": [{"name": "main", "volumeMounts": [cache_mount(args)]}],
+        "volumes": [args.weights.pod_volume("model-cache")],
+    }
+    return env, pod
+
+
+def _frontend_pod(args: DynamoArgs) -> KubeObject:
+    role = args.roles["frontend"]
+    named = {"model-name": args.served_model} if args.frontend_names_model else {}
+    flags: dict[str, Any] = {"http-port": FRONTEND_PORT, **named, **role.args}
+    if str(awaited := flags.get("router-min-initial-workers")).isdigit():
+        # It would otherwise wait for ever for a worker that was scaled away.
+        fewest = min(worker.replicas for worker in args.workers.values())
+        flags["router-min-initial-workers"] = min(int(str(awaited)), fewest)
+    main = {"command": role.command, "args": flag_words(flags)}
+    return role_pod(args, "frontend", main, *_cache_part(args, "frontend"))
+
+
+def _worker_pod(args: DynamoArgs, name: RoleName, graph: str, launch: Launch) -> KubeObject:
+    main = {
+        "command": args.roles[name].command,
+        "args": flag_words(launch.flags),
+        "startupProbe": {
+            **startup_probe("/live", SYSTEM_PORT, args.load_timeout_seconds),
+            "timeoutSeconds": 20,
+        },
+    }
+    env, pod = _cache_part(args, name)
+    pod = patched(pod, launch.pod)
+    if domain := args.compute_domain:
+        pod = patched(patched(pod, domain.claim_patch()), _one_clique(args, graph))
+    return role_pod(args, name, main, env | launch.env, pod)
+
+
+def _one_clique(args: DynamoArgs, graph: str) -> KubeObject:
+    if args.clique:
+        return {"nodeSelector": {CLIQUE: args.clique}}
+    workers = {
+        "matchLabels": {labels.ENGINE: graph},
+        "matchExpressions": [{"key": labels.ROLE, "operator": "In", "values": list(args.workers)}],
+    }
+    together = [{"labelSelector": workers, "topologyKey": CLIQUE}]
+    return {
+        "affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": together}}
+    }

@@ -1,0 +1,70 @@
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+from ....inputs._problems import Problem, refuse_any
+from ....kube._objects import KubeObject
+from ..._compute_domain.args import compute_domain_object
+from ..._engine.args import EngineArgs
+from ..._engine.platform import DeployContext, OperatorState, Platform, PlatformInputs, Reference
+from ..._engine.workload import Workload
+from .args import DynamoArgs
+from .gang_scheduling import HELM_VALUES, orchestrator_problems, queues
+from .limits import CHECKS, env_order_problems
+from .objects import dynamo_workload
+
+if TYPE_CHECKING:
+    from ..._engine.resource import Engine
+
+
+class Dynamo(Platform[DynamoArgs]):
+    name = "dynamo"
+    config_keys = ("dynamo",)
+    checks = CHECKS
+    injected_env_prefixes = ("GROVE_", "DYNAMO_")
+    unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
+    derived_flags = {
+        "model": "weights.repo",
+        "model-path": "weights.repo",
+        "model-name": "servedModel",
+        "served-model-name": "servedModel",
+        "http-port": "expose",
+    }
+
+    def configure(self, common: EngineArgs, inputs: PlatformInputs) -> DynamoArgs:
+        own = {**inputs.options, **inputs.settings.get("dynamo", {})}
+        args = DynamoArgs.parse({**dict(common), **own, "nvlink": inputs.gpu.compute_domain})
+        refuse_any(
+            Problem(f"dynamo.{key}", f"{reason}. Remove the key.")
+            for key, unusable, reason in (
+                ("queue", args.queue and not args.multi_node, "only multi-node targets use KAI"),
+                ("clique", args.clique and not args.compute_domain, "no NVLink spans its nodes"),
+            )
+            if unusable
+        )
+        return args
+
+    def render(self, args: DynamoArgs) -> Workload:
+        return dynamo_workload(args)
+
+    def objects(self, args: DynamoArgs) -> list[KubeObject]:
+        domain = [compute_domain_object(args.compute_domain)] if args.compute_domain else []
+        return [*domain, *super().objects(args)]
+
+    def operators(self, args: DynamoArgs) -> dict[str, dict[str, Any]]:
+        driver = {"dra": {}} if args.compute_domain else {}
+        return {"dynamo": HELM_VALUES if args.multi_node else {}, **driver}
+
+    def reference_problems(self, workload: Workload) -> Iterable[Problem]:
+        return [problem for group in workload.groups for problem in env_order_problems(group)]
+
+    def references(self, workload: Workload, installs: Collection[str]) -> Iterable[Reference]:
+        return queues(workload.engine, "dynamo" in installs)
+
+    def operator_problems(self, args: DynamoArgs, operators: OperatorState) -> Iterable[Problem]:
+        needs_one = args.multi_node and "dynamo" in operators.present
+        return orchestrator_problems(operators) if needs_one else []
+
+    def deploy(self, name: str, args: DynamoArgs, context: DeployContext) -> "Engine":
+        from .resource import DynamoDeployment
+
+        return DynamoDeployment(name, args, context.cluster, context.after, context.opts)

@@ -1,0 +1,1 @@
+"""Pulls the engine's images onto its nodes while the weights download."""

@@ -1,0 +1,1 @@
+"""Reads what people type: YAML, quantities and spelling. Collects the problems that it finds."""

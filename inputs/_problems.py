@@ -1,0 +1,95 @@
+"""What is wrong with a user's input, collected so that one run reports all of it."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+MAX_PROBLEMS = 100
+WITHHELD = "[hidden]"
+
+_TOKEN = re.compile(
+    r"""(?<![A-Za-z0-9])(
+        hf_(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{6,}  # Not hf_transfer.
+      | (?i:hf_[a-z0-9]{16,} | (nvapi|cw-secret)-[-\w]{4,} | sk-[-\w]{16,})
+      | (AKIA|ASIA)[A-Z0-9]{16}
+    )
+    | (?<=://)[^/\s'"]+(?=@)  # The user and password of an address.
+    """,
+    re.VERBOSE,
+)
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` without anything shaped like a token, or that would steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _TOKEN.sub(WITHHELD, text))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake. `key` is the config key or file at fault; `message` ends with the next step."""
+
+    key: str
+    message: str
+    severity: Literal["error", "warning"] = "error"
+    check: str | None = None
+
+    def __post_init__(self) -> None:
+        # Problems end up in CI logs and pull requests, and a token can be pasted under any key.
+        object.__setattr__(self, "key", printable(self.key).replace("\n", "\\n")[:500])
+        object.__setattr__(self, "message", printable(self.message))
+
+    def __str__(self) -> str:
+        text = f"{self.key}: {self.message}" if self.key else self.message
+        return f"{text} [check: {self.check}]" if self.check else text
+
+
+class Refused(Exception):
+    """The input cannot work. Shown to the user without a traceback."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        distinct: dict[Problem, None] = {}
+        for problem in problems:
+            if len(distinct) == MAX_PROBLEMS:
+                distinct[Problem("...", "There are more. Correct these first.")] = None
+                break
+            distinct[problem] = None
+        self.problems = list(distinct)
+        super().__init__("\n".join(map(str, self.problems)))
+
+    @classmethod
+    def because(cls, key: str, message: str) -> "Refused":
+        return cls([Problem(key, message)])
+
+
+def refuse_any(problems: Iterable[Problem]) -> None:
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if errors:
+        raise Refused(errors)
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else all of them."""
+    by_lower = {word.lower(): word for word in known}
+    if not by_lower:
+        return "Remove it."
+    close = difflib.get_close_matches(typed[:200].lower(), by_lower, n=1)
+    if close:
+        return f"Did you mean {by_lower[close[0]]}?"
+    return f"Use one of: {', '.join(sorted(by_lower.values()))}."
+
+
+def warning(key: str, message: str) -> Problem:
+    return Problem(key, message, "warning")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "none"

@@ -1,0 +1,158 @@
+"""A benchmark's results. `Report`, as JSON, is the file that users keep and scripts read."""
+
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from ...inputs._model import Model
+from ...kube._waiting import WaitFailed
+from ...stacks._plan.base import Plan
+from ...stacks._plan.recipe import NOT_FIT_TO_SERVE
+from .comparison import Comparison, compare
+from .workloads import Goals, Load
+
+FORMAT = 1
+"""Raised when a key of the JSON goes, or changes its meaning."""
+
+STAND_IN = "Rehearsal: a small stand-in model on a CPU"
+REHEARSAL = (
+    "This was a rehearsal. The figures are the stand-in's, and say nothing about the model or "
+    "the GPUs that the stack names."
+)
+
+
+class Figures(Model):
+    """What the script reads from AIPerf's export."""
+
+    requests: int
+    errors: int
+    error_causes: list[str] = []
+    seconds: float | None = None
+    tokens_per_second: float | None = None
+    user_tokens_per_second: float | None = None
+    mean_user_tokens_per_second: float | None = None
+    ttft_ms: float | None = None
+    p99_ttft_ms: float | None = None
+    mean_input_tokens: float | None = None
+    mean_output_tokens: float | None = None
+    invalid: str | None = None
+
+    @property
+    def failed_share(self) -> float:
+        return self.errors / (self.errors + self.requests)
+
+
+class Measured(Model):
+    """What the script returns."""
+
+    figures: Figures
+    fingerprint: str = ""
+
+    @classmethod
+    def of(cls, message: str) -> "Measured":
+        try:
+            return cls.model_validate_json(message)
+        except ValidationError:
+            raise WaitFailed(f"The benchmark ended with no figures: {message[:300]!r}") from None
+
+
+class Run(Figures):
+    concurrency: int
+    tokens_per_second_per_gpu: float | None = None
+    after_restart: bool = False
+    artifacts: str
+    """Where all that AIPerf wrote is kept."""
+
+
+class Verdict(Model):
+    passed: bool
+    reason: str
+
+
+class Report(Model):
+    format: int = FORMAT
+    started: datetime
+    stack: str
+    rehearsal: bool
+    subject: str
+    target: dict[str, str | None] | None
+    gpus: int
+    workload: str
+    load: str
+    trace_sha256: str | None
+    aiperf: str
+    goals: Goals
+    published: Comparison | None
+    warnings: list[str]
+    runs: list[Run] = []
+    gate: Verdict | None = None
+
+    def as_json(self) -> str:
+        return self.model_dump_json(by_alias=True, indent=2) + "\n"
+
+    def with_run(self, figures: Figures, users: int, restarted: bool, artifacts: str) -> "Report":
+        total = figures.tokens_per_second
+        run = Run(
+            **figures.model_dump(),
+            concurrency=users,
+            tokens_per_second_per_gpu=total / self.gpus if total and self.gpus else None,
+            after_restart=restarted,
+            artifacts=artifacts,
+        )
+        warnings = [
+            f"At {users} users: {text}" for text in [run.invalid, *run.error_causes] if text
+        ]
+        if self.runs and not restarted:
+            warnings.append(
+                "The workers were not restarted between runs, so a later run may have found its "
+                "prompts in the prefix cache."
+            )
+        warnings = list(dict.fromkeys([*self.warnings, *warnings]))
+        return self.model_copy(update={"runs": [*self.runs, run], "warnings": warnings})
+
+    def as_rehearsal(self) -> "Report":
+        """Without all that would tie its figures to the stack's model or GPUs."""
+        kept = [text for text in self.warnings if text not in (REHEARSAL, NOT_FIT_TO_SERVE)]
+        runs = [run.model_copy(update={"tokens_per_second_per_gpu": None}) for run in self.runs]
+        changes = {
+            "rehearsal": True,
+            "subject": STAND_IN,
+            "target": None,
+            "gpus": 0,
+            "goals": Goals(),
+            "published": None,
+            "warnings": [REHEARSAL, *kept],
+            "runs": runs,
+        }
+        return self.model_copy(update=changes)
+
+
+def begin_report(
+    plan: Plan, load: Load, users: list[int], rehearsal: bool, started: datetime
+) -> Report:
+    recipe, trace = plan.recipe, load.trace
+    is_own_trace = trace is not None and trace.subset is None
+    warnings = [NOT_FIT_TO_SERVE] if recipe.speculation == "synthetic" else []
+    if trace and trace.subset and not load.workload.traces[trace.subset].sha256:
+        warnings.append("No hash is known for this trace, so only its form was checked.")
+    report = Report(
+        started=started,
+        stack=plan.stack.name,
+        rehearsal=False,
+        subject=str(recipe.target),
+        target=recipe.target.keys,
+        gpus=plan.gpus,
+        workload="trace" if is_own_trace else load.workload.name,
+        load=str(load),
+        trace_sha256=trace.sha256 if trace else None,
+        aiperf=load.workload.release,
+        goals=Goals() if is_own_trace else load.workload.goals,
+        published=compare(plan, load, users),
+        warnings=warnings,
+    )
+    return report.as_rehearsal() if rehearsal else report
+
+
+def is_stand_in(plan: Plan, fingerprint: str) -> bool:
+    """Whether ollama answered for another engine, which only a rehearsal arranges."""
+    return fingerprint == "fp_ollama" and plan.recipe.target.engine != "ollama"

@@ -1,0 +1,126 @@
+"""What `kimi-serving check` found in one stack file, as text, JSON or Markdown."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..inputs._problems import Problem, Refused, printable
+from ..inputs._yaml import read_yaml
+from ..stacks._checks.kubernetes.operators import INSTALLED
+from ..stacks._checks.kubernetes.ownership import CLUSTER_ID
+from ..stacks._checks.review import review
+from ..stacks._checks.runner import Review
+from ..stacks._config.number_warnings import number_warnings
+from ..stacks._config.stack import read_stack_file
+from ..stacks._plan.base import Outputs
+from ..stacks._plan.planner import plan_stack
+
+# A GitHub comment holds 65,536 characters, and a report has three blocks.
+_BLOCK_LIMIT = 15_000
+
+
+@dataclass(frozen=True)
+class Report:
+    file: str
+    offline: bool
+    review: Review
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.review.problems if problem.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self.review.problems if problem.severity == "warning"]
+
+    @property
+    def verdict(self) -> str:
+        found = (("error", len(self.errors)), ("warning", len(self.warnings)))
+        counts = [f"{count} {word}{'s' * (count > 1)}" for word, count in found if count]
+        return ", ".join(["refused" if self.errors else "passed", *counts])
+
+    @property
+    def limits(self) -> list[str]:
+        """What this run cannot vouch for."""
+        offline = ["Checked offline: no cluster was read."] if self.offline else []
+        names = ", ".join(self.review.not_run)
+        return [*offline, *([f"Checks that did not run: {names}"] if names else [])]
+
+    def text(self) -> str:
+        return _printable([*self.review.summary, *self.limits, f"{self.file}: {self.verdict}"])
+
+    def problem_text(self) -> str:
+        return _printable(f"{item.severity}: {item}" for item in [*self.warnings, *self.errors])
+
+    def json(self) -> str:
+        content = {
+            "file": self.file,
+            "ok": not self.errors,
+            "offline": self.offline,
+            "problems": [dataclasses.asdict(problem) for problem in self.review.problems],
+            "summary": list(map(printable, self.review.summary)),
+            "notRun": self.review.not_run,
+        }
+        return json.dumps(content, indent=2)
+
+    def markdown(self) -> str:
+        """Whatever a user or a cluster wrote is inside code, where Markdown reads nothing."""
+        sections = {
+            "Errors": list(map(str, self.errors)),
+            "Warnings": list(map(str, self.warnings)),
+            "The change": self.review.summary,
+        }
+        parts = [f"### {_code_span(self.file)}: {self.verdict}", *self.limits]
+        for title, lines in sections.items():
+            parts += [f"**{title}**", _code_block(lines)] if lines else []
+        return "\n\n".join(parts)
+
+
+def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -> Report:
+    """A stack that cannot even be planned is a report too."""
+    try:
+        previous = _read_outputs(outputs) if outputs else {}
+        plan = plan_stack(read_stack_file(file))
+        offline = offline or plan.stack.settings.cluster.offline
+        found = review(plan, previous, offline)
+        found.problems += number_warnings(file)
+        if not outputs and CLUSTER_ID in found.outputs and "same-cluster" not in found.not_run:
+            found.not_run.append("same-cluster")
+    except Refused as refusal:
+        found = Review(refusal.problems, not_run=["all others, until the config can be read"])
+    return Report(str(file), offline, found)
+
+
+def _read_outputs(file: Path) -> Outputs:
+    found = read_yaml(file)
+    is_deployed = isinstance(found, dict) and isinstance(found.get("gpus"), int)
+    if found == {} or (is_deployed and isinstance(found.get(INSTALLED, []), list)):
+        return found
+    raise Refused.because(
+        "--outputs", f"{file} is not a stack's outputs. Write it with `pulumi stack output --json`."
+    )
+
+
+def _printable(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code_span(text: str) -> str:
+    line = _printable([text]).replace("\n", "\\n")
+    fence = _fence(line, 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _code_block(lines: list[str]) -> str:
+    text = _printable(lines)
+    if len(text) > _BLOCK_LIMIT:
+        text = f"{text[:_BLOCK_LIMIT]}\n... cut. Run `kimi-serving check` for the rest."
+    fence = _fence(text, 3)
+    return f"{fence}text\n{text}\n{fence}"

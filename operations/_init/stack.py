@@ -1,0 +1,189 @@
+"""`kimi-serving init`: fill a draft, have the checks judge it, and write it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...components._platforms.registry import PLATFORMS
+from ...inputs._problems import Problem, Refused, refuse_any
+from ...kube._client import Client, ClusterError
+from ...recipes._catalogue import Catalogue
+from ...recipes._schema import TARGET_KEYS
+from ...stacks._checks.review import review
+from ...stacks._config.secrets import Secret
+from ...stacks._config.settings import Settings
+from ...stacks._config.stack import SECRET_KEYS, Stack, local_path, parse_settings, project_name
+from ...stacks._plan.base import Plan
+from ...stacks._plan.planner import plan_stack
+from ...stacks._plan.recipe import Recipe, select_recipe
+from .discovery import find_gpu, find_storage_class
+from .draft import Draft
+from .flags import with_its_flag
+from .project import project_files, write_new
+
+_STACK_NAME = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,99}"
+_AWS_CACHES = ("efs", "fsx")
+
+
+@dataclass(frozen=True)
+class Written:
+    files: list[str]
+    notes: list[str]
+    problems: list[Problem]
+    """What `check` says of the new file, once its secrets are set."""
+    next_steps: list[str]
+
+
+def init_stack(name: str, config: dict[str, Any], offline: bool, folder: Path = Path()) -> Written:
+    """Raises `Refused`, with nothing written, where it has to ask for more."""
+    if not re.fullmatch(_STACK_NAME, name):
+        raise Refused.because("STACK", f"got {name[:80]!r}. Use letters, digits and -_. only.")
+    for suffix in (".yaml", ".yml"):
+        if (taken := folder / f"Pulumi.{name}{suffix}").exists():
+            raise Refused.because(str(taken), "exists. Edit it, or choose another stack name.")
+    file = f"Pulumi.{name}.yaml"
+    maker = _Maker(name, folder, Draft(config))
+    try:
+        plan, problems = maker.make(offline)
+    except Refused as refusal:
+        raise Refused(map(with_its_flag, refusal.problems)) from None
+    draft, target = maker.draft, plan.recipe.target
+    secrets = [f"pulumi config set --secret {key} --stack {name}" for key in draft.secrets]
+    heading = [f"{target}: {plan.gpus} GPUs." if plan.gpus else f"{target}."]
+    heading += [f"It needs: {command}" for command in secrets]
+    extras = ["aws"] if draft.get("cache.type") in _AWS_CACHES else []
+    files = {file: draft.text(heading), **project_files(folder, extras, draft.notes)}
+    write_new(folder, files)
+    steps = [f"pulumi stack init {name}", *secrets, f"kimi-serving check {file}"]
+    return Written(list(files), draft.notes, problems, [*steps, f"pulumi up --stack {name}"])
+
+
+@dataclass
+class _Maker:
+    name: str
+    folder: Path
+    draft: Draft
+
+    def make(self, offline: bool) -> tuple[Plan, list[Problem]]:
+        try:
+            settings = self._stack().settings
+        except Refused as refusal:
+            yet_to_find = {"model", "gpu"} - set(self.draft.config)
+            raise Refused(p for p in refusal.problems if p.key not in yet_to_find) from None
+        catalogue = Catalogue.load(local_path(self.folder, path) for path in settings.recipes)
+        refuse_any(
+            p for p in catalogue.unknown_words(settings.target_keys) if p.key in self.draft.config
+        )
+        on_kubernetes = not settings.platform or settings.platform in PLATFORMS
+        client = self._connect(settings) if on_kubernetes and not offline else None
+        self._choose_target(catalogue, settings, client)
+        recipe = select_recipe(self._stack())
+        asked = self._choose_storage(recipe, client) if on_kubernetes else []
+        try:
+            plan = self._plan(recipe)
+        except Refused as refusal:
+            raise Refused([*asked, *refusal.problems]) from None
+        refuse_any([*asked, *review(plan, offline=True).problems])
+        return self._reviewed(plan, recipe, is_online=client is not None)
+
+    def _stack(self) -> Stack:
+        config = self.draft.config | dict.fromkeys(self.draft.secrets, Secret())
+        settings = parse_settings(config, self.folder)
+        return Stack(settings, self.name, project_name(self.folder), self.folder)
+
+    def _connect(self, settings: Settings) -> Client | None:
+        path = settings.cluster.kubeconfig
+        try:
+            client = Client(path and str(local_path(self.folder, path)), settings.cluster.context)
+            client.request("GET", "/version")
+        except ClusterError as error:
+            self.draft.notes.append(f"No cluster was read, so this is from flags alone: {error}")
+            return None
+        if client.context:
+            self.draft.set("cluster.context", client.context, f"The server is {client.server}.")
+        return client
+
+    def _look(self, find: Callable[[], None], what: str) -> None:
+        try:
+            find()
+        except ClusterError as error:
+            self.draft.notes.append(f"The cluster's {what} could not be read: {error}")
+
+    def _choose_target(
+        self, catalogue: Catalogue, settings: Settings, client: Client | None
+    ) -> None:
+        draft = self.draft
+        for key in TARGET_KEYS:
+            if word := settings.target_keys[key]:
+                draft.set(key, word)
+
+        def candidates(key: str) -> set[str]:
+            given = {k: draft.get(k) for k in TARGET_KEYS if draft.get(k)}
+            return {
+                getattr(target, key)
+                for target in catalogue.targets
+                if given.items() <= target.keys.items()
+                and target.platform == given.get("platform", catalogue.gpus[target.gpu].platform)
+            }
+
+        if client and not draft.get("gpu") and (usable := candidates("gpu")):
+            self._look(lambda: find_gpu(draft, client, catalogue.gpus, usable), "nodes")
+        for key, other in (("model", "gpu"), ("gpu", "model")):
+            if draft.get(key) or not draft.get(other):
+                continue
+            words = sorted(candidates(key))
+            if len(words) > 1:
+                message = f"{draft.get(other)} has recipes for {', '.join(words)}. Name one."
+                raise Refused.because(key, message)
+            if words:
+                draft.set(key, words[0], f"The only one published for {draft.get(other)}.")
+
+    def _choose_storage(self, recipe: Recipe, client: Client | None) -> list[Problem]:
+        """Returns what it has to ask."""
+        draft, shared = self.draft, recipe.common.cache_access == "ReadWriteMany"
+        if draft.get("cache.storageClass") or draft.get("cache.type") not in (None, "claim"):
+            return []
+        try:
+            if client:
+                self._look(lambda: find_storage_class(draft, client, shared), "storage classes")
+        except Refused as refusal:
+            return refusal.problems
+        if shared and not draft.get("cache.storageClass"):
+            advice = (
+                "The default storage class is used. If it is not ReadWriteMany, set storageClass."
+            )
+            draft.set("cache.type", "claim", advice)
+        return []
+
+    def _plan(self, recipe: Recipe) -> Plan:
+        """The plan as it will be once the secrets that it needs are set."""
+        weights = recipe.settings.weights
+        facts = [recipe.catalogue.checkpoints.get(item.repo) for item in recipe.checkpoints]
+        is_gated = any(item and item.gated for item in facts)
+        if is_gated and not (weights.mirror or weights.token_secret):
+            self.draft.secrets.append("hfToken")
+        try:
+            return plan_stack(self._stack())
+        except Refused as refusal:
+            needed = [problem.key for problem in refusal.problems if problem.key in SECRET_KEYS]
+            # A key that is refused while we supply it is one that this target cannot use.
+            self.draft.secrets = sorted({*self.draft.secrets} ^ {*needed})
+        return plan_stack(self._stack())
+
+    def _reviewed(self, plan: Plan, recipe: Recipe, is_online: bool) -> tuple[Plan, list[Problem]]:
+        """The checks know an installed operator when they see one, so they are asked."""
+        problems = review(plan, offline=not is_online).problems
+        installed = [
+            name
+            for name in recipe.catalogue.operators
+            if self.draft.get(key := f"operators.{name}.install") is None
+            and any(problem.key == key and problem.severity == "error" for problem in problems)
+        ]
+        if not installed:
+            return plan, problems
+        for name in installed:
+            self.draft.set(f"operators.{name}.install", False, f"The cluster already runs {name}.")
+        plan = plan_stack(self._stack())
+        return plan, review(plan).problems

@@ -1,0 +1,89 @@
+"""Runs the smoke test outside an update: as a Job in the cluster, or from here at a URL."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..components._scripts.job_io import Fatal
+from ..components._scripts.smoke import REQUEST_SECONDS, ask
+from ..components._smoke.args import SmokeSettings
+from ..components._smoke.kvd import with_kvd_counters
+from ..components._smoke.objects import smoke_job
+from ..inputs._problems import Refused
+from ..kube._client import SERVICE
+from ..kube._jobs import run_once
+from ..kube._waiting import WaitFailed
+from ..stacks._config.stack import read_stack_file
+from ..stacks._plan.base import Plan
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ..stacks._plan.planner import plan_stack
+from ._terminal import say
+
+# They read the router's own routes and the workers' pods, which an address alone does not reach.
+_INSIDE_ONLY = ("roles", "kvd")
+_URL_SETTLE_SECONDS = 10
+
+
+def run_smoke(
+    file: Path | None, url: str | None, key: str | None, model: str | None, overrides: SmokeSettings
+) -> dict[str, Any]:
+    plan = _plan(file, overrides) if file else None
+    if plan and url is None:
+        return _as_job(plan, model)
+    settings = plan.stack.settings.smoke if plan else overrides
+    return _from_here(url or "", key, model, settings, plan)
+
+
+def _plan(file: Path, overrides: SmokeSettings) -> Plan:
+
+    stack = read_stack_file(file)
+    merged = stack.settings.smoke.model_copy(update=overrides.model_dump(exclude_unset=True))
+    return plan_stack(replace(stack, settings=stack.settings.model_copy(update={"smoke": merged})))
+
+
+def _from_here(
+    url: str, key: str | None, model: str | None, settings: SmokeSettings, plan: Plan | None
+) -> dict[str, Any]:
+
+    claims = plan.recipe.common.smoke if plan else {"text": True, "streaming": True}
+    claimed = [name for name, on in claims.items() if on and name not in _INSIDE_ONLY]
+    checks = claimed if settings.checks is None else settings.checks
+    try:
+        result = ask(
+            url,
+            model or (plan.recipe.served_model if plan else None),
+            checks,
+            key,
+            say,
+            settle_seconds=settings.settle_timeout or _URL_SETTLE_SECONDS,
+            request_seconds=settings.request_timeout or REQUEST_SECONDS,
+            judge_content=not plan or plan.recipe.speculation != "synthetic",
+        )
+    except Fatal as failure:
+        raise WaitFailed(str(failure)) from None
+    if "kvd" in checks:
+        result["notes"].append("kvd's counters were not read; leave out --url for that")
+    return result
+
+
+def _as_job(plan: Plan, model: str | None) -> dict[str, Any]:
+
+    if not isinstance(plan, KubernetesPlan):
+        raise Refused.because(
+            "platform", "has no cluster for a Job. Add --url with the stack's `endpoint` output."
+        )
+    if plan.stack.settings.paused:
+        raise Refused.because("paused", "there is nothing to ask. Remove it and run `pulumi up`.")
+    client = plan.connect()
+    args = plan.smoke.model_copy(update={"model": model} if model else {})
+    if client.get(SERVICE, plan.endpoint.name, args.namespace) is None:
+        raise WaitFailed(
+            f"{args.name} has no Service in {args.namespace} at {client.server}.\n"
+            "  Next: run `pulumi up`, or see how far it is with `kimi-serving status`."
+        )
+    job = smoke_job(args)
+    messages = run_once(client, job.objects(), job.timeout_seconds, say)
+    if not any(messages):
+        raise WaitFailed("The Job's pod went before its result was read.\n  Next: run this again.")
+    return with_kvd_counters(client, args, json.loads(max(messages)))

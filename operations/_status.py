@@ -1,0 +1,175 @@
+"""What a deployed stack is doing now, by the same diagnosis as the watch. It only reads."""
+
+import json
+import shlex
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..components._endpoint.exposure import balancer_address, exposure_objects, public_url
+from ..components._pre_pull.objects import PRE_PULL
+from ..kube import _labels as labels
+from ..kube._client import JOB, POD, SERVICE, Client, Kind, is_kubeconfig_text
+from ..kube._diagnosis import phase_of
+from ..kube._faults import CONTROLLER_ROUND, Fault, gpus_held
+from ..kube._jobs import job_state
+from ..kube._objects import (
+    KubeObject,
+    container_statuses,
+    dig,
+    is_deleting,
+    is_finished,
+    is_ready,
+    labels_of,
+    name_of,
+)
+from ..kube._rollout import RolePods, Rollout, Survey, Surveyor
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+
+
+@dataclass(frozen=True)
+class Status:
+    fields: dict[str, Any]
+    faults: list[Fault]
+
+    @property
+    def is_well(self) -> bool:
+        return self.fields["state"] not in ("failing", "not deployed")
+
+    def as_json(self) -> dict[str, Any]:
+        faults = [
+            {"kind": f.kind, "pod": f.pod, "reason": f.reason, "log": f.log, "next": f.next_step}
+            for f in self.faults
+        ]
+        return {**self.fields, "faults": faults}
+
+
+def read_status(plan: KubernetesPlan, client: Client) -> Status:
+    name, namespace = plan.name, plan.namespace
+    pods = [
+        pod
+        for pod in client.each(POD, namespace, {labels.NAME: name})
+        if labels.ENGINE in labels_of(pod) and not is_finished(pod)
+    ]
+    planned = plan.workload.rollout(plan.engine.load_timeout_seconds)
+    engine = client.get(planned.engine_kind, planned.engine_name, namespace)
+    is_applied = engine is not None and _has_all_of(engine, plan.workload.engine)
+    # A file that has been edited since the last update says nothing about what should be running.
+    rollout = planned if is_applied else _as_running(planned, pods)
+    survey = Surveyor(client, rollout, afresh=False).look() if rollout else None
+    faults = list(survey.faults) if survey else []
+    jobs = {}
+    for job in client.each(JOB, namespace, {labels.NAME: name}):
+        # A pre-pull is only a head start, and its failure is nobody's.
+        if labels_of(job["spec"]["template"]).get(labels.ROLE) != PRE_PULL:
+            jobs[name_of(job)], found = job_state(client, job)
+            faults += found
+    service = client.get(SERVICE, plan.endpoint.name, namespace)
+    paused = plan.stack.settings.paused
+    busy = bool(pods or engine) or any(state != "done" for state in jobs.values())
+    # The slower signs take a history to judge, so they are listed and decide nothing.
+    if any(fault.patience <= CONTROLLER_ROUND for fault in faults):
+        state = "failing"
+    elif survey and survey.done:
+        state = "ready"
+    elif busy:
+        state = "changing"
+    else:
+        state = "paused" if paused and service else "not deployed"
+    fields = {
+        "name": name,
+        "namespace": namespace,
+        "state": state,
+        "matchesFile": state == "paused" if paused else is_applied,
+        "endpoint": _endpoint(plan, client) if service else None,
+        "auth": plan.endpoint.auth,
+        "internalEndpoint": plan.endpoint.internal_url if service else None,
+        "portForward": _port_forward(plan, client, service) if service else None,
+        "engine": rollout.engine_name if rollout else None,
+        "generation": engine["metadata"]["generation"] if engine else None,
+        "gpus": gpus_held(pods),
+        "roles": _roles(survey) if survey else [],
+        "oldPods": [_pod(pod) for pod in survey.old] if survey else [],
+        "jobs": jobs,
+    }
+    return Status(fields, faults)
+
+
+def _has_all_of(live: KubeObject, planned: KubeObject) -> bool:
+    def marks(value: Any) -> list[str]:
+        if isinstance(value, list):
+            return [mark for item in value for mark in marks(item)]
+        if not isinstance(value, dict):
+            return []
+        own = [json.dumps([k, value[k]]) for k in (labels.REVISION, "replicas") if k in value]
+        return [*own, *marks([value[key] for key in sorted(value)])]
+
+    # The revisions cover everything but the counts.
+    return marks(live["spec"]) == marks(planned["spec"])
+
+
+def _as_running(planned: Rollout, pods: list[KubeObject]) -> Rollout | None:
+    """The newest pods, taken for what was asked."""
+    alive = [pod for pod in pods if not is_deleting(pod)]
+    found = [labels_of(p) for p in sorted(alive, key=lambda p: p["metadata"]["creationTimestamp"])]
+    if not found:
+        return None
+    engine = found[-1][labels.ENGINE]
+    pairs = [(f[labels.ROLE], f[labels.REVISION]) for f in found if f[labels.ENGINE] == engine]
+    newest = sorted(dict(pairs).items())
+    roles = tuple(RolePods(*pair, pairs.count(pair)) for pair in newest)
+    return replace(planned, engine_name=engine, roles=roles)
+
+
+def _endpoint(plan: KubernetesPlan, client: Client) -> str:
+    """As the `endpoint` output has it. Until a load balancer has an address, the inner one."""
+    args = plan.endpoint
+    if args.expose is None:
+        return args.cluster_url
+    if args.expose.host:
+        return public_url(args.expose, args.expose.host)
+    way_in = next(iter(exposure_objects(args).values()))
+    live = client.get(Kind.of(way_in), name_of(way_in), args.namespace)
+    if live is None or not dig(live, "status", "loadBalancer", "ingress"):
+        return args.cluster_url
+    return public_url(args.expose, balancer_address(live["status"]))
+
+
+def _port_forward(plan: KubernetesPlan, client: Client, service: KubeObject) -> str:
+    port = service["spec"]["ports"][0]["port"]
+    file = plan.kubeconfig if plan.kubeconfig and not is_kubeconfig_text(plan.kubeconfig) else None
+    words = [
+        "kubectl",
+        *(["--kubeconfig", file] if file else []),
+        *(["--context", client.context] if client.context else []),
+        *["-n", plan.namespace, "port-forward", f"service/{name_of(service)}"],
+        f"{port}:{port}",
+    ]
+    return shlex.join(words)
+
+
+def _roles(survey: Survey) -> list[dict[str, Any]]:
+    return [
+        {
+            "role": role.role,
+            "revision": role.revision,
+            "ready": sum(map(is_ready, pods)),
+            "wanted": role.count,
+            "gpus": gpus_held(pods),
+            "restarts": sum(map(_restarts, pods)),
+            "pods": [_pod(pod) for pod in pods],
+        }
+        for role, pods in survey.current.items()
+    ]
+
+
+def _restarts(pod: KubeObject) -> int:
+    return sum(status["restartCount"] for status in container_statuses(pod))
+
+
+def _pod(pod: KubeObject) -> dict[str, Any]:
+    return {
+        "name": name_of(pod),
+        "node": pod["spec"].get("nodeName"),
+        "phase": phase_of(pod),
+        "restarts": _restarts(pod),
+    }

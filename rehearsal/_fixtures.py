@@ -1,0 +1,137 @@
+"""Giving the embedded cluster what a stack expects to find: nodes, classes, claims, Secrets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..components._cache.args import namespace_object
+from ..components._engine.workload import PodGroup
+from ..components._pod_parts import HOSTNAME
+from ..kube._client import STORAGE_CLASS, Kind
+from ..kube._objects import KubeObject, containers_of, dig, gpus_of, name_of
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ._embedded import EmbeddedCluster
+from ._endpoint import add_endpoint_fixtures
+from ._hardware import CPU_NODE, add_cpu_node, add_gpu_node, add_node, add_storage_class
+
+_DUMMY = "rehearsal-not-a-real-secret"
+
+
+def add_fixtures(cluster: EmbeddedCluster, plan: KubernetesPlan) -> list[str]:
+    """Returns a line for each thing that it made up."""
+    documents = [*plan.documents(), *plan.platform.objects(plan.engine)]
+    notes = [
+        *_nodes(cluster, plan, documents),
+        *_storage_classes(cluster, documents),
+        # First, since nginx needs a real certificate and not a dummy.
+        *add_endpoint_fixtures(cluster.client, plan.endpoint),
+        *_named_objects(cluster, plan, documents),
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def _found(content: Any, key: str) -> Iterator[Any]:
+    """Every value under `key`, at any depth."""
+    children = content.values() if isinstance(content, dict) else content
+    if isinstance(content, dict) and key in content:
+        yield content[key]
+    for child in children if isinstance(content, dict | list) else ():
+        yield from _found(child, key)
+
+
+def _required_labels(spec: KubeObject) -> dict[str, list[str]]:
+    """Label to the values that would satisfy the pod."""
+    required = {key: [value] for key, value in spec.get("nodeSelector", {}).items()}
+    affinity = dig(
+        spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    for term in dig(affinity, "nodeSelectorTerms", 0, "matchExpressions", default=[]):
+        if term["operator"] in ("In", "Exists"):
+            required[term["key"]] = term.get("values", ["true"])
+    return required
+
+
+def _devices(group: PodGroup) -> dict[str, str]:
+    limits = [dig(item, "resources", "limits", default={}) for item in containers_of(group.spec)]
+    return {name: "64" for amounts in limits for name in amounts if "/" in name}
+
+
+def _nodes(
+    cluster: EmbeddedCluster, plan: KubernetesPlan, documents: list[KubeObject]
+) -> list[str]:
+    client, gpu, kind = cluster.client, plan.recipe.gpu, plan.recipe.target.gpu
+    gpu_nodes: dict[str, dict[str, str]] = {}
+    devices: dict[str, str] = {}
+    for group in plan.workload.groups:
+        if per_pod := gpus_of(group.spec):
+            required = _required_labels(group.spec)
+            count = -(-group.pods // max(1, gpu.per_node // per_pod))
+            fresh = [f"{kind}-{len(gpu_nodes) + index}" for index in range(count)]
+            devices |= _devices(group)
+            for name in required.pop(HOSTNAME, fresh):
+                gpu_nodes.setdefault(name, {}).update({k: v[0] for k, v in required.items()})
+    cpu_nodes: dict[str, dict[str, str]] = {CPU_NODE: {}}
+    others = [group.spec for group in plan.workload.groups if not gpus_of(group.spec)]
+    others += [dig(item, "spec", "template", "spec") for item in documents if item["kind"] == "Job"]
+    for spec in others:
+        required = _required_labels(spec)
+        for name in required.pop(HOSTNAME, [CPU_NODE]):
+            nodes = gpu_nodes if name in gpu_nodes else cpu_nodes
+            wanted = {
+                k: v[0] for k, v in required.items() if k not in gpu.labels or name in gpu_nodes
+            }
+            nodes.setdefault(name, {}).update(wanted)
+    add_cpu_node(client, cluster.log_port, cpu_nodes.pop(CPU_NODE))
+    for name, labels in cpu_nodes.items():
+        add_node(client, cluster.log_port, name, labels)
+    for name, labels in gpu_nodes.items():
+        add_gpu_node(client, cluster.log_port, name, gpu, labels, devices)
+    named = {f"simulated {kind} nodes": gpu_nodes, "simulated CPU nodes": cpu_nodes}
+    return [f"{what}: {', '.join(nodes)}" for what, nodes in named.items() if nodes]
+
+
+def _storage_classes(cluster: EmbeddedCluster, documents: list[KubeObject]) -> list[str]:
+    names = sorted(set(filter(None, _found(documents, "storageClassName"))))
+    for name in names:
+        if not cluster.client.get(STORAGE_CLASS, name):
+            add_storage_class(cluster.client, name)
+    return [f"storage class {name}: local folders" for name in names]
+
+
+def _named_objects(
+    cluster: EmbeddedCluster, plan: KubernetesPlan, documents: list[KubeObject]
+) -> list[str]:
+    """The claims, Secrets and ConfigMaps that the stack names and does not create."""
+    claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "8Ti"}}}
+    wanted: dict[tuple[str, str], KubeObject] = {
+        ("PersistentVolumeClaim", name): {"spec": claim} for name in _found(documents, "claimName")
+    }
+    references = [
+        *(("Secret", item["name"], [item["key"]]) for item in _found(documents, "secretKeyRef")),
+        *(("Secret", name, ["tls.crt", "tls.key"]) for name in _found(documents, "secretName")),
+        *(
+            ("Secret", item["name"], [".dockerconfigjson"])
+            for items in _found(documents, "imagePullSecrets")
+            for item in items
+        ),
+        *(
+            ("ConfigMap", item["name"], [item["key"]])
+            for item in _found(documents, "configMapKeyRef")
+        ),
+        *(
+            ("ConfigMap", item["name"], [entry["key"] for entry in item.get("items", [])])
+            for item in _found(documents, "configMap")
+        ),
+    ]
+    for kind, name, keys in references:
+        field = "stringData" if kind == "Secret" else "data"
+        wanted.setdefault((kind, name), {field: {}})[field] |= dict.fromkeys(keys, _DUMMY)
+    for item in documents:
+        wanted.pop((item["kind"], name_of(item)), None)
+    namespace = plan.namespace
+    if wanted:
+        cluster.client.apply(namespace_object(namespace), "rehearsal")
+    for (kind, name), content in wanted.items():
+        item = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **content}
+        if not cluster.client.get(Kind("v1", kind), name, namespace):
+            cluster.client.request("POST", Kind("v1", kind).path(namespace), item)
+    return [f"{kind} {name}: made up" for kind, name in wanted]

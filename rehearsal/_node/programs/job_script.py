@@ -1,0 +1,34 @@
+"""Our own Job scripts run for real."""
+
+import sys
+
+from ....components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
+from ..container import Container
+from .base import Process, Program
+from .trusted import is_trusted
+
+
+def is_our_script(container: Container) -> bool:
+    """Whether the container runs one of our modules, and its files are exactly ours."""
+    if len(container.argv) != 3 or container.argv[:2] != ["python3", "-m"]:
+        return False
+    package, _, module = container.argv[2].partition(".")
+    if package != SCRIPTS_PACKAGE or not module.isidentifier():
+        return False
+    folder = container.working_folder / package
+    if not (folder / f"{module}.py").is_file() or list(container.working_folder.iterdir()) != [
+        folder
+    ]:
+        return False
+    mounted = {file.name: file.read_text() for file in folder.iterdir() if file.is_file()}
+    if all(is_trusted(container.simulation.folder, text) for text in mounted.values()):
+        return True
+    return (SCRIPTS_FOLDER / f"{module}.py").is_file() and mounted == script_files(module)
+
+
+def start(container: Container) -> Program | None:
+    return (
+        Process(container, [sys.executable, "-B", *container.argv[1:]])
+        if is_our_script(container)
+        else None
+    )

@@ -1,0 +1,85 @@
+"""The checks that every platform has, which read the stack's config alone."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ...components._check import Check
+from ...inputs._plain_data import leaves
+from ...inputs._problems import Problem, printable, warning
+from .._plan.base import Plan
+from .._plan.kubernetes.plan import KubernetesPlan
+
+_PLACEHOLDER = re.compile(
+    r"<[A-Z][A-Z0-9]*([-_ ][A-Z0-9]+)+>|\[[A-Z]{2,}([-_][A-Z]{2,})+\]"
+    r"|(?i:(?:^|(?<=[/:=<\[]))(your[-_][-\w]+|(change|replace)[-_]?me\b))"
+)
+# A lone <word> may be one of a model's own tokens where a flag takes those.
+_LONE_PLACEHOLDER = re.compile(r"^<[-\w ]+>$")
+_ABOUT_PROMPTS = re.compile(r"token|stop|template|prompt|tag|reason|think", re.IGNORECASE)
+_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}|\bnvapi-[-\w]{30,}")
+_SECRET_NAME = r"(?:\w*[-_])?(?:token|secret|password|api[-_]?key)"
+_SECRET_CHANGE = re.compile(rf"((?:--|env[. ])(?:[-\w]*-)?{_SECRET_NAME}) .*", re.IGNORECASE)
+
+
+def placeholders(plan: Plan) -> list[Problem]:
+    """In stack config, or else in what a recipe of the user's own has put into the roles."""
+    roles = plan.engine.roles if isinstance(plan, KubernetesPlan) else {}
+    recipes = leaves({name: role.given() for name, role in roles.items()}, "recipes")
+    return list(_placeholders(leaves(plan.stack.settings.given()))) or list(_placeholders(recipes))
+
+
+def _placeholders(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
+    for key, value in values:
+        name = key.rpartition(".")[2]
+        is_prompt = ".args." in key and _ABOUT_PROMPTS.search(key.partition(".args.")[2])
+        if not isinstance(value, str) or is_prompt or name == "kubeconfig":
+            continue
+        if found := _PLACEHOLDER.search(value) or _LONE_PLACEHOLDER.search(value):
+            message = f"{found[0][:80]} is a placeholder. Put your own value there."
+            yield Problem(key, message)
+
+
+def plain_tokens(plan: Plan) -> list[Problem]:
+    groups = plan.workload.groups if isinstance(plan, KubernetesPlan) else []
+    recipes = leaves({group.role: group.spec for group in groups}, "recipes")
+    return list(_plain_tokens(leaves(plan.stack.settings.given()))) or list(_plain_tokens(recipes))
+
+
+def _plain_tokens(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
+    for key, value in values:
+        if isinstance(value, str) and (found := _TOKEN.search(value)):
+            secret = "hfToken" if found[0].startswith("hf_") else "ngcApiKey"
+            yield Problem(
+                key,
+                "holds a token in plain text. Remove it, revoke it if it was committed, and run: "
+                f"pulumi config set --secret {secret}",
+            )
+
+
+def validation(plan: Plan) -> Iterator[Problem]:
+    target = plan.recipe.target
+    if target.validation != "validated":
+        yield warning("", f"{target} is {target.validation}. {target.validation_note}".strip())
+
+
+CONFIG_CHECKS = (
+    Check(
+        "placeholders",
+        "config",
+        placeholders,
+        "`<PREFILL_NODE>`, `your-storage-class-name`, `[BUCKET-NAME]` and the like.",
+    ),
+    Check("plain-token", "config", plain_tokens, "A Hugging Face or NGC token in any value."),
+    Check(
+        "validation",
+        "config",
+        validation,
+        "Warns that the vendor calls the target experimental, or never validated it.",
+    ),
+)
+
+
+def without_secrets(change: str) -> str:
+    """A summary is posted on pull requests, so a value that may be secret is left out of it."""
+    return printable(_SECRET_CHANGE.sub(r"\1 changes", change))

@@ -1,0 +1,223 @@
+"""Checks a plan against what CoreWeave's API says."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ....components._check import Check
+from ....components._platforms.coreweave.api import Api
+from ....components._platforms.coreweave.args import Body
+from ....components._platforms.coreweave.lifecycle import is_lost, name_taken
+from ....components._platforms.coreweave.specs import (
+    DELETING,
+    DEPLOYMENT,
+    GATEWAY,
+    Kind,
+    describe,
+    id_of,
+    is_marked,
+    status_of,
+    takes_our_requests,
+)
+from ....inputs._problems import Problem, suggest
+from ....kube._objects import dig
+from ..._plan.base import Outputs
+from ..._plan.coreweave.plan import CoreWeavePlan
+
+Found = list[Problem] | None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The organization's state, read once."""
+
+    plan: CoreWeavePlan
+    previous: Outputs
+    items: Mapping[Kind, list[Body]]
+    parameters: Mapping[Kind, Body]
+
+    @classmethod
+    def read(cls, plan: CoreWeavePlan, previous: Outputs) -> "Facts":
+        api, kinds = Api(attempts=5), (GATEWAY, DEPLOYMENT)
+        items = {kind: api.each(kind) for kind in kinds}
+        return cls(plan, previous, items, {kind: api.parameters(kind) for kind in kinds})
+
+    def adopted_id(self, kind: Kind) -> str | None:
+        return (self.plan.gateway if kind is GATEWAY else self.plan.deployment).adopt
+
+    def wanted_name(self, kind: Kind) -> str:
+        return (self.plan.gateway if kind is GATEWAY else self.plan.deployment).name
+
+    def is_ours(self, kind: Kind, item: Body) -> bool:
+        known = (self.adopted_id(kind), self.previous.get(f"{kind.name}Id"))
+        return id_of(item) in known or is_marked(item, self.plan.stack.identity)
+
+    def ours(self, kind: Kind) -> Body | None:
+        """The one that the stack has, or will adopt."""
+        if adopted := self.adopted_id(kind):
+            return next((item for item in self.items[kind] if id_of(item) == adopted), None)
+        own = [item for item in self.items[kind] if self.is_ours(kind, item)]
+        return max(own, key=lambda i: i["spec"]["name"] == self.wanted_name(kind), default=None)
+
+    def stays(self, kind: Kind) -> Body | None:
+        """The same, unless it will be replaced."""
+        item = self.ours(kind)
+        if item is None or self.adopted_id(kind):
+            return item
+        return None if is_lost(item) or item["spec"]["name"] != self.wanted_name(kind) else item
+
+    def runtime(self, *path: str) -> Body | None:
+        return dig(self.parameters[DEPLOYMENT], "runtimeParameters", *path)
+
+    def versions(self) -> Body | None:
+        return self.runtime("runtimeEngineOptions", self.plan.deployment.engine, "versions")
+
+
+def _organization(facts: Facts) -> Found:
+    """A wrong id would open the bucket to another organization, and close it to this one."""
+    items = facts.items[GATEWAY] + facts.items[DEPLOYMENT]
+    actual = next(filter(None, (item["spec"].get("organizationId") for item in items)), None)
+    given = facts.plan.staging.bucket.org_id
+    if actual is None:
+        return None
+    advice = f"got {given!r}, and the token belongs to {actual!r}. Correct one of them."
+    return [] if actual == given else [Problem("coreweave.orgId", advice)]
+
+
+def _zone(facts: Facts) -> Found:
+    zone, zones = facts.plan.gateway.zone, facts.parameters[GATEWAY].get("zones")
+    if facts.plan.gateway.adopt or zone in dig(facts.stays(GATEWAY), "spec", "zones", default=[]):
+        return []
+    if not zones:
+        return None
+    advice = f"{zone} has no Dedicated Inference. Use one of: {', '.join(zones)}."
+    return [] if zone in zones else [Problem("coreweave.zone", advice)]
+
+
+def _instance_type(facts: Facts) -> Found:
+    """The list is empty until the organization has a gateway."""
+    wanted = facts.plan.deployment.instance_type
+    offered = dig(facts.parameters[DEPLOYMENT], "resourceParameters", "instanceTypes")
+    if dig(facts.stays(DEPLOYMENT), "spec", "resources", "instanceType") == wanted:
+        return []
+    if not offered:
+        return None
+    advice = (
+        f"CoreWeave offers you no {wanted}, only {', '.join(offered)}. "
+        "Try another `coreweave.zone`, or ask its support."
+    )
+    return [] if wanted in offered else [Problem("gpu", advice)]
+
+
+def _engine_version(facts: Facts) -> Found:
+    engine, version = facts.plan.deployment.engine, facts.plan.deployment.engine_version
+    key, versions = "coreweave.engineVersion", facts.versions()
+    if versions is None:
+        engines = facts.runtime("runtimeEngineOptions")
+        advice = f"CoreWeave offers you no {engine}. Ask its support."
+        return [Problem("engine", advice)] if engines else None
+    usable = [v for v in versions if dig(versions, v, "lifecycle") != "LIFECYCLE_DEPRECATED"]
+    if version in usable:
+        return []
+    state = "deprecated" if version in versions else "not offered"
+    advice = f"{engine} {version} is {state}. Use one of: {', '.join(usable)}."
+    # What runs already must stay possible to scale and to pause.
+    running = dig(facts.stays(DEPLOYMENT), "spec", "runtime", "version") == version
+    return [Problem(key, advice, "warning" if running else "error")]
+
+
+def _engine_keys(facts: Facts) -> Found:
+    args = facts.plan.deployment
+    options = dig(facts.versions(), args.engine_version)
+    if options is None:
+        return None
+    problems = []
+    for section, names, allowed in (
+        ("args", args.engine_config, options.get("configOptions") or {}),
+        ("env", args.engine_env, options.get("envOptions") or {}),
+    ):
+        problems += [
+            Problem(
+                f"workers.{section}.{name}",
+                f"{args.engine} {args.engine_version} does not allow it. "
+                + (suggest(name, allowed) if allowed else "Remove it with `null`."),
+            )
+            for name in names
+            if name not in allowed
+        ]
+    return problems
+
+
+def _name_taken(facts: Facts) -> Found:
+    return [
+        Problem("name", name_taken(kind, item))
+        for kind, items in facts.items.items()
+        for item in items
+        if item["spec"]["name"] == facts.wanted_name(kind) and status_of(item) != DELETING
+        if not facts.adopted_id(kind) and not facts.is_ours(kind, item)
+    ]
+
+
+def _adoption(facts: Facts) -> Found:
+    problems = []
+    for kind in facts.items:
+        key, id_, item = f"coreweave.{kind.name}Id", facts.adopted_id(kind), facts.ours(kind)
+        if id_ and is_lost(item):
+            state = f"is {describe(item)}" if item else "does not exist"
+            problems.append(
+                Problem(key, f"the {kind.name} {id_} {state}. Correct or remove the key.")
+            )
+        elif id_ and item and kind is GATEWAY and not takes_our_requests(item):
+            advice = "it must have `coreWeaveAuth` and `bodyBasedRouting`. Use another gateway."
+            problems.append(Problem(key, advice))
+    adopted = facts.ours(DEPLOYMENT) if facts.adopted_id(DEPLOYMENT) else None
+    gateway = facts.stays(GATEWAY)
+    if adopted and adopted["spec"]["gatewayIds"] != [gateway and id_of(gateway)]:
+        advice = (
+            f"the deployment leaves the gateway {', '.join(adopted['spec']['gatewayIds'])}, so "
+            "its address changes. To keep it, set `coreweave.gatewayId`."
+        )
+        problems.append(Problem("coreweave.deploymentId", advice, "warning"))
+    return problems
+
+
+def _traffic(facts: Facts) -> Found:
+    gateway, args = facts.stays(GATEWAY), facts.plan.deployment
+    sharing = [
+        item["spec"]["name"]
+        for item in facts.items[DEPLOYMENT]
+        if gateway and id_of(gateway) in item["spec"]["gatewayIds"]
+        if dig(item, "spec", "model", "name") == args.served_model
+        if not facts.is_ours(DEPLOYMENT, item) and not item["spec"].get("disabled")
+    ]
+    advice = (
+        f"{args.served_model} is also served by {', '.join(sharing)}, so they share its requests "
+        "and the smoke test's answer may be theirs."
+    )
+    if sharing:
+        return [Problem("coreweave.trafficWeight", advice, "warning")]
+    advice = "0 may stop all traffic, the smoke test's too. A lone deployment should have 100."
+    return [] if args.traffic_weight else [Problem("coreweave.trafficWeight", advice, "warning")]
+
+
+API_CHECKS = (
+    Check("organization", "api", _organization, "An `orgId` that is not the token's."),
+    Check("zone", "api", _zone, "A zone without Dedicated Inference."),
+    Check("instance-type", "api", _instance_type, "A GPU that you are not offered."),
+    Check(
+        "engine-version",
+        "api",
+        _engine_version,
+        "An engine version that is not offered, or is deprecated.",
+    ),
+    Check(
+        "engine-keys", "api", _engine_keys, "A flag or variable that the version does not allow."
+    ),
+    Check("name-taken", "api", _name_taken, "A name that something else has."),
+    Check("adoption", "api", _adoption, "An adopted id that is missing or unusable."),
+    Check(
+        "traffic",
+        "api",
+        _traffic,
+        "Warns of other deployments of the model on the gateway, and of a weight of 0.",
+    ),
+)

@@ -1,0 +1,80 @@
+"""Reviews a CoreWeave plan: the config, then what the API and the bucket say."""
+
+from collections.abc import Iterator
+
+from ....components._check import Check
+from ....components._platforms.coreweave.access import CoreWeaveError
+from ....inputs._problems import Problem, warning
+from ..._plan.base import Outputs
+from ..._plan.coreweave.plan import CoreWeavePlan
+from ..._plan.explain import departures
+from ..config_values import CONFIG_CHECKS, without_secrets
+from ..runner import CheckRunner, Review
+from .api import API_CHECKS, Facts
+from .bucket import BUCKET_CHECKS, BucketState
+from .cost import change_lines, gpus_line, weights_line
+
+_PAUSE_UNCONFIRMED = (
+    "CoreWeave does not document when a disabled deployment stops billing. Confirm it in the "
+    "Cloud Console, or use `pulumi destroy`, which keeps the weights too."
+)
+
+
+def _reachable(error: CoreWeaveError | None) -> Iterator[Problem]:
+    if error:
+        advice = "To preview without CoreWeave, set `cluster.offline: true`."
+        yield Problem("coreweave", f"{error} {advice}")
+
+
+CHECKS = (
+    *CONFIG_CHECKS,
+    Check(
+        "reachable", "connection", _reachable, "A refused token, or an API that does not answer."
+    ),
+    *API_CHECKS,
+    *BUCKET_CHECKS,
+)
+
+
+def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> Review:
+    runner, bucket = CheckRunner(CHECKS, plan.stack.settings.checks.skip), BucketState(plan)
+    runner.run("config", plan)
+    if plan.deployment.paused:
+        runner.problems.append(warning("paused", _PAUSE_UNCONFIRMED))
+    facts = None if offline else _reach(runner, plan, previous)
+    if facts:
+        runner.run("api", facts)
+        runner.run("bucket", bucket)
+    where = plan.staging.bucket
+    return runner.review(
+        [
+            f"CoreWeave: organization {where.org_id}, zone {where.zone}",
+            *bucket.summary,
+            weights_line(plan, bucket.diff),
+            gpus_line(plan, previous, facts),
+            *(change_lines(facts) if facts else ["Outage: not known without asking CoreWeave."]),
+            *(f"Departs from the published recipe: {line}" for line in _departures(plan)),
+        ]
+    )
+
+
+def api_problems(plan: CoreWeavePlan, previous: Outputs) -> list[Problem]:
+    runner = CheckRunner(CHECKS, plan.stack.settings.checks.skip)
+    runner.run("api", Facts.read(plan, previous))
+    return runner.problems
+
+
+def _reach(runner: CheckRunner, plan: CoreWeavePlan, previous: Outputs) -> Facts | None:
+    try:
+        facts = Facts.read(plan, previous)
+    except CoreWeaveError as error:
+        runner.run("connection", error)
+        return None
+    runner.run("connection", None)
+    return facts
+
+
+def _departures(plan: CoreWeavePlan) -> list[str]:
+    published, used = plan.recipe.common.options["engineVersion"], plan.deployment.engine_version
+    version = [] if used == published else [f"engineVersion {published} -> {used}"]
+    return [*version, *map(without_secrets, departures(plan.recipe))]

@@ -1,0 +1,123 @@
+"""Whether the nodes can take the pods that the update starts."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....inputs._problems import Problem, counted, listed, warning
+from ....kube._objects import dig, gpus_of, values_under
+from ....kube._scheduling import (
+    HOSTNAME,
+    Amounts,
+    Demand,
+    Node,
+    Shortage,
+    amount_text,
+    pinned_hosts,
+    shortage,
+)
+from .cluster_state import ClusterState
+from .fit import Fit, fit_of, unless_autoscaled
+
+_ARCH = "kubernetes.io/arch"
+# The device id of an MI355X's virtual function.
+_SAME_GPU = {"75b3": "75a3"}
+
+
+def _key(demands: Sequence[Demand]) -> str:
+    roles = [demand.role for demand in demands]
+    return roles[0] if len(roles) == 1 and roles != ["worker"] else "workers"
+
+
+def capacity(cluster: ClusterState) -> Iterator[Problem]:
+    fit = fit_of(cluster)
+    if found := shortage(fit.demands, fit.room):
+        advice = "Free or add nodes, or change `replicas`, `resources` or where the pods may run."
+        yield unless_autoscaled(cluster, _key(found.demands), f"{_explained(fit, found)} {advice}")
+    hosts = {node.labels.get(HOSTNAME) for node in fit.nodes.values()}
+    for job in cluster.context.helpers if fit.nodes else ():
+        if (pinned := pinned_hosts(job.spec)) and not pinned & hosts:
+            continue  # The check `nodes` names them.
+        reasons = [Demand(job.role, job.spec, {}, 1).barred_from(n) for n in fit.nodes.values()]
+        if all(reasons):
+            advice = "Change `jobs.nodeSelector` or `jobs.tolerations`."
+            message = f"no node can run the {job.role} pods: {_tally(reasons)}. {advice}"
+            yield unless_autoscaled(cluster, "jobs", message)
+
+
+def _explained(fit: Fit, found: Shortage) -> str:
+    needs = " and ".join(
+        f"{counted(demand.count, f'{demand.role} pod')} ({_sized(demand)} each)"
+        for demand in found.demands
+    )
+    demand = max(found.demands, key=lambda item: gpus_of(item.spec))
+    reasons = [_why_not(demand, node, fit.room[demand.role]) for node in fit.nodes.values()]
+    apart = any(one.shuns(other) for one in found.demands for other in found.demands)
+    return (
+        f"the update must place {needs}{', on separate nodes' if apart else ''}, and there is room "
+        f"for {found.room}. Of {counted(len(reasons), 'node')}: {_tally(reasons)}."
+    )
+
+
+def _sized(demand: Demand) -> str:
+    needs = {name: need for name, need in demand.requests.items() if name != "pods"}
+    return (
+        ", ".join(f"{amount_text(name, need)} {name}" for name, need in needs.items()) or "1 slot"
+    )
+
+
+def _why_not(demand: Demand, node: Node, room: Mapping[str, Amounts]) -> str:
+    if node.name not in room:
+        return demand.barred_from(node) or "taken by another of this stack's workers"
+    for name, need in sorted(demand.requests.items(), key=lambda item: "/" not in item[0]):
+        if node.allocatable.get(name, 0) < need:
+            return f"with too little {name} even when empty"
+        if room[node.name].get(name, 0) < need:
+            return f"where other pods hold the {name}"
+    return "with room"
+
+
+def _tally(reasons: Sequence[str | None]) -> str:
+    return listed(f"{count} {reason}" for reason, count in Counter(reasons).most_common())
+
+
+def spare_gpus(cluster: ClusterState) -> Iterator[Problem]:
+    if not cluster.lingering_pods() or shortage(fit_of(cluster).demands, fit_of(cluster).room):
+        return
+    fit = fit_of(cluster, old_engine_stays=True)
+    if found := shortage(fit.demands, fit.room):
+        yield unless_autoscaled(
+            cluster,
+            "platform",
+            "the new engine starts before the old one is deleted, and there is no spare room: "
+            f"{_explained(fit, found)} Run `pulumi up` with `paused: true`, then without it.",
+        )
+
+
+def hardware(cluster: ClusterState) -> Iterator[Problem]:
+    """The scheduler counts GPUs, whatever their model. The image and the weights do care."""
+    fit, recipe = fit_of(cluster), cluster.context.plan.recipe
+
+    def mismatch(demand: Demand, node: Node) -> str | None:
+        if not gpus_of(demand.spec):
+            return None
+        # A label that the pod selects on, or that the user took out of the selector, is settled.
+        settled = {*recipe.gpu.node_selector, *demand.spec.get("nodeSelector", {})}
+        settled |= set(values_under(dig(demand.spec, "affinity", "nodeAffinity"), "key"))
+        for key, value in {**recipe.gpu.labels, _ARCH: recipe.gpu.arch}.items():
+            has = node.labels.get(key, value)
+            if value and key not in settled and _SAME_GPU.get(has, has) != value:
+                return f"{key}={has}"
+        return None
+
+    if shortage(fit.demands, fit.room):
+        return
+    wrong = {mismatch(d, fit.nodes[n]) for d in fit.demands if d.count for n in fit.room[d.role]}
+    if not (others := listed(sorted(filter(None, wrong))) if wrong - {None} else None):
+        return
+    gpu = recipe.target.gpu
+    if shortage(fit.demands, fit.on(lambda demand, node: not mismatch(demand, node))):
+        message = f"too few of the free nodes are {gpu}; others have {others}. Add some, or name "
+        yield unless_autoscaled(cluster, "gpu", f"{message}the GPU that the cluster has.")
+    else:
+        advice = "Keep them off with `workers.nodeSelector`."
+        yield warning("gpu", f"workers may land on nodes that are not {gpu} ({others}). {advice}")

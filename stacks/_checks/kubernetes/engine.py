@@ -1,0 +1,218 @@
+"""What an engine would choke on once it has its GPUs. None of it needs a cluster."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from ....components._engine.pods import config_key, main_container
+from ....components._engine.workload import PodGroup
+from ....components._pod_parts import references
+from ....inputs._problems import Problem, counted, listed, suggest, warning
+from ....inputs._quantities import quantity
+from ....kube._objects import KubeObject, containers_of, dig, gpus_of
+from ....kube._scheduling import pinned_hosts
+from ..._plan.recipe import USER_LAYER
+from .context import CheckContext
+from .flags import engine_flags, environment, json_flag, parse_flags, words_of
+
+# Each way of splitting a model, under vLLM's name and SGLang's.
+_SPLITS = (
+    ("tensor-parallel-size", "tp-size", "tp"),
+    ("pipeline-parallel-size", "pp-size"),
+    ("data-parallel-size", "dp-size", "dp"),
+    ("prefill-context-parallel-size",),
+)
+# Prefill hands its KV cache to decode, which must read it the same way.
+_MUST_AGREE = (
+    *("block-size", "page-size", "kv-cache-dtype", "dtype", "served-model-name"),
+    *("mamba-ssm-cache-dtype", "disaggregation-transfer-backend", "speculative-algorithm"),
+)
+_DRAFT_KEYS = ("method", "model", "rejection_sample_method")
+# What LeaderWorkerSet, every operator and the kubelet add to a container.
+_INJECTED = re.compile(r"(LWS|KUBERNETES)_\w+|POD_(NAME|NAMESPACE|UID)")
+_GIB = Decimal(2**30)
+
+
+def fields(context: CheckContext) -> list[Problem]:
+    return context.pod_problems
+
+
+def parallelism(context: CheckContext) -> Iterator[Problem]:
+    for group in context.workers:
+        per_pod, flags = gpus_of(group.spec), engine_flags(context, group)
+        names = [name for split in _SPLITS for name in [n for n in flags if n in split][-1:]]
+        if "enable-dp-attention" in flags or "data-parallel-rank" in flags:
+            # Its data-parallel ranks share the tensor-parallel GPUs, or are other replicas.
+            names = [name for name in names if name not in _SPLITS[2]]
+        published = context.plan.recipe.merged(group.role).history
+        # Where the recipe has no such flag, a file that we cannot read holds the other factors.
+        is_whole = any(
+            not setting.layer.startswith(USER_LAYER)
+            for name in _SPLITS[0]
+            for setting in published.get(("args", name), [])
+        )
+        if not names and not is_whole:
+            continue
+        keys = [context.typed.role_key(config_key(group.role), f"args.{name}") for name in names]
+        typed = [key for key in keys if key in dict(context.typed.values)]
+        key = [*typed, *keys, f"{config_key(group.role)}.args"][0]
+        if bad := [name for name in names if not re.fullmatch("[1-9][0-9]{0,5}", flags[name])]:
+            if "$" not in flags[bad[0]]:
+                yield Problem(key, f"--{bad[0]} is {flags[bad[0]]!r}. Give a whole number.")
+            continue
+        used, held = math.prod(int(flags[name]) for name in names), per_pod * group.node_count
+        if used != held if is_whole else held % used:
+            product = " x ".join(f"{name} {flags[name]}" for name in names) or "no parallelism"
+            yield Problem(
+                key,
+                f"{product} = {counted(used, 'GPU')}, but a {group.role} replica has "
+                f"{counted(group.node_count, 'node')} x {counted(per_pod, 'GPU')} = {held}. "
+                "Make the two equal; `replicas` adds whole workers.",
+            )
+
+
+def pinned_nodes(context: CheckContext) -> Iterator[Problem]:
+    pinned = {group.role: pinned_hosts(group.spec) for group in context.workers}
+    prefill, decode = pinned.get("prefill"), pinned.get("decode")
+    if prefill and decode and len(prefill | decode) == 1:
+        host = min(decode)
+        yield Problem(
+            context.typed.key_of(host, "decode"),
+            f"prefill and decode are both pinned to {host}, but the KV handoff needs two nodes. "
+            "Give each its own.",
+        )
+        return
+    for group in context.workers:
+        hosts = pinned[group.role]
+        if hosts is not None and len(hosts) < group.node_count:
+            yield Problem(
+                context.typed.role_key(config_key(group.role), "nodes"),
+                f"a {group.role} replica spans {counted(group.node_count, 'node')}, but its "
+                f"selectors leave it {listed(sorted(hosts))}. Name more.",
+            )
+
+
+def synthetic(context: CheckContext) -> Iterator[Problem]:
+    """The `speculation` key guards itself. This is for a flag, a patch or a recipe."""
+    if context.settings.benchmark_only and not context.settings.expose:
+        return
+    for group in context.workers:
+        if is_synthetic(context, group):
+            yield Problem(
+                context.typed.role_key(config_key(group.role), "args.speculative-config"),
+                "fakes the acceptance of draft tokens, so answers would be wrong. Remove that, "
+                "or set `benchmarkOnly: true` with no `expose`.",
+            )
+
+
+def is_synthetic(context: CheckContext, group: PodGroup) -> bool:
+    config = json_flag(engine_flags(context, group), "speculative-config")
+    return config.get("rejection_sample_method") == "synthetic"
+
+
+def roles_agree(context: CheckContext) -> Iterator[Problem]:
+    if len(context.workers) != 2:
+        return
+    prefill, decode = (_handoff(context, group) for group in context.workers)
+    for path in (path for path in prefill if prefill[path] != decode[path]):
+        key = context.typed.role_key("decode", path)
+        if not any(typed.startswith(f"decode.{path}") for typed, _ in context.typed.values):
+            key = context.typed.role_key("prefill", path)
+        yield Problem(
+            key,
+            f"prefill has {prefill[path] or '(unset)'} and decode has {decode[path] or '(unset)'}, "
+            "but the two must agree. Set it once, under `workers`.",
+        )
+
+
+def _handoff(context: CheckContext, group: PodGroup) -> dict[str, str | None]:
+    flags = engine_flags(context, group)
+    draft = json_flag(flags, "speculative-config")
+    layout = "VLLM_SSM_CONV_STATE_LAYOUT"
+    return {
+        **{f"args.{n}": None if flags.get(n) == "auto" else flags.get(n) for n in _MUST_AGREE},
+        "args.speculative-config": " ".join(f"{k}={draft[k]}" for k in _DRAFT_KEYS if k in draft),
+        f"env.{layout}": environment(context, main_container(group.spec)).get(layout),
+    }
+
+
+def dangling_references(context: CheckContext) -> Iterator[Problem]:
+    platform = context.plan.platform
+    yield from platform.reference_problems(context.plan.workload)
+    for pod in context.pods:
+        volumes = [volume["name"] for volume in pod.spec.get("volumes", [])]
+        for container in containers_of(pod.spec):
+            where = f"the container {container['name']} of {pod.role}"
+            for name, text in _unknown_variables(container, pod.injected_env):
+                if name.startswith(platform.injected_env_prefixes):
+                    continue
+                yield Problem(
+                    context.typed.key_of(text, pod.key),
+                    f"{where} uses $({name}), and has no such variable before that point. "
+                    f"Set it under `env`, or write $$({name}) for the text itself.",
+                )
+            for mount in container.get("volumeMounts", []):
+                if mount["name"] not in volumes:
+                    yield Problem(
+                        context.typed.role_key(pod.key, "patch"),
+                        f"{where} mounts {mount['name']}, and the pod has no such volume. "
+                        + (suggest(mount["name"], volumes) if volumes else "Add it."),
+                    )
+
+
+def _unknown_variables(container: KubeObject, injected: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if container.get("envFrom"):
+        return
+    words = words_of(container)
+    # In a shell script, $(hostname) is a command.
+    is_script = any(re.fullmatch(r"(\S*/)?(ba|da|z)?sh", word) for word in words[:2])
+    texts = [(item.get("value", ""), item["name"]) for item in container.get("env", [])]
+    known: set[str | None] = set(injected)
+    for text, defines in [*texts, *((word, None) for word in words)]:
+        for name in references(text):
+            is_command = is_script and not defines and not name.isupper()
+            if name not in known and not is_command and not _INJECTED.fullmatch(name):
+                yield name, text
+        known.add(defines)
+
+
+def memory(context: CheckContext) -> Iterator[Problem]:
+    for group in context.workers:
+        key = context.typed.role_key(config_key(group.role), "resources.limits.memory")
+        for container in group.spec["containers"]:
+            parts = _memory_parts(context, group, container)
+            limit = dig(container, "resources", "limits", "memory")
+            ceiling = limit or dig(container, "resources", "requests", "memory")
+            if not ceiling or sum(parts.values()) <= quantity(ceiling):
+                continue
+            terms = " + ".join(f"{name} {_gib(size)}" for name, size in parts.items())
+            message = (
+                f"{terms}{f' = {_gib(sum(parts.values()))}' if len(parts) > 1 else ''}, but the "
+                f"container {container['name']} of {group.role} has a memory "
+                f"{'limit' if limit else 'request'} of {ceiling}. Raise that, or shrink the rest."
+            )
+            # /dev/shm alone is a cap that may never be reached, and a request is no cap at all.
+            is_certain = limit and set(parts) != {"/dev/shm"}
+            yield Problem(key, message) if is_certain else warning(key, message)
+
+
+def _memory_parts(
+    context: CheckContext, group: PodGroup, container: KubeObject
+) -> dict[str, Decimal]:
+    if container["name"] != "main":
+        return context.plan.platform.sidecar_memory(parse_flags(words_of(container)))
+    transfer = engine_flags(context, group).get("kv-transfer-config", "")
+    given = environment(context, container).get("LMCACHE_MAX_LOCAL_CPU_SIZE", "")
+    number = r"([0-9]{1,9}(?:\.[0-9]+)?)"
+    size = re.search(rf'max_local_cpu_size"\s*:\s*"?{number}', transfer) or re.match(number, given)
+    parts = {"LMCache": Decimal(size[1]) * _GIB} if size else {}
+    mounts = [m["name"] for m in container.get("volumeMounts", []) if m["mountPath"] == "/dev/shm"]
+    volumes = [item for item in group.spec.get("volumes", []) if item["name"] in mounts]
+    if shared := dig(volumes, 0, "emptyDir", "sizeLimit") or group.shared_memory:
+        parts["/dev/shm"] = quantity(shared)
+    return parts
+
+
+def _gib(size: Decimal | int) -> str:
+    return f"{float(round(size / _GIB, 1)):g}Gi"

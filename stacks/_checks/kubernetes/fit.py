@@ -1,0 +1,99 @@
+"""The pods that an update starts, and the room that the nodes have for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ....inputs._problems import Problem, warning
+from ....kube._client import CONFIG_MAP, ClusterError
+from ....kube._objects import KubeObject, name_of
+from ....kube._scheduling import Amounts, Demand, Node, Room
+from .cluster_state import ClusterState
+from .named_objects import PRIORITY_CLASS
+
+
+@dataclass(frozen=True)
+class Fit:
+    demands: list[Demand]
+    nodes: dict[str, Node]
+    room: Room
+    staying: dict[str, list[str]]
+    """For each role, the nodes of the pods that keep running."""
+
+    def on(self, keep: Callable[[Demand, Node], bool]) -> Room:
+        return {
+            d.role: {n: free for n, free in self.room[d.role].items() if keep(d, self.nodes[n])}
+            for d in self.demands
+        }
+
+
+def fit_of(cluster: ClusterState, old_engine_stays: bool = False) -> Fit:
+    """The pods to place, and the room there is once the stack's outgoing pods have left."""
+    lingering = cluster.lingering_pods() if old_engine_stays else []
+    return cluster.facts.once(("fit", bool(lingering)), lambda: _read_fit(cluster, lingering))
+
+
+def _read_fit(cluster: ClusterState, lingering: list[KubeObject]) -> Fit:
+    leaving = {_uid(pod) for pod in cluster.own_pods()} - {_uid(pod) for pod in lingering}
+    demands, staying = [], {}
+    for group in cluster.context.running_groups:
+        current = [
+            pod
+            for pod in cluster.engine_pods(group.role)
+            if cluster.is_current(pod, group) and pod["spec"].get("nodeName")
+        ]
+        # Which pods a scale-down removes is not known, so any of their nodes may come free.
+        kept = current if len(current) <= group.pods else []
+        leaving -= {_uid(pod) for pod in kept}
+        staying[group.role] = [pod["spec"]["nodeName"] for pod in kept]
+        count = max(0, group.pods - len(current))
+        demands.append(Demand(group.role, group.spec, group.labels, count))
+    if not any(demand.count for demand in demands):
+        return Fit([], {}, {}, staying)
+    nodes = {node.name: node for node in cluster.facts.nodes()}
+    room = {}
+    for demand in demands:
+        shunned = {n for other in demands if demand.shuns(other) for n in staying[other.role]}
+        usable = [n for n in nodes.values() if n.name not in shunned and not demand.barred_from(n)]
+        room[demand.role] = _free(cluster, usable, leaving, _priority(cluster, demand.spec))
+    return Fit(demands, nodes, room, staying)
+
+
+def _uid(pod: KubeObject) -> str:
+    return pod["metadata"]["uid"]
+
+
+def _priority(cluster: ClusterState, spec: KubeObject) -> int:
+    """The scheduler evicts pods below this priority to make room."""
+    name = spec.get("priorityClassName")
+    for item in cluster.facts.all(PRIORITY_CLASS):
+        if name_of(item) == name if name else item.get("globalDefault"):
+            return -(2**31) if item.get("preemptionPolicy") == "Never" else item["value"]
+    return 0
+
+
+def _free(
+    cluster: ClusterState, nodes: list[Node], leaving: set[str], priority: int
+) -> dict[str, Amounts]:
+    free = {node.name: dict(node.allocatable) for node in nodes}
+    for bound_pod in cluster.facts.bound_pods() if free else ():
+        left = free.get(bound_pod.node)
+        if left and bound_pod.priority >= priority and bound_pod.uid not in leaving:
+            for name, amount in bound_pod.requests.items():
+                left[name] = left.get(name, 0) - amount
+    return free
+
+
+def _has_autoscaler(cluster: ClusterState) -> bool:
+    try:
+        return bool(
+            cluster.facts.has_group("karpenter.sh")
+            or cluster.facts.get(CONFIG_MAP, "cluster-autoscaler-status", "kube-system")
+        )
+    except ClusterError:
+        return False
+
+
+def unless_autoscaled(cluster: ClusterState, key: str, message: str) -> Problem:
+    if _has_autoscaler(cluster):
+        return warning(key, f"{message} The cluster's node autoscaler may add what is missing.")
+    return Problem(key, message)

@@ -1,0 +1,209 @@
+"""Whether each operator is there or coming, and whose it is."""
+
+import base64
+import functools
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ....components._engine.platform import OperatorState
+from ....inputs._problems import Problem, listed, warning
+from ....kube._client import SECRET, ClusterError, Kind
+from ....kube._facts import Controller
+from ....kube._objects import labels_of, name_of
+from .cluster_state import ClusterState
+
+INSTALLED = "installedOperators"
+
+# NGC's chart of the DRA driver, whose versions are years: 25.x came before 0.4.
+_OTHER_CHARTS = {"dra": "nvidia-dra-driver-gpu"}
+_UNFINISHED = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
+
+
+@dataclass(frozen=True)
+class _Installed:
+    controller: Controller
+    version: str | None
+
+
+def _installed(cluster: ClusterState, name: str) -> _Installed | None:
+    """Helm leaves CRDs behind, so it takes a controller too."""
+    catalogue = cluster.context.plan.recipe.catalogue.operators[name]
+    if not cluster.facts.has_crd(catalogue.crd):
+        return None
+    charts = {name, f"{name}-operator", catalogue.chart.rpartition("/")[2], catalogue.release}
+    # A mirror changes the registry of an image, and keeps the end of its path.
+    images = tuple("/".join(image.split("/")[-2:]) for image in catalogue.images.values())
+    unversioned = None
+    for item in cluster.facts.controllers():
+        chart = re.fullmatch(r"(.+?)-v?([0-9]+\.[0-9]+.*)", item.chart)
+        if chart and chart[1] in charts:
+            return _Installed(item, chart[2])
+        if (
+            (chart and chart[1] == _OTHER_CHARTS.get(name))
+            or item.name.endswith((f"{name}-controller-manager", f"{name}-operator"))
+            or (
+                re.search("controller|operator", item.name)
+                and any(f"{path}:" in image for path in images for image in item.images)
+            )
+        ):
+            unversioned = _Installed(item, None)
+    return unversioned
+
+
+def _minor(version: str | None) -> tuple[int, int] | None:
+    match = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", version or "")
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def operators(cluster: ClusterState) -> Iterator[Problem]:
+    plan = cluster.context.plan
+    for name in plan.operators:
+        found = _installed(cluster, name)
+        problems = _install_problems if name in plan.installs else _use_problems
+        yield from problems(cluster, name, found)
+    yield from _removal_problems(cluster)
+    present = [
+        name for name in plan.operators if name in plan.installs or _installed(cluster, name)
+    ]
+    state = OperatorState(cluster.facts, present, functools.partial(_helm_values, cluster))
+    yield from plan.platform.operator_problems(plan.engine, state)
+
+
+def _install_problems(
+    cluster: ClusterState, name: str, found: _Installed | None
+) -> Iterator[Problem]:
+    plan = cluster.context.plan
+    args, key = plan.installs[name], f"operators.{name}"
+    others = [record for record in cluster.records() if record.stack != plan.stack.identity]
+    # An update that failed has rewritten the record, and has kept the outputs and the operator.
+    own = [
+        cluster.previous.get(INSTALLED, []),
+        *(record.installs for record in cluster.own_records()),
+    ]
+    if found and not any(name in names for names in own):
+        stacks = [record.stack for record in others if name in record.installs]
+        controller = found.controller
+        owner = f"the stack {stacks[0]}" if stacks else "someone else, or was retained"
+        where = f"the Deployment {controller.name} in {controller.namespace}"
+        yield Problem(
+            f"{key}.install",
+            f"the cluster already has this operator ({where}), and it belongs to {owner}. "
+            "Set it to false to use that one.",
+        )
+        return
+    now, wanted = _minor(found and found.version), _minor(args.version)
+    if found and now and wanted and now[0] == wanted[0] and abs(now[1] - wanted[1]) > 1:
+        step = now[1] + (1 if wanted > now else -1)
+        yield Problem(
+            f"{key}.version",
+            f"going from {found.version} to {args.version} skips a minor version. "
+            f"Deploy {now[0]}.{step} first.",
+        )
+    users = [record.stack for record in others if name in record.uses]
+    if users and not args.retain:
+        yield warning(
+            f"{key}.retain",
+            f"destroying this stack would remove the operator from under {listed(users)}. "
+            "Set it to true.",
+        )
+
+
+def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) -> Iterator[Problem]:
+    plan = cluster.context.plan
+    key, wanted = f"operators.{name}", plan.operators[name].version
+    if not found:
+        yield Problem(
+            f"{key}.install",
+            "is false, and the cluster does not run this operator. Set it to true.",
+        )
+        return
+    now, needed = _minor(found.version), _minor(wanted)
+    if now and needed and now < needed:
+        yield Problem(
+            f"{key}.version",
+            f"the cluster has {found.version}, and the recipe needs {wanted}. Upgrade it, or set "
+            f'this key to "{found.version}" to try it as it is.',
+        )
+    for record in cluster.records():
+        if name in record.installs and name not in record.retains:
+            if record.stack == plan.stack.identity:
+                yield Problem(
+                    f"{key}.install",
+                    "this stack installed the operator, so false would uninstall it. To hand it "
+                    "over, first run `pulumi up` with `retain: true` in its place.",
+                )
+            else:
+                yield warning(
+                    key,
+                    f"destroying the stack {record.stack} would remove this operator. "
+                    f"Set `{key}.retain: true` there.",
+                )
+
+
+def _removal_problems(cluster: ClusterState) -> Iterator[Problem]:
+    plan = cluster.context.plan
+    for own in cluster.own_records():
+        for name in sorted(set(own.installs) - set(own.retains) - set(plan.operators)):
+            if users := [
+                r.stack for r in cluster.records() if name in r.uses and r.stack != own.stack
+            ]:
+                yield Problem(
+                    "platform",
+                    f"this update would uninstall the operator {name} from under {listed(users)}. "
+                    f"First deploy the old config with `operators.{name}.retain: true`.",
+                )
+
+
+def _helm_values(cluster: ClusterState, name: str) -> dict[str, Any] | None:
+    """The values that an operator has after the update, or None where they cannot be read."""
+    if args := cluster.context.plan.installs.get(name):
+        return args.values
+    if not (found := _installed(cluster, name)):
+        return None
+    selector = f"owner=helm,name={found.controller.release},status=deployed"
+    try:
+        stored = cluster.facts.all(SECRET, found.controller.namespace, selector)[-1]["data"]
+        release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(stored["release"]))))
+    except (ClusterError, LookupError, ValueError, OSError):
+        return None
+    return release.get("config") or {}
+
+
+def helm_releases(cluster: ClusterState) -> Iterator[Problem]:
+    for name, args in cluster.context.plan.installs.items():
+        selector = f"owner=helm,name={args.release},{_UNFINISHED}"
+        for secret in cluster.facts.all(SECRET, args.namespace, selector):
+            status = labels_of(secret)["status"]
+            # Without its Secret, Helm could no longer remove what is left of the release.
+            command = (
+                f"helm uninstall --namespace {args.namespace} {args.release}"
+                if status == "uninstalling"
+                else f"kubectl delete secret --namespace {args.namespace} {name_of(secret)}"
+            )
+            yield Problem(
+                f"operators.{name}",
+                f"the Helm release {args.release} is {status}, as a killed update leaves it. "
+                f"If no update is running, run: {command} && pulumi refresh",
+            )
+
+
+def apis(cluster: ClusterState) -> Iterator[Problem]:
+    """Every kind that the stack creates is served, unless one of its own operators brings it."""
+    plan = cluster.context.plan
+    brought_by = {args.crd: name for name, args in plan.operators.items()}
+    for kind in dict.fromkeys(Kind.of(item) for item in cluster.context.documents):
+        group = kind.api_version.rpartition("/")[0]
+        crd = f"{kind.path().rpartition('/')[2]}.{group}"
+        operator = brought_by.get(crd)
+        if "." not in group or operator in plan.installs or cluster.facts.serves(kind):
+            continue
+        missing = f"the cluster does not serve {kind.kind} at {kind.api_version}."
+        if not operator:
+            key = "monitoring" if group.startswith("monitoring.") else "expose"
+            yield Problem(key, f"{missing} Install its CRDs, or remove the key.")
+        elif cluster.facts.has_crd(crd):
+            yield Problem(f"operators.{operator}", f"{missing} Upgrade the operator.")

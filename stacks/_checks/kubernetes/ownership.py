@@ -1,0 +1,64 @@
+"""Checks that this is the cluster that the stack was deployed to, and that its name is free."""
+
+from collections.abc import Iterator
+
+from ....inputs._problems import Problem
+from ....kube import _labels as labels
+from ....kube._client import NAMESPACE, ClusterError, Kind
+from ....kube._objects import KubeObject, dig, labels_of, name_of
+from .cluster_state import ClusterState
+
+CLUSTER_ID = "clusterId"
+# Shared and taken up again, or named by their content.
+_NEVER_TAKEN = ("PersistentVolumeClaim", "ConfigMap", "Job")
+
+
+def cluster_id(cluster: ClusterState) -> str | None:
+    """The uid of kube-system outlives every address, context name and credential."""
+    return dig(cluster.facts.get(NAMESPACE, "kube-system"), "metadata", "uid")
+
+
+def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
+    before = cluster.previous.get(CLUSTER_ID)
+    if before and before != (now := cluster_id(cluster)):
+        yield Problem(
+            "cluster.context",
+            f"{cluster.facts.client.server} is another cluster ({now}) than the one that this "
+            f"stack was deployed to ({before}). Point it back. To move, destroy the stack on "
+            "the old cluster first, or start a new stack.",
+        )
+
+
+def name_taken(cluster: ClusterState) -> Iterator[Problem]:
+    context = cluster.context
+    place = (context.namespace, context.name)
+    owner = next((r.stack for r in cluster.records() if (r.namespace, r.name) == place), None)
+    advice = "Set another `name` or `namespace`"
+    if owner and owner != context.plan.stack.identity:
+        yield Problem(
+            "name", f"{context.name} in {context.namespace} belongs to the stack {owner}. {advice}."
+        )
+        return
+    is_ours = owner or place == (cluster.previous.get("namespace"), cluster.previous.get("service"))
+    for item in context.documents:
+        if item["kind"] in _NEVER_TAKEN or dig(item, "metadata", "namespace") != context.namespace:
+            continue
+        # These two come after the record, so without one they are not a killed update's.
+        is_late = item["kind"] in ("Service", context.plan.workload.engine["kind"])
+        found = _found(cluster, item, must_know=is_late)
+        expected = labels_of(item).get(labels.NAME)
+        if found and (labels_of(found).get(labels.NAME) != expected or (is_late and not is_ours)):
+            yield Problem(
+                "name",
+                f"the {item['kind']} {name_of(item)} in {context.namespace} was not made by this "
+                f"stack, which would take it over. {advice}, or delete it.",
+            )
+
+
+def _found(cluster: ClusterState, item: KubeObject, must_know: bool) -> KubeObject | None:
+    try:
+        return cluster.get(Kind.of(item), name_of(item))
+    except ClusterError as error:
+        if must_know or error.status != 403:
+            raise
+        return None

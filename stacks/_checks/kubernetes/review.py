@@ -1,0 +1,84 @@
+"""Reviews a Kubernetes plan: first the checks that need no cluster, then the rest and the cost."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from ....inputs._problems import warning
+from ....kube._client import Client, ClusterError
+from ....kube._facts import Facts
+from ..._plan.base import Outputs
+from ..._plan.kubernetes.plan import KubernetesPlan
+from ..._plan.recipe import NOT_FIT_TO_SERVE
+from ..runner import CheckRunner, Review
+from .catalogue import CHECKS
+from .cluster_state import ClusterState
+from .context import CheckContext
+from .cost import cost, departure_lines, offline_cost
+from .engine import is_synthetic
+from .operators import INSTALLED
+from .ownership import CLUSTER_ID, cluster_id
+from .weights import token_offline
+
+
+def review_kubernetes(
+    plan: KubernetesPlan, previous: Outputs, connect: Callable[[], Client] | None
+) -> Review:
+    """`connect` is None when offline."""
+    context = CheckContext(plan)
+    runner = CheckRunner(CHECKS, context.settings.checks.skip)
+    outputs = {CLUSTER_ID: previous[CLUSTER_ID]} if CLUSTER_ID in previous else {}
+    if plan.installs:
+        outputs[INSTALLED] = list(plan.installs)
+    runner.run("config", plan)
+    if any(problem.check is None for problem in context.pod_problems):
+        # Every other check reads the pod specs, and takes their shape for granted.
+        runner.problems += context.pod_problems
+        return runner.review([], outputs)
+    runner.run("pods", context)
+    runner.problems += plan.platform.problems(plan.engine, plan.workload)
+    if any(is_synthetic(context, group) for group in context.workers):
+        runner.problems.append(warning("speculation", NOT_FIT_TO_SERVE))
+    summary = [] if connect else ["Cluster: not read (offline)"]
+    if client := connect and _reach(runner, connect, summary):
+        summary += _review_cluster(runner, ClusterState(context, Facts(client), previous), outputs)
+    else:
+        runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
+        summary += offline_cost(context)
+    return runner.review([*summary, *departure_lines(context)], outputs)
+
+
+def _reach(runner: CheckRunner, connect: Callable[[], Client], summary: list[str]) -> Client | None:
+    try:
+        client = connect()
+        summary.append(f"Cluster: context {client.context}, server {client.server}")
+        # Unlike /version, this is closed to a caller whose credentials have lapsed.
+        client.send("GET", "/api")
+    except ClusterError as error:
+        runner.run("connection", error)
+        return None
+    runner.run("connection", None)
+    return client
+
+
+def _review_cluster(
+    runner: CheckRunner, cluster: ClusterState, outputs: dict[str, Any]
+) -> list[str]:
+    """Returns the cost, and adds the cluster's id to `outputs`."""
+    offline_problems = list(runner.problems)
+    with ThreadPoolExecutor(2) as pool:
+        lines, identity = pool.submit(cost, cluster), pool.submit(cluster_id, cluster)
+        runner.run("cluster", cluster)
+    if elsewhere := [problem for problem in runner.problems if problem.check == "same-cluster"]:
+        # Whatever else was found is about a cluster that the user did not mean.
+        runner.problems = [*offline_problems, *elsewhere]
+    try:
+        outputs |= {CLUSTER_ID: identity.result()} if identity.result() else {}
+    except ClusterError as error:
+        runner.could_not_read("same-cluster", error)
+    try:
+        return lines.result()
+    except ClusterError as error:
+        runner.could_not_read("cost", error)
+        return offline_cost(cluster.context)

@@ -1,0 +1,126 @@
+"""Why a role restarts: its entry in the live engine beside the planned one, on any platform."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import yaml
+
+from ....components._pod_parts import flag_words
+from ....inputs._plain_data import leaves
+from ....kube import _labels as labels
+from ....kube._objects import KubeObject, containers_of, dig, values_under
+from .flags import parse_flags, words_of
+
+_UNSET = "(unset)"
+_LONGEST = 60
+_WEIGHTS = "weights"
+
+ConfigMaps = Callable[[str], KubeObject | None]
+
+
+def role_changes(
+    role: str, before: KubeObject, after: KubeObject, old_maps: ConfigMaps, new_maps: ConfigMaps
+) -> list[str]:
+    """Lines such as `--max-num-seqs 128 -> 64`."""
+    old_entry, new_entry = role_entry(before["spec"], role), role_entry(after["spec"], role)
+    if not old_entry or not new_entry:
+        return []
+    old, new = _described(old_entry, old_maps), _described(new_entry, new_maps)
+    # The API server fills in defaults, so only what we describe by name can count as removed.
+    names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    named = [name for name in names if not name.startswith(".")]
+    other = [name for name in names if name.startswith(".") and name in new]
+    return [_change(name.lstrip("."), old.get(name), new.get(name)) for name in [*named, *other]]
+
+
+def _change(name: str, before: str | None, after: str | None) -> str:
+    shown = [_UNSET if value is None else value.replace("\n", "\\n") for value in (before, after)]
+    if name == _WEIGHTS:
+        return "other weights"
+    if max(map(len, shown)) > _LONGEST and name != "image":
+        return f"{name} changes"
+    return f"{name} {shown[0]} -> {shown[1]}"
+
+
+def role_entry(content: Any, role: str) -> KubeObject | None:
+    """The smallest part of an engine that holds both the role's label and a pod spec."""
+    children = content.values() if isinstance(content, dict) else content
+    for child in children if isinstance(content, dict | list) else ():
+        if found := role_entry(child, role):
+            # A pod template's own entry holds more, such as the size of /dev/shm.
+            is_template = found is child and "metadata" in child and "name" in content
+            return content if is_template and isinstance(content, dict) else found
+    has_both = role in values_under(content, labels.ROLE) and any(
+        values_under(content, "containers")
+    )
+    return content if has_both and isinstance(content, dict) else None
+
+
+def _pod_spec(content: Any) -> KubeObject:
+    if "containers" in content:
+        return content
+    nested = (child for child in content.values() if isinstance(child, dict))
+    return next((spec for child in nested if (spec := _pod_spec(child))), {})
+
+
+def _described(entry: KubeObject, maps: ConfigMaps) -> dict[str, str]:
+    """Name to value. Names that start with a dot are those that a default may have added."""
+    spec = _pod_spec(entry)
+    found = {f".{k}": str(v) for k, v in entry.items() if isinstance(v, str)}
+    for container in containers_of(spec):
+        prefix = "" if container["name"] == "main" else f"{container['name']} "
+        for name, value in _container(container, maps):
+            found[f".{prefix}{name[1:]}" if name[0] == "." else prefix + name] = value
+    for key, value in spec.items():
+        if key == "nodeSelector":
+            found |= {f"nodeSelector.{name}": text for name, text in value.items()}
+        elif key in ("tolerations", "affinity", "imagePullSecrets"):
+            found[key] = json.dumps(value, sort_keys=True)
+        elif key not in ("containers", "initContainers", "volumes"):
+            found |= {f".{path}": str(item) for path, item in leaves(value, key)}
+    for annotations in values_under(entry, "annotations"):
+        found |= {f"annotations.{name}": text for name, text in annotations.items()}
+    for volume in spec.get("volumes", []):
+        if name := dig(volume, "configMap", "name"):
+            found |= _options_in(maps(name))
+        else:
+            found |= {f".volume {volume['name']} {path}": str(v) for path, v in leaves(volume)}
+    return found
+
+
+def _container(container: KubeObject, maps: ConfigMaps) -> Iterator[tuple[str, str]]:
+    yield "image", container.get("image", "")
+    for flag, value in parse_flags(words_of(container)).items():
+        yield f"--{flag}" if flag else "command", value
+    for item in container.get("env", []):
+        value = item.get("value", "")
+        if source := dig(item, "valueFrom", "configMapKeyRef"):
+            value = dig(maps(source["name"]), "data", source["key"], default=source["name"])
+        elif source := item.get("valueFrom"):
+            value = " ".join(str(v) for path, v in sorted(leaves(source)) if "apiV" not in path)
+        if item["name"].endswith("_ARGS") and value.startswith("--"):
+            yield from ((f"--{k}", v) for k, v in parse_flags(value.split()).items() if k)
+            continue
+        yield _WEIGHTS if "kimi-serving/homes/" in value else f"env.{item['name']}", value
+    for mount in container.get("volumeMounts", []):
+        if mount.get("subPath", "").startswith("kimi-serving/"):
+            yield _WEIGHTS, mount["subPath"]
+    for path, value in leaves(container.get("resources", {}), "resources"):
+        yield path, str(value)
+    for key in container.keys() & {"startupProbe", "securityContext"}:
+        yield from ((f".{path}", str(value)) for path, value in leaves(container[key], key))
+
+
+def _options_in(config_map: KubeObject | None) -> dict[str, str]:
+    """Engine options that are kept in a YAML file."""
+    found = {}
+    for text in dig(config_map, "data", default={}).values():
+        try:
+            options = yaml.safe_load(text)
+        except yaml.YAMLError:
+            continue
+        if isinstance(options, dict):
+            flags = parse_flags(flag_words(json.loads(json.dumps(options, default=str))))
+            found |= {f"--{flag}": value for flag, value in flags.items() if flag}
+    return found

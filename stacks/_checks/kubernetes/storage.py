@@ -1,0 +1,197 @@
+"""Whether the claims can be had, hold the weights, and reach every worker."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ....inputs._problems import Problem, listed, warning
+from ....inputs._quantities import quantity
+from ....kube import _labels as labels
+from ....kube._client import CLAIM, JOB, STORAGE_CLASS, VOLUME
+from ....kube._objects import (
+    KubeObject,
+    dig,
+    gpus_of,
+    is_deleting,
+    labels_of,
+    name_of,
+    values_under,
+)
+from .cluster_state import ClusterState
+from .context import CheckContext
+
+# Provisioners, by how their names end. A volume of these is a disk or a folder of one node.
+ONE_NODE = (
+    *("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "kubernetes.io/aws-ebs"),
+    *("pd.csi.storage.gke.io", "kubernetes.io/gce-pd", "disk.csi.azure.com"),
+    *("kubernetes.io/azure-disk", "cinder.csi.openstack.org", "rbd.csi.ceph.com"),
+    *("dobs.csi.digitalocean.com", "csi.hetzner.cloud", "blockvolume.csi.oraclecloud.com"),
+    *("rancher.io/local-path", "openebs.io/local", "topolvm.io"),
+)
+SHARED = (
+    *("efs.csi.aws.com", "fsx.csi.aws.com", "filestore.csi.storage.gke.io", "file.csi.azure.com"),
+    *("azurelustre.csi.azure.com", "nfs.csi.k8s.io", "cephfs.csi.ceph.com", "csi.vastdata.com"),
+    *("csi.weka.io", "nfs-subdir-external-provisioner", "kimi-serving/rehearsal"),
+)
+_STATIC = "kubernetes.io/no-provisioner"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+def cache_claim(context: CheckContext) -> str | None:
+    return dig(context.plan.engine.weights.volume.source, "persistentVolumeClaim", "claimName")
+
+
+def _requested(claim: KubeObject) -> str:
+    return dig(claim, "spec", "resources", "requests", "storage", default="0")
+
+
+def _too_small(context: CheckContext, size: str) -> str | None:
+    recipe = context.plan.recipe
+    sizes = {item.repo: recipe.gigabytes(item.repo) or 0 for item in recipe.checkpoints}
+    needed = Decimal(sum(sizes.values())) * 10**9
+    if quantity(size) >= needed:
+        return None
+    each = ", ".join(f"{repo} {gigabytes:,g} GB" for repo, gigabytes in sizes.items())
+    return f"the checkpoints need {math.ceil(needed / 2**30)}Gi ({each})"
+
+
+def cache_size(context: CheckContext) -> Iterator[Problem]:
+    size = context.plan.weights.cache.size
+    if size and (need := _too_small(context, size)):
+        recipe = context.plan.recipe
+        message = f"got {size}, but {need}. Give more, or leave it out."
+        if recipe.checkpoints[0].repo in recipe.catalogue.checkpoints:
+            yield Problem("cache.size", message)
+        else:
+            yield warning("cache.size", f"{message} That takes it to be as large as the recipe's.")
+
+
+def storage(cluster: ClusterState) -> Iterator[Problem]:
+    context = cluster.context
+    cache = cache_claim(context)
+    for claim in context.of_kind(CLAIM.kind):
+        section = "cache" if name_of(claim) == cache else context.plan.platform.claim_key
+        if found := cluster.get(CLAIM, name_of(claim)):
+            yield from _change_problems(cluster, section, claim, found)
+        elif "volumeName" not in claim["spec"]:
+            yield from _class_problems(cluster, f"{section}.storageClass", claim)
+    modes = dig(context.created(CLAIM.kind, cache or ""), "spec", "accessModes")
+    if modes == ["ReadWriteOnce"] and _spans_nodes(context):
+        advice = "lets a single node mount the claim, and the workers are on several."
+        yield Problem("cache.accessMode", f"ReadWriteOnce {advice} Use ReadWriteMany.")
+    if cache and not context.created(CLAIM.kind, cache) and (found := cluster.get(CLAIM, cache)):
+        yield from _existing_problems(context, found)
+
+
+def _class_problems(cluster: ClusterState, key: str, claim: KubeObject) -> Iterator[Problem]:
+    name, modes = claim["spec"].get("storageClassName"), claim["spec"]["accessModes"]
+    if cluster.context.created(STORAGE_CLASS.kind, name):
+        return
+    classes = {name_of(item): item for item in cluster.facts.all(STORAGE_CLASS)}
+    defaults = [
+        name_of(item)
+        for item in sorted(classes.values(), key=lambda c: c["metadata"]["creationTimestamp"])
+        if dig(item, "metadata", "annotations", DEFAULT_CLASS) == "true"
+    ]
+    name = name or (defaults[-1] if defaults else "")
+    provisioner = dig(classes, name, "provisioner")
+    is_shared = "ReadWriteMany" in modes
+    if provisioner and provisioner != _STATIC and (not is_shared or provisioner.endswith(SHARED)):
+        return
+    if _has_free_volume(cluster, name, claim):
+        return
+    offer = "The cluster has: " + listed(
+        f"{key} ({item['provisioner']})" for key, item in classes.items()
+    )
+    if not provisioner:
+        missing = f"there is no storage class {name}" if name else "there is no default class"
+        yield Problem(key, f"{missing}. {offer}. Name one.")
+    elif provisioner == _STATIC:
+        yield Problem(key, f"{name} has no free volume for the claim. {offer}. Add a volume.")
+    elif provisioner.endswith(ONE_NODE):
+        yield Problem(
+            key,
+            f"a volume of {name} ({provisioner}) is mounted by a single node, and the pods that "
+            f"share the weights need ReadWriteMany. {offer}. Name a shared file system's class.",
+        )
+    else:
+        yield warning(
+            key, f"{name} ({provisioner}) is not known to offer ReadWriteMany. Make sure it does."
+        )
+
+
+def _has_free_volume(cluster: ClusterState, class_name: str, claim: KubeObject) -> bool:
+    """A volume made by hand binds by its class's name, with or without such a class."""
+    return any(
+        volume["spec"].get("storageClassName", "") == class_name
+        and dig(volume, "spec", "claimRef", "name") in (None, name_of(claim))
+        and set(claim["spec"]["accessModes"]) <= set(volume["spec"]["accessModes"])
+        and quantity(volume["spec"]["capacity"]["storage"]) >= quantity(_requested(claim))
+        for volume in cluster.facts.all(VOLUME)
+    )
+
+
+def _change_problems(
+    cluster: ClusterState, section: str, claim: KubeObject, found: KubeObject
+) -> Iterator[Problem]:
+    name, has = name_of(claim), found["spec"].get("storageClassName")
+    if is_deleting(found):
+        yield Problem(section, f"the claim {name} is being deleted. Wait until it is gone.")
+    elif has and claim["spec"].get("storageClassName", has) != has:
+        yield Problem(
+            f"{section}.storageClass",
+            f"the claim {name} exists with the class {has}, which cannot change. Use {has}, or "
+            "another claim.",
+        )
+    elif has and quantity(_requested(claim)) > quantity(_requested(found)):
+        storage_class = cluster.facts.get(STORAGE_CLASS, has)
+        if not dig(storage_class, "allowVolumeExpansion"):
+            yield Problem(
+                f"{section}.size",
+                f"the claim {name} has {_requested(found)}, and its class {has} cannot grow it to "
+                f"{_requested(claim)}. Give {_requested(found)}, or use another claim.",
+            )
+
+
+def _existing_problems(context: CheckContext, claim: KubeObject) -> Iterator[Problem]:
+    name = name_of(claim)
+    key = context.typed.key_of(name, "cache")
+    modes = dig(claim, "status", "accessModes") or claim["spec"]["accessModes"]
+    if not {"ReadWriteMany", "ReadOnlyMany"} & set(modes) and _spans_nodes(context):
+        yield Problem(
+            key,
+            f"a single node can mount the claim {name} ({listed(modes)}), and the workers are on "
+            "several. Use a ReadWriteMany claim.",
+        )
+    size = dig(claim, "status", "capacity", "storage") or _requested(claim)
+    if need := _too_small(context, size):
+        # The size of a claim on an elastic file system means nothing.
+        yield warning(key, f"the claim {name} states {size}, but {need}. Make sure they fit.")
+
+
+def _spans_nodes(context: CheckContext) -> bool:
+    gpus = sum(group.pods * gpus_of(group.spec) for group in context.workers)
+    return len(context.workers) > 1 or gpus > context.plan.recipe.gpu.per_node
+
+
+def own_claim(cluster: ClusterState) -> Iterator[Problem]:
+    """Pulumi's state still has a claim that was deleted by hand, so a plain `up` makes none."""
+    context = cluster.context
+    name = cache_claim(context)
+    if not name or not context.created(CLAIM.kind, name) or cluster.get(CLAIM, name):
+        return
+    place = (cluster.previous.get("namespace"), cluster.previous.get("cacheClaim"))
+    if place == (context.namespace, name) or _has_job_on(cluster, name):
+        yield Problem(
+            "cache",
+            f"this stack's claim {name} is gone, and its weights with it. To make it and download "
+            "them again, add own-claim to `checks.skip` for one `pulumi up --refresh`.",
+        )
+
+
+def _has_job_on(cluster: ClusterState, claim: str) -> bool:
+    context = cluster.context
+    return any(record.name == context.name for record in cluster.own_records()) and any(
+        labels_of(job)[labels.NAME] == context.name and claim in values_under(job, "claimName")
+        for job in cluster.facts.all(JOB, context.namespace, labels.NAME)
+    )

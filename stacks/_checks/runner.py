@@ -1,0 +1,77 @@
+"""Runs the checks of any platform, and collects what they find."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...components._check import Check, Needs
+from ...inputs._problems import Problem, suggest, warning
+from ...kube._client import ClusterError
+
+
+@dataclass
+class Review:
+    """What the checks found, and what the change costs."""
+
+    problems: list[Problem] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
+    """Plain lines for the preview. The first says where the stack is going."""
+    not_run: list[str] = field(default_factory=list)
+    """The names of checks that were skipped or could not run."""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """Facts for the next review to compare with, exported beside the stack's own outputs."""
+
+
+class CheckRunner:
+    def __init__(self, checks: Sequence[Check], skip: Sequence[str]) -> None:
+        self._checks, self._skip = checks, skip
+        self._ran: set[str] = set()
+        self._unread: dict[str, str] = {}
+        self.problems: list[Problem] = []
+
+    def run(self, needs: Needs, subject: Any) -> None:
+        """Runs the checks that need `subject`, side by side, so that their reads overlap."""
+        due = [c for c in self._checks if c.needs == needs and c.name not in self._skip]
+        with ThreadPoolExecutor(len(due) or 1) as pool:
+            for problems in pool.map(lambda check: self._run_one(check, subject), due):
+                self.problems += problems
+
+    def _run_one(self, check: Check, subject: Any) -> list[Problem]:
+        problems = []
+        try:
+            if (found := check.run(subject)) is not None:
+                # One by one, to keep what it found before a read failed.
+                for problem in found:
+                    problems.append(replace(problem, check=check.name))
+                self._ran.add(check.name)
+        except ClusterError as error:
+            self.could_not_read(check.name, error)
+        return problems
+
+    def could_not_read(self, name: str, error: ClusterError) -> None:
+        self._unread[name] = str(error)
+
+    def review(self, summary: list[str], outputs: dict[str, Any] | None = None) -> Review:
+        declared = [check.name for check in self._checks]
+        names = list(dict.fromkeys([*declared, *self._unread]))
+        # Two checks that cannot read the same thing say so once.
+        distinct: dict[tuple[str, str], Problem] = {}
+        for problem in self.problems:
+            if problem.check not in self._skip:
+                distinct.setdefault((problem.key, problem.message), problem)
+        problems = list(distinct.values())
+        for reason in dict.fromkeys(self._unread[name] for name in names if name in self._unread):
+            unread = ", ".join(name for name in names if self._unread.get(name) == reason)
+            problems.append(warning("cluster", f"could not check {unread}: {reason}"))
+        problems += _unknown(self._skip, declared)
+        not_run = [name for name in names if name not in self._ran or name in self._unread]
+        return Review(problems, summary, not_run, outputs or {})
+
+
+def _unknown(skip: Iterable[str], known: list[str]) -> list[Problem]:
+    return [
+        Problem("checks.skip", f"there is no check {name!r}. {suggest(name, known)}")
+        for name in dict.fromkeys(skip)
+        if name not in known
+    ]

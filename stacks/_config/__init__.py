@@ -1,0 +1,1 @@
+"""Step 1 of an update: reads stack config into frozen settings."""

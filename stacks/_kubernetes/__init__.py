@@ -1,1 +1,0 @@
-"""Stacks on Kubernetes: the args of each component, and how they are composed."""

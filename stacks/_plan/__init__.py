@@ -1,0 +1,1 @@
+"""Step 2 of an update: works out every component's args from the settings and the recipe."""

@@ -1,0 +1,90 @@
+"""Stack config that CoreWeave cannot use. Keys are allowed by name, so a new one is refused."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ....components._platforms.coreweave.args import MODEL_NAME
+from ....components._pod_parts import references, value_text
+from ....inputs._problems import Problem
+from ....recipes._schema import TARGET_KEYS
+from ..recipe import Recipe
+
+_WHOLE_KEYS = (
+    *TARGET_KEYS,
+    *("name", "servedModel", "hfToken", "speculation", "loadTimeout", "paused", "recipes"),
+    *("smoke", "checks", "coreweave"),
+    # Refused for every aggregated target, in words of their own.
+    *("prefill", "decode"),
+)
+_PARTS = {
+    "cluster": ("offline",),
+    "weights": ("repo", "revision", "draftRevision", "mirror", "ca", "parallelism"),
+    "workers": ("replicas", "args", "env"),
+}
+_INSTEAD = {
+    "apiKeys": "Clients send a CoreWeave API token.",
+    "cache": "The weights go to `coreweave.bucket`.",
+    "expose": "The gateway is the public address.",
+    "weights.proxy": "Export HTTPS_PROXY on the machine that uploads.",
+    "weights.tokenSecret": "Use `hfToken`.",
+    "workers.image": "Use `coreweave.engineVersion`.",
+}
+
+
+def unsupported_keys(recipe: Recipe) -> list[Problem]:
+    return [*_unusable_keys(recipe), *_engine_values(recipe), *_other_values(recipe)]
+
+
+def _unusable_keys(recipe: Recipe) -> Iterator[Problem]:
+    for key, value in recipe.settings.given().items():
+        if key in _PARTS:
+            paths = [f"{key}.{part}" for part in value if part not in _PARTS[key]]
+        else:
+            paths = [] if key in _WHOLE_KEYS else [key]
+        for path in paths:
+            advice = (
+                f"the platform coreweave cannot use it. Remove the key. {_INSTEAD.get(path, '')}"
+            )
+            yield Problem(path, advice.strip())
+
+
+def _engine_values(recipe: Recipe) -> Iterator[Problem]:
+    workers = recipe.settings.workers
+    for section, values in (("args", workers.args), ("env", workers.env)):
+        for name, value in values.items():
+            key = f"workers.{section}.{name}"
+            if isinstance(value, Mapping) and "valueFrom" in value:
+                yield Problem(key, "`valueFrom` needs Kubernetes. Give the value itself.")
+            elif section == "args" and isinstance(value, list):
+                yield Problem(key, "CoreWeave takes one value for a flag. Give it as text.")
+            elif value is not None and references(value_text(value)):
+                yield Problem(key, "only Kubernetes expands $(NAME). Give the value itself.")
+
+
+def _other_values(recipe: Recipe) -> Iterator[Problem]:
+    settings = recipe.settings
+    if not re.fullmatch(MODEL_NAME, recipe.served_model or ""):
+        yield Problem(
+            "servedModel", f"got {recipe.served_model!r}. Use 4 to 63 letters, digits and ._:/-."
+        )
+    for key, checkpoint in zip(("revision", "draftRevision"), recipe.checkpoints, strict=False):
+        if not re.fullmatch("[0-9a-f]{40}", checkpoint.revision):
+            yield Problem(
+                f"weights.{key}",
+                f"got {checkpoint.revision!r}. On CoreWeave the commit is part of the weights' "
+                f"path. Give the full commit hash of {checkpoint.repo}.",
+            )
+    for name in settings.smoke.checks or []:
+        if name in ("roles", "kvd"):
+            yield Problem("smoke.checks", f"`{name}` needs Kubernetes. Remove it.")
+    if settings.coreweave is None:
+        for key in ("zone", "bucket", "orgId"):
+            yield Problem(f"coreweave.{key}", "is required. Set it.")
+        return
+    scaling = settings.coreweave.autoscaling
+    if scaling.min and "replicas" in settings.workers.given():
+        yield Problem("workers.replicas", "`coreweave.autoscaling.min` says the same. Keep one.")
+    least = scaling.min or settings.workers.replicas
+    if scaling.max and scaling.max < least:
+        advice = f"got {scaling.max}, which is below the minimum. Give {least} or more."
+        yield Problem("coreweave.autoscaling.max", advice)

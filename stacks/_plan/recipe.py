@@ -1,0 +1,188 @@
+"""A stack's recipe: the target that its settings select, with the user's layers on top."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...components._engine.args import Role
+from ...components._engine.pods import config_key
+from ...components._weights.args import Checkpoint
+from ...inputs._problems import Problem, Refused, refuse_any
+from ...recipes._catalogue import Catalogue
+from ...recipes._layers import Merged, merge_layers, merge_values
+from ...recipes._roles import RoleName
+from ...recipes._schema import Fragment, Gpu, Target
+from .._config.settings import Settings
+from .._config.stack import Stack, local_path
+
+ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
+USER_LAYER = "stack config"
+SPECULATION_FLAG = "speculative-config"
+NOT_FIT_TO_SERVE = "Not fit to serve: draft acceptance is synthetic, so answers are wrong."
+
+Layer = tuple[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    catalogue: Catalogue
+    target: Target
+    common: Fragment
+    """Every fragment's values outside the role sections, merged."""
+
+    @property
+    def gpu(self) -> Gpu:
+        return self.catalogue.gpus[self.target.gpu]
+
+    @property
+    def worker_roles(self) -> list[RoleName]:
+        return ["prefill", "decode"] if self.target.topology == "disaggregated" else ["worker"]
+
+    @property
+    def speculation(self) -> str:
+        return self.settings.speculation or self.published_speculation
+
+    @property
+    def published_speculation(self) -> str:
+        return "natural" if self.common.weights.draft_repo else "none"
+
+    @property
+    def served_model(self) -> str | None:
+        return self.settings.served_model or self.common.served_model
+
+    @property
+    def load_timeout_seconds(self) -> int:
+        return self.settings.load_timeout or self.common.load_timeout or 7200
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        """The served checkpoint, then the draft model if it is used."""
+        published, own = self.common.weights, self.settings.weights
+        repo = own.repo or published.repo or ""
+        # A commit that the recipe pins means nothing in another repository.
+        default = published.revision if repo == published.repo else "main"
+        checkpoints = [Checkpoint(repo=repo, revision=own.revision or default)]
+        if published.draft_repo and self.speculation != "none":
+            revision = own.draft_revision or published.draft_revision
+            checkpoints.append(Checkpoint(repo=published.draft_repo, revision=revision))
+        return checkpoints
+
+    def gigabytes(self, repo: str) -> float | None:
+        """A checkpoint's size. One that replaces the recipe's is taken to be as large."""
+        known = self.catalogue.checkpoints
+        facts = known.get(repo) or known.get(self.common.weights.repo or "")
+        return facts.gigabytes if facts else None
+
+    def speculative_config(self, mode: str, model: str | None = None) -> dict[str, Any] | None:
+        """vLLM's `speculative-config` in that mode, with the draft at `model` or by its id."""
+        if mode == "none":
+            return None
+        modes = self.common.speculation
+        draft = {"model": model or self.common.weights.draft_repo}
+        return draft | modes.natural | (modes.synthetic if mode == "synthetic" else {})
+
+    def merged(self, role: RoleName) -> Merged:
+        return merge_layers([*self._published_layers(role), *self._user_layers(role)])
+
+    def role(self, role: RoleName) -> Role:
+        return Role.parse(self.merged(role).values, config_key(role))
+
+    def _published_layers(self, role: RoleName) -> list[Layer]:
+        layers: list[Layer] = []
+        if role != "frontend" and self.gpu.resource:
+            placement = {
+                "nodeSelector": self.gpu.node_selector,
+                "tolerations": [{"key": self.gpu.resource, "operator": "Exists"}],
+            }
+            layers.append((f"gpu {self.target.gpu}", placement))
+        for name in self.target.fragments:
+            given = self.catalogue.fragments[name].given()
+            layers += [(name, given[key]) for key in ("pods", *_sections(role)) if key in given]
+        if role != "frontend" and (config := self.speculative_config(self.published_speculation)):
+            layers.append(("speculation", {"args": {SPECULATION_FLAG: config}}))
+        return layers
+
+    def _user_layers(self, role: RoleName) -> list[Layer]:
+        layers: list[Layer] = []
+        if role != "frontend" and self.speculation != self.published_speculation:
+            flag = {SPECULATION_FLAG: self.speculative_config(self.speculation)}
+            layers.append((f"{USER_LAYER}: speculation", {"args": flag}))
+        for key in _sections(role):
+            layers.append((f"{USER_LAYER}: {key}", getattr(self.settings, key).given()))
+        return layers
+
+
+def _sections(role: RoleName) -> tuple[str, ...]:
+    return {"frontend": ("frontend",), "worker": ("workers",)}.get(role, ("workers", role))
+
+
+def select_recipe(stack: Stack) -> Recipe:
+    settings = stack.settings
+    catalogue = Catalogue.load(local_path(stack.folder, path) for path in settings.recipes)
+    target = catalogue.select(settings.target_keys)
+    fragments = [catalogue.fragments[name].given() for name in target.fragments]
+    shared = [{k: v for k, v in given.items() if k not in ROLE_SECTIONS} for given in fragments]
+    common = Fragment.parse(merge_values(*shared))
+    if not (settings.weights.repo or common.weights.repo):
+        raise Refused.because("recipes", f"no fragment of {target} sets `weights.repo`. Set it.")
+    return Recipe(settings, catalogue, target, common)
+
+
+def refuse_unsupported(recipe: Recipe, more: list[Problem]) -> None:
+    """Refuse keys that this target cannot use, together with the platform's own `more`."""
+    refuse_any(
+        [
+            *_topology_problems(recipe),
+            *_checkpoint_problems(recipe),
+            *_speculation_problems(recipe),
+            *more,
+        ]
+    )
+
+
+def _topology_problems(recipe: Recipe) -> list[Problem]:
+    settings = recipe.settings
+    if recipe.target.topology == "aggregated":
+        return [
+            Problem(key, "this target is aggregated. Use `workers`, or `topology: disaggregated`.")
+            for key in ("prefill", "decode")
+            if getattr(settings, key).given()
+        ]
+    if "replicas" in settings.workers.given():
+        advice = "is ambiguous when disaggregated. Set `prefill.replicas` and `decode.replicas`."
+        return [Problem("workers.replicas", advice)]
+    return []
+
+
+def _checkpoint_problems(recipe: Recipe) -> list[Problem]:
+    """A model may have one checkpoint per GPU, in a precision that only that GPU runs."""
+    asked, own, catalogue = (
+        recipe.settings.weights.repo,
+        recipe.common.weights.repo,
+        recipe.catalogue,
+    )
+    for other in catalogue.targets:
+        repos = [catalogue.fragments[name].weights.repo for name in other.fragments]
+        if asked and asked != own and other.model == recipe.target.model and asked in repos:
+            advice = f"{asked} is the checkpoint for {other.gpu}. Remove the key to use {own}."
+            return [Problem("weights.repo", advice)]
+    return []
+
+
+def _speculation_problems(recipe: Recipe) -> list[Problem]:
+    mode = recipe.speculation
+    if mode != "none" and recipe.published_speculation == "none":
+        return [Problem("speculation", f"{recipe.target} has no draft model. Remove the key.")]
+    if mode == "synthetic" and not recipe.common.speculation.synthetic:
+        return [Problem("speculation", f"{recipe.target} has no synthetic mode. Use natural.")]
+    if mode == "synthetic" and not recipe.settings.benchmark_only:
+        advice = (
+            "synthetic fakes the acceptance of draft tokens, so answers would be wrong. "
+            "Use natural, or set `benchmarkOnly: true`."
+        )
+        return [Problem("speculation", advice)]
+    if mode == "synthetic" and recipe.settings.expose:
+        return [Problem("expose", f"{NOT_FIT_TO_SERVE} Remove `expose` or `speculation`.")]
+    if mode == "none" and recipe.settings.weights.draft_revision:
+        return [Problem("weights.draftRevision", "no draft model is used. Remove the key.")]
+    return []

@@ -1,0 +1,40 @@
+"""Why a role restarts, in the words of the preview."""
+
+import pytest
+
+from kimi_serving.stacks._checks.kubernetes.context import CheckContext
+from kimi_serving.stacks._checks.kubernetes.role_changes import role_changes
+from tests.support import DEV, GB300, INFERA, K26, NIM_B300, NIM_H20, plan_of
+
+SGLANG = {**GB300, "engine": "sglang"}
+PLATFORMS = {"plain": DEV, "infera": INFERA, "dynamo": GB300, "nim": NIM_B300, "lws": NIM_H20}
+
+
+def changes(base, role="worker", **more):
+    before, after = CheckContext(plan_of(base)), CheckContext(plan_of(base, **more))
+    return role_changes(
+        role,
+        before.plan.workload.engine,
+        after.plan.workload.engine,
+        lambda name: before.created("ConfigMap", name),
+        lambda name: after.created("ConfigMap", name),
+    )
+
+
+@pytest.mark.parametrize("base", PLATFORMS.values(), ids=PLATFORMS)
+def test_each_kind_of_change_is_named_on_every_platform(base):
+    assert changes(base) == []
+    assert changes(base, workers={"replicas": 2}) == []
+    assert changes(base, workers={"args": {"seed": 7}}) == ["--seed (unset) -> 7"]
+    assert changes(base, workers={"env": {"A": "b"}}) == ["env.A (unset) -> b"]
+    assert changes(base, workers={"nodeSelector": {"a": "b"}}) == ["nodeSelector.a (unset) -> b"]
+    assert changes(base, weights={"revision": "v2"}) == ["other weights"]
+
+
+def test_a_removed_flag_an_option_in_a_file_and_an_untouched_role():
+    removed = {"args": {"max-num-seqs": None}}
+    assert changes(INFERA, workers=removed) == ["--max-num-seqs 128 -> (unset)"]
+    assert changes(INFERA, "frontend", workers=removed) == []
+    fewer = {"args": {"max-running-requests": 16}}
+    assert changes(SGLANG, workers=fewer) == ["--max-running-requests 32 -> 16"]
+    assert changes(K26, speculation="none")
