@@ -85,10 +85,10 @@ def _define(client: Client, kind: Kind) -> None:
             "versions": [{**served, "schema": {"openAPIV3Schema": anything}}],
         },
     }
-    retry_denied = Retrying(
+    retrying = Retrying(
         retry=retry_if_not_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.1)
     )
     try:
-        retry_denied(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
+        retrying(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
     except RetryError:
         raise RehearsalError(f"The embedded cluster did not take up {kind.kind}.") from None

@@ -38,7 +38,7 @@ def ask(
     _refuse_bad_input(base_url, wanted, api_key)
     api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct)
     try:
-        model = api.retry_denied(lambda: _served_model(api, model, bool(wanted)))
+        model = api.while_settling(lambda: _served_model(api, model, bool(wanted)))
     except Failed as error:
         next_step = error.next_step or "read the logs of the frontend and the workers."
         raise Fatal(f"{error}\n  Next: {next_step}") from None

@@ -207,7 +207,7 @@ def _roles(subject: Subject) -> str:
             raise NotYet(f"no {' or '.join(missing)} worker has registered (found: {found})")
         return f"{roles.count('prefill')} prefill, {roles.count('decode')} decode"
 
-    return subject.api.retry_denied(both)
+    return subject.api.while_settling(both)
 
 
 def _long_prompt(subject: Subject) -> str:

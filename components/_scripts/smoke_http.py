@@ -63,7 +63,7 @@ class Api:
             urllib.request.ProxyHandler(proxies), _NoRedirects
         )
 
-    def retry_denied(self, attempt: Callable[[], T]) -> T:
+    def while_settling(self, attempt: Callable[[], T]) -> T:
         """Try again while the endpoint may still be settling. All attempts share that time."""
         pause = 0.2
         while True:
@@ -89,7 +89,7 @@ class Api:
 
     def chat_text(self, body: dict[str, Any]) -> str:
         url = f"{self.base_url}/chat/completions"
-        return self.retry_denied(lambda: self._send(url, body, self._request_seconds))
+        return self.while_settling(lambda: self._send(url, body, self._request_seconds))
 
     def _send(self, url: str, body: dict[str, Any] | None, seconds: float) -> str:
         headers = {"Content-Type": "application/json"}
