@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import Field
 
 from ..inputs._model import Model
-from ..inputs._values import Image
+from ..inputs._values import Image, ObjectName
 from ..kube import _labels as labels
 from ..kube._objects import KubeObject, name_of
-from ..recipes._roles import Env, Labels, Resources, Tolerations
+from ..recipes._roles import Annotations, Env, Labels, PodLabels, Resources, Tolerations
 from ._images import Images
 from ._names import config_map, digest, metadata
-from ._pod_parts import env_list, patched, placement, resource_needs
+from ._pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
 
 SCRIPTS_FOLDER = Path(__file__).parent / "_scripts"
 SCRIPTS_PACKAGE = "job"
@@ -36,6 +36,21 @@ class JobSettings(Model):
     tolerations: Tolerations = Field(default=[], description="By default, the workers'.")
     resources: Resources = Field(default=Resources(), description="Merged into each Job's own.")
     env: Env = Field(default={}, description="Extra environment variables.")
+    service_account: ObjectName | None = Field(
+        default=None, description="The ServiceAccount that they run as, such as one for S3."
+    )
+    labels: PodLabels = Field(default={}, description="Pod labels.")
+    annotations: Annotations = Field(
+        default={}, description="Pod annotations, such as one that keeps a mesh's sidecar out."
+    )
+
+    def pod_metadata(self, ours: Mapping[str, str]) -> KubeObject:
+        return without_empty(
+            {
+                "labels": {**without_nulls(self.labels), **ours},
+                "annotations": without_nulls(self.annotations),
+            }
+        )
 
 
 class JobOwner(Model):
@@ -120,6 +135,7 @@ def script_job(
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
+        **without_empty({"serviceAccountName": owner.jobs.service_account}),
         **placement(owner.jobs.node_selector, owner.jobs.tolerations, nodes),
         "containers": [{**container, "resources": resource_needs(resources, owner.jobs.resources)}],
         "volumes": [{"name": "scripts", "configMap": {"name": name_of(scripts)}}],
@@ -135,7 +151,7 @@ def script_job(
         "podFailurePolicy": {"rules": [fatal, evicted]},
         **(spec or {}),
         "template": {
-            "metadata": {"labels": {labels.NAME: owner.name, labels.ROLE: purpose}},
+            "metadata": owner.jobs.pod_metadata({labels.NAME: owner.name, labels.ROLE: purpose}),
             "spec": owner.images.apply_to(patched(pod_spec, pod or {})),
         },
     }

@@ -96,7 +96,7 @@ def placement(
     nodes: Sequence[str] = (),
 ) -> KubeObject:
     fields: KubeObject = {
-        "nodeSelector": {key: value for key, value in node_selector.items() if value is not None},
+        "nodeSelector": without_nulls(node_selector),
         "tolerations": [item.model_dump(by_alias=True, exclude_none=True) for item in tolerations],
     }
     if nodes:
@@ -112,6 +112,10 @@ def placement(
 def without_empty(fields: KubeObject) -> KubeObject:
     """Operators drop empty fields when they write an object back, which would show as a diff."""
     return {key: value for key, value in fields.items() if value not in (None, {}, [])}
+
+
+def without_nulls(values: Mapping[str, str | None]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def patched(base: Any, patch: Any) -> Any:

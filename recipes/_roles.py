@@ -64,6 +64,13 @@ def _few_enough(env: dict[str, Any]) -> dict[str, Any]:
     return env
 
 
+def _not_ours(labels: dict[str, str | None]) -> dict[str, str | None]:
+    for name in labels:
+        if name.startswith("kimi-serving/"):
+            raise Invalid(name, "is one of the labels that find the pods. Use another prefix.")
+    return labels
+
+
 def _as_kubernetes_allows(toleration: "Toleration") -> "Toleration":
     if toleration.operator == "Exists" and toleration.value:
         raise ValueError("operator Exists takes no value. Remove one of them.")
@@ -87,6 +94,7 @@ LabelName = Annotated[
 ]
 LabelValue = Annotated[Text, matching(f"({_LABEL})?", "up to 63 letters, digits and -_.")]
 Labels = dict[LabelName, LabelValue | None]
+PodLabels = Annotated[Labels, AfterValidator(_not_ours)]
 Annotations = dict[LabelName, Text | None]
 Device = Annotated[Text, matching(_DEVICE, "a device plugin's resource, such as rdma/ib")]
 Amounts = Annotated[dict[str, Text | None], AfterValidator(_amounts)]

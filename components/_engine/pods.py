@@ -8,7 +8,7 @@ from ...inputs._problems import Refused
 from ...inputs._quantities import canonical_quantity
 from ...kube._objects import KubeObject, containers_of
 from ...recipes._roles import Resources, RoleName, Toleration
-from .._pod_parts import env_list, patched, placement, resource_needs, without_empty
+from .._pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
 from .args import EngineArgs
 
 _PROBE_PERIOD_SECONDS = 10
@@ -103,4 +103,4 @@ def memory_volume(name: str, size: str) -> KubeObject:
 
 
 def pod_annotations(args: EngineArgs, name: RoleName) -> dict[str, str]:
-    return {key: value for key, value in args.roles[name].annotations.items() if value is not None}
+    return without_nulls(args.roles[name].annotations)
