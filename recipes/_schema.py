@@ -63,7 +63,8 @@ class Weights(Model):
 
 class Speculation(Model):
     natural: dict[str, JsonValue] = Field(
-        default={}, description="speculative-config, less `model`."
+        default={},
+        description="vLLM's speculative-config or SGLang's flags, less the draft model.",
     )
     synthetic: dict[str, JsonValue] = Field(
         default={}, description="What faking acceptance adds to it."

@@ -1,5 +1,8 @@
+from collections.abc import Iterable
+
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
+from ...kube import _labels as labels
 from ...kube._objects import KubeObject
 from .._names import Name, metadata
 
@@ -25,6 +28,18 @@ class ComputeDomainArgs(Model):
             ],
             "containers": [{"name": container, "resources": {"claims": [{"name": _CLAIM}]}}],
         }
+
+
+def one_clique_patch(engine: str, roles: Iterable[str]) -> KubeObject:
+    """Keeps the pods of these roles in one NVLink domain, whichever it is."""
+    workers = {
+        "matchLabels": {labels.ENGINE: engine},
+        "matchExpressions": [{"key": labels.ROLE, "operator": "In", "values": list(roles)}],
+    }
+    together = [{"labelSelector": workers, "topologyKey": CLIQUE}]
+    return {
+        "affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": together}}
+    }
 
 
 def compute_domain_object(args: ComputeDomainArgs) -> KubeObject:

@@ -8,6 +8,7 @@ gpus:
     # AMD's node labeller is optional, so workers do not select on its label.
     labels: {amd.com/gpu.device-id: 75a3}
     platform: infera
+  mi300x: {resource: amd.com/gpu, perNode: 8, arch: amd64, platform: kubernetes}
   gb300:
     resource: nvidia.com/gpu
     perNode: 4

@@ -8,6 +8,8 @@ from ...components._engine.pods import config_key
 from ...components._weights.args import Checkpoint
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...recipes._catalogue import Catalogue
+from ...recipes._engines.description import EngineDescription
+from ...recipes._engines.registry import describe
 from ...recipes._layers import Merged, merge_layers, merge_values
 from ...recipes._roles import RoleName
 from ...recipes._schema import Fragment, Gpu, Target
@@ -33,6 +35,10 @@ class Recipe:
     @property
     def gpu(self) -> Gpu:
         return self.catalogue.gpus[self.target.gpu]
+
+    @property
+    def engine(self) -> EngineDescription:
+        return describe(self.target.engine)
 
     @property
     def worker_roles(self) -> list[RoleName]:
@@ -73,13 +79,12 @@ class Recipe:
         facts = known.get(repo) or known.get(self.common.weights.repo or "")
         return facts.gigabytes if facts else None
 
-    def speculative_config(self, mode: str, model: str | None = None) -> dict[str, Any] | None:
-        """vLLM's `speculative-config` in that mode, with the draft at `model` or by its id."""
-        if mode == "none":
-            return None
+    def speculation_flags(self, mode: str) -> dict[str, Any]:
+        """The engine's flags for that mode. For `none`, their removal."""
         modes = self.common.speculation
-        draft = {"model": model or self.common.weights.draft_repo}
-        return draft | modes.natural | (modes.synthetic if mode == "synthetic" else {})
+        settings = modes.natural | (modes.synthetic if mode == "synthetic" else {})
+        flags = self.engine.draft_flags(self.common.weights.draft_repo or "", settings)
+        return dict.fromkeys(flags) if mode == "none" else flags
 
     def merged(self, role: RoleName) -> Merged:
         return merge_layers([*self._published_layers(role), *self._user_layers(role)])
@@ -98,15 +103,15 @@ class Recipe:
         for name in self.target.fragments:
             given = self.catalogue.fragments[name].given()
             layers += [(name, given[key]) for key in ("pods", *_sections(role)) if key in given]
-        if role != "frontend" and (config := self.speculative_config(self.published_speculation)):
-            layers.append(("speculation", {"args": {SPECULATION_FLAG: config}}))
+        if role != "frontend" and self.published_speculation != "none":
+            layers.append(("speculation", {"args": self.speculation_flags("natural")}))
         return layers
 
     def _user_layers(self, role: RoleName) -> list[Layer]:
         layers: list[Layer] = []
         if role != "frontend" and self.speculation != self.published_speculation:
-            flag = {SPECULATION_FLAG: self.speculative_config(self.speculation)}
-            layers.append((f"{USER_LAYER}: speculation", {"args": flag}))
+            flags = self.speculation_flags(self.speculation)
+            layers.append((f"{USER_LAYER}: speculation", {"args": flags}))
         for key in _sections(role):
             layers.append((f"{USER_LAYER}: {key}", getattr(self.settings, key).given()))
         return layers

@@ -36,7 +36,7 @@ def run_init(folder, arguments):
 
 @pytest.mark.parametrize("target", CATALOGUE.targets, ids=target_id)
 def test_every_target_gives_a_short_file_that_passes_once_its_secrets_are_set(tmp_path, target):
-    inputs = UNKNOWABLE.get(target.platform) or UNKNOWABLE.get(target.gpu, [])
+    inputs = UNKNOWABLE.get(target.gpu if target.platform == "nim" else target.platform, [])
     written = init_stack("prod", config_of(target.keys, inputs), True, tmp_path)
     file = tmp_path / "Pulumi.prod.yaml"
     secrets = {step.split()[4]: Secret() for step in written.next_steps if "--secret" in step}

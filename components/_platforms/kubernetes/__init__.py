@@ -1,1 +1,1 @@
-"""The small model on ollama, in a plain Deployment."""
+"""An engine alone, with no operator: a Deployment on one node, a LeaderWorkerSet on several."""

@@ -1,46 +1,120 @@
-"""The Deployment."""
+"""An engine's own server as pods."""
 
-import math
+from typing import Any
 
-from ..._engine.args import EngineArgs
-from ..._engine.pods import pod_annotations, role_pod
-from ..._engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
-from ..._jobs import restricted_container
-from ..._pod_parts import flag_words
+from ....kube._objects import KubeObject
+from ....recipes._engines.description import Server
+from ..._compute_domain.args import one_clique_patch
+from ..._engine.leader_worker_set import LWS_RANKS, LWS_VARIABLES, leader_worker_set
+from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
+from ..._engine.workload import (
+    LWS_OTHER_RANKS,
+    Metrics,
+    PodGroup,
+    Workload,
+    deployment,
+    engine_name,
+    pod_labels,
+)
+from ..._pod_parts import flag_words, from_field, patched, value_text
+from .args import PlainArgs
+from .ollama import ollama_workload
 
-PORT = 11434
-_WEIGHTS = "/model"
-_HOME = "/home/ollama"
+# A container's own /dev/shm holds 64 MB, and the ranks talk through it.
+_DEFAULT_SHARED_MEMORY = "16Gi"
 
 
-def plain_workload(args: EngineArgs) -> Workload:
+def plain_workload(args: PlainArgs) -> Workload:
+    server = args.server
+    if server is None:
+        return ollama_workload(args)
+    role = args.roles["worker"]
+    name = engine_name(args, ["plain", role.node_count])
+    annotations = pod_annotations(args, "worker")
+    port = _port(args, server)
+    leader = _pod(args, server, name, is_leader=True)
+    others = _pod(args, server, name, is_leader=False) if args.multi_node else leader
+    group = PodGroup(
+        "worker",
+        others,
+        pod_labels(args, name, "worker", [leader, others, annotations], not args.multi_node),
+        role.replicas,
+        role.node_count,
+        role.shared_memory or _DEFAULT_SHARED_MEMORY,
+        LWS_VARIABLES if args.multi_node else (),
+        Metrics(port, except_pods=LWS_OTHER_RANKS if args.multi_node else {}),
+    )
+    if not args.multi_node:
+        return Workload(deployment(args, name, group, annotations), [group], port)
+    engine = leader_worker_set(args, name, leader, group, annotations)
+    return Workload(engine, [group], port, operator_namespace="lws-system")
+
+
+def _port(args: PlainArgs, server: Server) -> int:
+    """The probes and the Service follow the flag. The checks name one that is not a port."""
+    text = str(value_text(args.roles["worker"].args.get("port", "")))
+    is_port = text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536
+    return int(text) if is_port else server.port
+
+
+def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObject:
+    role = args.roles["worker"]
+    command = role.command or list(server.command)
+    model_first = server.model_is_positional and command[-1] == server.command[-1]
+    flags: dict[str, Any] = {
+        server.model_flag: None if model_first else args.weights.repo,
+        "served-model-name": args.served_model,
+        "host": "0.0.0.0",
+        "port": server.port,
+        **server.metrics_flags,
+        **role.args,
+        **(server.rank_flags(LWS_RANKS, role.args, is_leader) if args.multi_node else {}),
+    }
+    return {"command": command, "args": [args.weights.repo] * model_first + flag_words(flags)}
+
+
+def _probes(args: PlainArgs, server: Server) -> KubeObject:
+    port = _port(args, server)
+    startup = startup_probe(server.health_path, port, args.load_timeout_seconds)
+    ask = {"httpGet": startup["httpGet"], "timeoutSeconds": server.health_seconds}
+    return {
+        "ports": [{"name": "http", "containerPort": port}],
+        "startupProbe": {**startup, **ask},
+        "readinessProbe": {**ask, "periodSeconds": 10, "failureThreshold": 3},
+        # A restart costs a whole load, so a busy engine gets five minutes.
+        "livenessProbe": {**ask, "periodSeconds": 30, "failureThreshold": 10},
+    }
+
+
+def _pod(args: PlainArgs, server: Server, engine: str, is_leader: bool) -> KubeObject:
     role = args.roles["worker"]
     main = {
-        "command": [*role.command, *flag_words(role.args)],
-        "workingDir": _WEIGHTS,
-        "ports": [{"name": "http", "containerPort": PORT}],
-        # ollama imports its working folder through its own server. As a startup probe the
-        # import is retried until that server is up, with no shell script around the two.
-        "startupProbe": {
-            "exec": {"command": ["ollama", "create", args.served_model]},
-            "periodSeconds": 2,
-            "timeoutSeconds": args.load_timeout_seconds,
-            "failureThreshold": math.ceil(args.load_timeout_seconds / 2),
-        },
-        "readinessProbe": {"httpGet": {"path": "/", "port": PORT}, "periodSeconds": 2},
-        "securityContext": restricted_container(),
+        **_command_line(args, server, is_leader),
+        # The other ranks serve no requests, and vLLM's have no HTTP server at all.
+        **(_probes(args, server) if is_leader else {}),
+        # RDMA pins memory.
+        "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}} if role.rdma.resource else {},
         "volumeMounts": [
-            args.weights.folder_mount("model", _WEIGHTS),
-            {"name": "home", "mountPath": _HOME},
+            # The whole volume, since a hub cache's links lead out of its own folder.
+            {"name": "model-cache", "mountPath": args.cache_path, "readOnly": True},
+            {"name": "dshm", "mountPath": "/dev/shm"},
         ],
+    }
+    env = {
+        "HF_HOME": args.weights.hub_home(args.cache_path),
+        "HF_HUB_OFFLINE": "1",
+        # Remote code is copied here. On the shared volume, ranks would race to fill it.
+        "HF_MODULES_CACHE": "/tmp/hf_modules",
+        server.load_timeout_variable: args.load_timeout_seconds,
+        server.own_address_variable: from_field("status.podIP") if args.multi_node else None,
     }
     pod = {
         "automountServiceAccountToken": False,
-        "volumes": [args.weights.pod_volume("model"), {"name": "home", "emptyDir": {}}],
+        "volumes": [
+            args.weights.pod_volume("model-cache"),
+            memory_volume("dshm", role.shared_memory or _DEFAULT_SHARED_MEMORY),
+        ],
     }
-    spec = role_pod(args, "worker", main, {"HOME": _HOME, "OLLAMA_HOST": f"0.0.0.0:{PORT}"}, pod)
-    name = engine_name(args, "plain")
-    annotations = pod_annotations(args, "worker")
-    group_labels = pod_labels(args, name, "worker", [spec, annotations], serves=True)
-    group = PodGroup("worker", spec, group_labels, role.replicas)
-    return Workload(deployment(args, name, group, annotations), [group], PORT)
+    if domain := args.compute_domain:
+        pod = patched(patched(pod, domain.claim_patch()), one_clique_patch(engine, ["worker"]))
+    return role_pod(args, "worker", main, env, pod)

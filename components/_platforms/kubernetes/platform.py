@@ -1,26 +1,69 @@
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
+from ....inputs._problems import Problem, Refused, refuse_any
+from ....kube._objects import KubeObject
+from ....recipes._engines.registry import ENGINES
+from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
+from ..._engine.leader_worker_set import LWS_RANKS
 from ..._engine.platform import DeployContext, Platform, PlatformInputs
 from ..._engine.workload import Workload
+from .args import PlainArgs
 from .objects import plain_workload
 
 if TYPE_CHECKING:
     from ..._engine.resource import Engine
 
 
-class Kubernetes(Platform[EngineArgs]):
+class Kubernetes(Platform[PlainArgs]):
     name = "kubernetes"
     has_frontend = False
-    unusable_role_keys = {"rdma": "the small model runs on one CPU pod"}
+    unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
+    derived_flags = {
+        "model": "weights.repo",
+        "model-path": "weights.repo",
+        "served-model-name": "servedModel",
+        "api-key": "apiKeys",
+    }
 
-    def configure(self, common: EngineArgs, inputs: PlatformInputs) -> EngineArgs:
-        return common
+    def configure(self, common: EngineArgs, inputs: PlatformInputs) -> PlainArgs:
+        if common.disaggregated:
+            advice = "the platform kubernetes has no router to pair prefill and decode."
+            raise Refused.because("topology", f"{advice} Use aggregated.")
+        args = PlainArgs.of(common)
+        if not args.runs_ollama:
+            fields = {**dict(common), **inputs.options, "nvlink": inputs.gpu.compute_domain}
+            args = PlainArgs.parse(fields)
+        refuse_any(_problems(args))
+        return args
 
-    def render(self, args: EngineArgs) -> Workload:
+    def render(self, args: PlainArgs) -> Workload:
         return plain_workload(args)
 
-    def deploy(self, name: str, args: EngineArgs, context: DeployContext) -> "Engine":
+    def objects(self, args: PlainArgs) -> list[KubeObject]:
+        domain = [compute_domain_object(args.compute_domain)] if args.compute_domain else []
+        return [*domain, *super().objects(args)]
+
+    def operators(self, args: PlainArgs) -> dict[str, dict[str, Any]]:
+        needed = {"lws": args.multi_node, "dra": args.compute_domain}
+        return {name: {} for name, is_needed in needed.items() if is_needed}
+
+    def deploy(self, name: str, args: PlainArgs, context: DeployContext) -> "Engine":
         from .resource import PlainDeployment
 
         return PlainDeployment(name, args, context.cluster, context.after, context.opts)
+
+
+def _problems(args: PlainArgs) -> Iterator[Problem]:
+    role = args.roles["worker"]
+    if args.runs_ollama:
+        if role.rdma.model_fields_set:
+            yield Problem("workers.rdma", "the small model runs on one CPU pod. Remove the key.")
+    elif args.server is None:
+        advice = f"the platform kubernetes cannot run {args.engine}. Use {', '.join(ENGINES)}."
+        yield Problem("engine", advice)
+    elif args.multi_node:
+        joining = args.server.rank_flags(LWS_RANKS, role.args, False)
+        advice = "joins the worker's nodes, and is set from the recipe's `nodeCount`. Remove it."
+        yield from (Problem(f"workers.args.{f}", advice) for f in joining if f in role.args)

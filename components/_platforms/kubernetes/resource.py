@@ -3,14 +3,19 @@ from collections.abc import Sequence
 import pulumi
 
 from ..._cluster import Cluster
+from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
 from ..._engine.resource import Engine
 from ..._resources import Ready
+from .args import PlainArgs
 from .objects import plain_workload
 
 
 class PlainDeployment(Engine):
-    """The small model on ollama. It needs no operator and no GPU."""
+    """vLLM, SGLang or ollama alone.
+
+    Pass the download's `ready` in `after`, and across nodes the LeaderWorkerSet operator's.
+    """
 
     def __init__(
         self,
@@ -21,4 +26,8 @@ class PlainDeployment(Engine):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("PlainDeployment", name, cluster, after, opts)
-        self._start(plain_workload(args), args.load_timeout_seconds)
+        args, needs = PlainArgs.of(args), []
+        if domain := args.compute_domain:
+            child = pulumi.ResourceOptions(parent=self)
+            needs.append(ComputeDomain(f"{name}-nvlink", domain, cluster, after, child).ready)
+        self._start(plain_workload(args), args.load_timeout_seconds, needs)

@@ -1,0 +1,45 @@
+"""A worker that spans nodes, as a LeaderWorkerSet."""
+
+from ...kube import _labels as labels
+from ...kube._objects import KubeObject
+from ...recipes._engines.description import Ranks
+from .._names import metadata
+from .._pod_parts import without_empty
+from .args import EngineArgs
+from .workload import PodGroup
+
+LWS_VARIABLES = ("LWS_LEADER_ADDRESS", "LWS_WORKER_INDEX", "LWS_GROUP_SIZE")
+LWS_RANKS = Ranks(
+    size="$(LWS_GROUP_SIZE)", index="$(LWS_WORKER_INDEX)", leader="$(LWS_LEADER_ADDRESS)"
+)
+
+
+def leader_worker_set(
+    args: EngineArgs, name: str, leader: KubeObject, group: PodGroup, annotations: dict[str, str]
+) -> KubeObject:
+    """`group` holds the pod spec of the other ranks. Only the leader takes requests."""
+
+    def template(spec: KubeObject, pod_labels: dict[str, str]) -> KubeObject:
+        fields = without_empty({"labels": pod_labels, "annotations": annotations})
+        return {"metadata": fields, "spec": spec}
+
+    return {
+        "apiVersion": "leaderworkerset.x-k8s.io/v1",
+        "kind": "LeaderWorkerSet",
+        "metadata": metadata(name, args.namespace, args.name),
+        "spec": {
+            "replicas": group.replicas,
+            # The leader cannot turn Ready without its workers, so LeaderReady would deadlock.
+            "startupPolicy": "LeaderCreated",
+            "rolloutStrategy": {
+                "type": "RollingUpdate",
+                "rollingUpdateConfiguration": {"maxSurge": 0, "maxUnavailable": 1},
+            },
+            "leaderWorkerTemplate": {
+                "size": group.node_count,
+                "restartPolicy": "RecreateGroupOnPodRestart",
+                "leaderTemplate": template(leader, {**group.labels, labels.SERVES: "true"}),
+                "workerTemplate": template(group.spec, group.labels),
+            },
+        },
+    }

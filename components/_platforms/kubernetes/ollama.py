@@ -1,0 +1,46 @@
+"""The small model on ollama."""
+
+import math
+
+from ..._engine.args import EngineArgs
+from ..._engine.pods import pod_annotations, role_pod
+from ..._engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
+from ..._jobs import restricted_container
+from ..._pod_parts import flag_words
+
+PORT = 11434
+_WEIGHTS = "/model"
+_HOME = "/home/ollama"
+
+
+def ollama_workload(args: EngineArgs) -> Workload:
+    role = args.roles["worker"]
+    main = {
+        "command": [*role.command, *flag_words(role.args)],
+        "workingDir": _WEIGHTS,
+        "ports": [{"name": "http", "containerPort": PORT}],
+        # ollama imports its working folder through its own server. As a startup probe the
+        # import is retried until that server is up, with no shell script around the two.
+        "startupProbe": {
+            "exec": {"command": ["ollama", "create", args.served_model]},
+            "periodSeconds": 2,
+            "timeoutSeconds": args.load_timeout_seconds,
+            "failureThreshold": math.ceil(args.load_timeout_seconds / 2),
+        },
+        "readinessProbe": {"httpGet": {"path": "/", "port": PORT}, "periodSeconds": 2},
+        "securityContext": restricted_container(),
+        "volumeMounts": [
+            args.weights.folder_mount("model", _WEIGHTS),
+            {"name": "home", "mountPath": _HOME},
+        ],
+    }
+    pod = {
+        "automountServiceAccountToken": False,
+        "volumes": [args.weights.pod_volume("model"), {"name": "home", "emptyDir": {}}],
+    }
+    spec = role_pod(args, "worker", main, {"HOME": _HOME, "OLLAMA_HOST": f"0.0.0.0:{PORT}"}, pod)
+    name = engine_name(args, "plain")
+    annotations = pod_annotations(args, "worker")
+    group_labels = pod_labels(args, name, "worker", [spec, annotations], serves=True)
+    group = PodGroup("worker", spec, group_labels, role.replicas)
+    return Workload(deployment(args, name, group, annotations), [group], PORT)

@@ -1,0 +1,443 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kimi-serving
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: kimi-k2-6-weights
+  namespace: kimi-serving
+spec:
+  accessModes:
+  - ReadWriteMany
+  resources:
+    requests:
+      storage: 1200Gi
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  download.py: '...'
+  hub.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  leases.py: '...'
+  meter.py: '...'
+  resolve.py: '...'
+  staged.py: '...'
+  store.py: '...'
+  transfer.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 16
+  activeDeadlineSeconds: 172800
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  completionMode: Indexed
+  completions: 4
+  parallelism: 4
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: download
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.download
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: CACHE_DIR
+          value: /cache
+        - name: CHECKPOINTS
+          value: '[{"repo":"moonshotai/Kimi-K2.6","revision":"main"}]'
+        - name: HF_ENDPOINT
+          value: https://huggingface.co
+        - name: OWNER
+          value: a1f9011225
+        - name: PODS
+          value: '4'
+        securityContext:
+          runAsUser: 1000
+          runAsGroup: 1000
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        - name: cache
+          mountPath: /cache
+        resources:
+          requests:
+            cpu: 500m
+            memory: 512Mi
+          limits:
+            memory: 2Gi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-download-HASH
+      - name: cache
+        persistentVolumeClaim:
+          claimName: kimi-k2-6-weights
+      securityContext:
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: download
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-pre-pull-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  completionMode: Indexed
+  completions: 1
+  parallelism: 1
+  backoffLimitPerIndex: 0
+  activeDeadlineSeconds: 7200
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: pre-pull
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 1
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: pre-pull
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+      containers:
+      - name: image-0
+        image: docker.io/lmsysorg/sglang:v0.5.9-rocm700-mi30x
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-record
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+    kimi-serving/role: record
+data:
+  stack: kimi-serving/demo
+  uses: ''
+  installs: ''
+  retains: ''
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-a049
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      kimi-serving/engine: demo-a049
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/engine: demo-a049
+        kimi-serving/role: worker
+        kimi-serving/revision: b2bf782580
+        kimi-serving/serves: 'true'
+    spec:
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: docker.io/lmsysorg/sglang:v0.5.9-rocm700-mi30x
+        imagePullPolicy: IfNotPresent
+        command:
+        - sglang
+        - serve
+        args:
+        - --model-path
+        - moonshotai/Kimi-K2.6
+        - --served-model-name
+        - moonshotai/Kimi-K2.6
+        - --host
+        - 0.0.0.0
+        - --port
+        - '30000'
+        - --enable-metrics
+        - --tp-size
+        - '4'
+        - --trust-remote-code
+        - --reasoning-parser
+        - kimi_k2
+        - --tool-call-parser
+        - kimi_k2
+        - --mem-fraction-static
+        - '0.8'
+        - --kv-cache-dtype
+        - fp8_e4m3
+        ports:
+        - name: http
+          containerPort: 30000
+        startupProbe:
+          httpGet:
+            path: /health
+            port: 30000
+          periodSeconds: 10
+          timeoutSeconds: 30
+          failureThreshold: 360
+        readinessProbe:
+          httpGet:
+            path: /health
+            port: 30000
+          timeoutSeconds: 30
+          periodSeconds: 10
+          failureThreshold: 3
+        livenessProbe:
+          httpGet:
+            path: /health
+            port: 30000
+          timeoutSeconds: 30
+          periodSeconds: 30
+          failureThreshold: 10
+        volumeMounts:
+        - name: model-cache
+          mountPath: /model-cache
+          readOnly: true
+        - name: dshm
+          mountPath: /dev/shm
+        env:
+        - name: HF_HOME
+          value: /model-cache/kimi-serving/homes/Kimi-K2.6-11c7345d7f
+        - name: HF_HUB_OFFLINE
+          value: '1'
+        - name: HF_MODULES_CACHE
+          value: /tmp/hf_modules
+        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
+          value: '3600'
+        - name: SGLANG_USE_AITER
+          value: '1'
+        - name: SGLANG_ROCM_FUSED_DECODE_MLA
+          value: '0'
+        resources:
+          requests:
+            amd.com/gpu: '4'
+            cpu: '16'
+            memory: 256Gi
+          limits:
+            amd.com/gpu: '4'
+      automountServiceAccountToken: false
+      volumes:
+      - name: model-cache
+        persistentVolumeClaim:
+          claimName: kimi-k2-6-weights
+      - name: dshm
+        emptyDir:
+          medium: Memory
+          sizeLimit: 64Gi
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/engine: demo-a049
+    kimi-serving/serves: 'true'
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 30000
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  job_io.py: '...'
+  smoke.py: '...'
+  smoke_checks.py: '...'
+  smoke_http.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 2
+  activeDeadlineSeconds: 4320
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: smoke
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.smoke
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: BASE_URL
+          value: http://demo.kimi-serving.svc:8000/v1
+        - name: MODEL
+          value: moonshotai/Kimi-K2.6
+        - name: CHECKS
+          value: text,streaming,tools,reasoning
+        - name: SETTLE_SECONDS
+          value: '120'
+        - name: REQUEST_SECONDS
+          value: '300'
+        - name: ENGINE
+          value: demo-a049
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        resources:
+          requests:
+            cpu: 100m
+            memory: 128Mi
+          limits:
+            memory: 512Mi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-smoke-HASH

@@ -1,0 +1,444 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kimi-serving
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: kimi-k2-6-weights
+  namespace: kimi-serving
+spec:
+  accessModes:
+  - ReadWriteMany
+  resources:
+    requests:
+      storage: 1200Gi
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  download.py: '...'
+  hub.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  leases.py: '...'
+  meter.py: '...'
+  resolve.py: '...'
+  staged.py: '...'
+  store.py: '...'
+  transfer.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-download-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 16
+  activeDeadlineSeconds: 172800
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  completionMode: Indexed
+  completions: 4
+  parallelism: 4
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: download
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.download
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: CACHE_DIR
+          value: /cache
+        - name: CHECKPOINTS
+          value: '[{"repo":"moonshotai/Kimi-K2.6","revision":"main"}]'
+        - name: HF_ENDPOINT
+          value: https://huggingface.co
+        - name: OWNER
+          value: a1f9011225
+        - name: PODS
+          value: '4'
+        securityContext:
+          runAsUser: 1000
+          runAsGroup: 1000
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        - name: cache
+          mountPath: /cache
+        resources:
+          requests:
+            cpu: 500m
+            memory: 512Mi
+          limits:
+            memory: 2Gi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-download-HASH
+      - name: cache
+        persistentVolumeClaim:
+          claimName: kimi-k2-6-weights
+      securityContext:
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: download
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-pre-pull-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  completionMode: Indexed
+  completions: 1
+  parallelism: 1
+  backoffLimitPerIndex: 0
+  activeDeadlineSeconds: 7200
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: pre-pull
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 1
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: pre-pull
+        matchLabelKeys:
+        - batch.kubernetes.io/job-name
+      containers:
+      - name: image-0
+        image: docker.io/vllm/vllm-openai-rocm:v0.36.0
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-record
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+    kimi-serving/role: record
+data:
+  stack: kimi-serving/demo
+  uses: ''
+  installs: ''
+  retains: ''
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-a049
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      kimi-serving/engine: demo-a049
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/engine: demo-a049
+        kimi-serving/role: worker
+        kimi-serving/revision: 9a27bd60e7
+        kimi-serving/serves: 'true'
+    spec:
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: docker.io/vllm/vllm-openai-rocm:v0.36.0
+        imagePullPolicy: IfNotPresent
+        command:
+        - vllm
+        - serve
+        args:
+        - moonshotai/Kimi-K2.6
+        - --served-model-name
+        - moonshotai/Kimi-K2.6
+        - --host
+        - 0.0.0.0
+        - --port
+        - '8000'
+        - --tensor-parallel-size
+        - '8'
+        - --trust-remote-code
+        - --enable-auto-tool-choice
+        - --tool-call-parser
+        - kimi_k2
+        - --reasoning-parser
+        - kimi_k2
+        - --mm-encoder-tp-mode
+        - data
+        - --moe-backend
+        - flydsl
+        - --compilation-config
+        - '{"pass_config":{"fuse_allreduce_rms":false}}'
+        ports:
+        - name: http
+          containerPort: 8000
+        startupProbe:
+          httpGet:
+            path: /health
+            port: 8000
+          periodSeconds: 10
+          timeoutSeconds: 10
+          failureThreshold: 360
+        readinessProbe:
+          httpGet:
+            path: /health
+            port: 8000
+          timeoutSeconds: 10
+          periodSeconds: 10
+          failureThreshold: 3
+        livenessProbe:
+          httpGet:
+            path: /health
+            port: 8000
+          timeoutSeconds: 10
+          periodSeconds: 30
+          failureThreshold: 10
+        volumeMounts:
+        - name: model-cache
+          mountPath: /model-cache
+          readOnly: true
+        - name: dshm
+          mountPath: /dev/shm
+        env:
+        - name: HF_HOME
+          value: /model-cache/kimi-serving/homes/Kimi-K2.6-11c7345d7f
+        - name: HF_HUB_OFFLINE
+          value: '1'
+        - name: HF_MODULES_CACHE
+          value: /tmp/hf_modules
+        - name: VLLM_ENGINE_READY_TIMEOUT_S
+          value: '3600'
+        - name: VLLM_ROCM_USE_AITER
+          value: '1'
+        - name: VLLM_ROCM_QUICK_REDUCE_QUANTIZATION
+          value: INT4
+        resources:
+          requests:
+            amd.com/gpu: '8'
+            cpu: '16'
+            memory: 256Gi
+          limits:
+            amd.com/gpu: '8'
+      automountServiceAccountToken: false
+      volumes:
+      - name: model-cache
+        persistentVolumeClaim:
+          claimName: kimi-k2-6-weights
+      - name: dshm
+        emptyDir:
+          medium: Memory
+          sizeLimit: 64Gi
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/engine: demo-a049
+    kimi-serving/serves: 'true'
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8000
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  job_io.py: '...'
+  smoke.py: '...'
+  smoke_checks.py: '...'
+  smoke_http.py: '...'
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-smoke-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  backoffLimit: 2
+  activeDeadlineSeconds: 4920
+  podFailurePolicy:
+    rules:
+    - action: FailJob
+      onExitCodes:
+        operator: In
+        values:
+        - 3
+    - action: Ignore
+      onPodConditions:
+      - type: DisruptionTarget
+        status: 'True'
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: smoke
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      containers:
+      - name: main
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.smoke
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: BASE_URL
+          value: http://demo.kimi-serving.svc:8000/v1
+        - name: MODEL
+          value: moonshotai/Kimi-K2.6
+        - name: CHECKS
+          value: text,streaming,tools,reasoning,image
+        - name: SETTLE_SECONDS
+          value: '120'
+        - name: REQUEST_SECONDS
+          value: '300'
+        - name: ENGINE
+          value: demo-a049
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: scripts
+          mountPath: /scripts/job
+          readOnly: true
+        resources:
+          requests:
+            cpu: 100m
+            memory: 128Mi
+          limits:
+            memory: 512Mi
+      volumes:
+      - name: scripts
+        configMap:
+          name: demo-smoke-HASH
