@@ -3,10 +3,9 @@
 from typing import Any
 
 from ....inputs._quantities import canonical_quantity
-from ....kube import _labels as labels
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
-from ..._compute_domain.args import CLIQUE
+from ..._compute_domain.args import CLIQUE, one_clique_patch
 from ..._engine.pods import pod_annotations, role_pod, startup_probe
 from ..._engine.workload import LWS_OTHER_RANKS, Metrics, PodGroup, Workload, pod_labels
 from ..._names import MAX_NAME, digest, metadata
@@ -159,11 +158,4 @@ def _worker_pod(args: DynamoArgs, name: RoleName, graph: str, launch: Launch) ->
 def _one_clique(args: DynamoArgs, graph: str) -> KubeObject:
     if args.clique:
         return {"nodeSelector": {CLIQUE: args.clique}}
-    workers = {
-        "matchLabels": {labels.ENGINE: graph},
-        "matchExpressions": [{"key": labels.ROLE, "operator": "In", "values": list(args.workers)}],
-    }
-    together = [{"labelSelector": workers, "topologyKey": CLIQUE}]
-    return {
-        "affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": together}}
-    }
+    return one_clique_patch(graph, args.workers)

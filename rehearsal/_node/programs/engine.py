@@ -43,7 +43,10 @@ def _option(container: Container, name: str) -> str | None:
 def _needed(container: Container) -> list[tuple[str, str]]:
     """Each model that the container names, and a file that it must have."""
     model = container.flag("model", "model-path") or container.env.get("NIM_MODEL_PATH")
+    if container.argv[:2] == ["vllm", "serve"]:
+        model = model or container.argv[2]
     draft = json.loads(container.flag("speculative-config") or "{}").get("model")
+    draft = draft or container.flag("speculative-draft-model-path")
     tuning_file = container.env.get("NIM_CONFIG_FILE", "").rpartition("/")
     wanted = [
         (model or ("(none given)" if gpus_of(container.pod["spec"]) else None), "*.safetensors"),
