@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from ...inputs._model import Model
 from ...inputs._problems import Refused, suggest
-from ...inputs._values import ExactText
+from ...inputs._values import DnsLabel, ExactText
 from ...recipes._catalogue import Catalogue
 from ...recipes._layers import merge_values
 from ...recipes._schema import OperatorChart
@@ -25,6 +25,7 @@ class OperatorSettings(Model):
     chart: str | None = Field(
         default=None, description="An oci:// or https:// address, or a folder."
     )
+    namespace: DnsLabel | None = Field(default=None, description="By default, the chart's own.")
     version: ExactText | None = Field(default=None, description="The chart's version.")
     values: dict[str, JsonValue] = Field(default={}, description="Helm values, merged into ours.")
 
@@ -53,6 +54,7 @@ def operator_args(
     changes: dict[str, Any] = {
         "values": merge_values(chart.values, needed, *relocated, settings.values),
         "version": settings.version or chart.version,
+        "namespace": settings.namespace or chart.namespace,
         "retain": settings.retain,
     }
     if settings.chart:
