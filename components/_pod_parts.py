@@ -12,6 +12,15 @@ from ..kube._objects import KubeObject
 from ..recipes._roles import Resources, Toleration
 
 HOSTNAME = "kubernetes.io/hostname"
+# The lists of a pod spec whose items are not told apart by `name`.
+_MERGE_KEYS = {
+    "volumeMounts": ("mountPath",),
+    "volumeDevices": ("devicePath",),
+    "ports": ("containerPort", "protocol"),
+    "hostAliases": ("ip",),
+    "topologySpreadConstraints": ("topologyKey", "whenUnsatisfiable"),
+}
+_IMPLIED = {"protocol": "TCP"}
 
 
 def value_text(value: Any) -> str:
@@ -118,37 +127,46 @@ def without_nulls(values: Mapping[str, str | None]) -> dict[str, str]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def patched(base: Any, patch: Any) -> Any:
-    """Maps merge and null removes. Lists of named items merge by name; others are replaced."""
+def patched(base: Any, patch: Any, field: str = "") -> Any:
+    """Maps merge and null removes. Lists merge by Kubernetes' own keys, or else are replaced."""
     if isinstance(patch, Mapping):
         merged = dict(base) if isinstance(base, Mapping) else {}
         for key, value in patch.items():
             if value is None:
                 merged.pop(key, None)
             else:
-                merged[key] = patched(merged.get(key), value)
+                merged[key] = patched(merged.get(key), value, key)
         return merged
-    if _is_named(patch) and (base is None or base == [] or _is_named(base)):
-        return _merged_by_name(base or [], patch)
+    keys = _MERGE_KEYS.get(field, ("name",))
+    if patch and _is_keyed(patch, keys) and _is_keyed([] if base is None else base, keys):
+        return _merged_items(base or [], patch, keys)
     return copy.deepcopy(patch)
 
 
-def _is_named(items: Any) -> bool:
-    return (
-        isinstance(items, list)
-        and bool(items)
-        and all(isinstance(item, Mapping) and "name" in item for item in items)
+def _is_keyed(items: Any, keys: tuple[str, ...]) -> bool:
+    return isinstance(items, list) and all(
+        isinstance(item, Mapping) and (keys[0] in item or "name" in item) for item in items
     )
 
 
-def _merged_by_name(base: list[KubeObject], patch: list[KubeObject]) -> list[KubeObject]:
+def _merged_items(
+    base: list[KubeObject], patch: list[KubeObject], keys: tuple[str, ...]
+) -> list[KubeObject]:
     merged = list(base)
     for item in patch:
-        index = next((i for i, old in enumerate(merged) if old["name"] == item["name"]), None)
+        same = [index for index, old in enumerate(merged) if _is_same(old, item, keys)]
         if item.get("$patch") == "delete":
-            merged = [old for old in merged if old["name"] != item["name"]]
-        elif index is None:
-            merged.append(patched(None, item))
+            merged = [old for index, old in enumerate(merged) if index not in same]
+        elif same:
+            merged[same[0]] = patched(merged[same[0]], item)
         else:
-            merged[index] = patched(merged[index], item)
+            merged.append(patched(None, item))
     return merged
+
+
+def _is_same(old: KubeObject, item: KubeObject, keys: tuple[str, ...]) -> bool:
+    same_name = "name" in item and old.get("name") == item["name"]
+    # An item without its key is found by name, and no two ports may share one.
+    if keys[0] not in item or (same_name and keys == _MERGE_KEYS["ports"]):
+        return same_name
+    return all(old.get(key, _IMPLIED.get(key)) == item.get(key, _IMPLIED.get(key)) for key in keys)

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._engines.flags import FlagList
+from ._engines.overrides import respelt_over
+
 # A flag's or variable's value is replaced whole, even where it is a map.
 _WHOLE_VALUES = ("args", "env")
 
@@ -23,8 +26,11 @@ class Merged:
     history: dict[tuple[str, ...], list[Setting]] = field(default_factory=dict)
 
 
-def merge_layers(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Merged:
-    """Maps merge, None removes, tolerations append, and each `patch` joins `patches`."""
+def merge_layers(layers: Iterable[tuple[str, Mapping[str, Any]]], flags: FlagList) -> Merged:
+    """Maps merge, None removes, tolerations append, and each `patch` joins `patches`.
+
+    A flag replaces an earlier one in any spelling that `flags` knows.
+    """
     merged = Merged()
 
     def apply(layer: str, target: dict, source: Mapping, path: tuple[str, ...]) -> None:
@@ -48,6 +54,9 @@ def merge_layers(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Merged:
             merged.history.setdefault(here, []).append(Setting(layer, value))
 
     for name, values in layers:
+        if "args" in values:
+            earlier = merged.values.get("args", {})
+            values = {**values, "args": respelt_over(flags, earlier, values["args"])}
         apply(name, merged.values, values, ())
     return merged
 

@@ -16,6 +16,7 @@ MAX_VARIABLES = 400
 """Ordering them by $(NAME) recurses once for each."""
 _LABEL = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _DEVICE = rf"[a-z0-9][-a-z0-9.]{{0,252}}/{_LABEL}"
+_ENV_NAME = r"[A-Za-z_][-\w.]*"
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -26,6 +27,8 @@ def _normal_flags(flags: Any) -> Any:
     for flag, value in flags.items():
         if (name := str(flag).strip().lstrip("-")) in bare:
             raise ValueError(f"has {name[:80]} twice, with and without dashes. Keep one.")
+        if re.fullmatch("O[0-3]", name) and value is True:
+            name, value = "O", int(name[1])  # vLLM's -O3
         if isinstance(value, list) and None in value:
             raise Invalid(name, "has an empty item in its list. Remove it, or quote it.")
         bare[name] = value
@@ -58,6 +61,14 @@ def _env_value(value: Any) -> Any:
     return scalar_text(value)
 
 
+def _no_split_value(env: Any) -> Any:
+    for name, value in env.items() if isinstance(env, dict) else ():
+        if value is None and not re.fullmatch(_ENV_NAME, str(name).strip()):
+            advice = f'a comma starts a new key: quote a value such as "a,{str(name)[:80]}".'
+            raise Invalid(str(name), f"is not a variable's name. Inside {{...}} {advice}")
+    return env
+
+
 def _few_enough(env: dict[str, Any]) -> dict[str, Any]:
     if len(env) > MAX_VARIABLES:
         raise ValueError(f"has more than {MAX_VARIABLES} variables. Use `envFrom` in a `patch`.")
@@ -82,11 +93,13 @@ def _as_kubernetes_allows(toleration: "Toleration") -> "Toleration":
 
 
 FlagName = Annotated[str, matching(r"[A-Za-z][-\w.]*", "a flag's name, with its value after ':'")]
-EnvName = Annotated[Text, matching(r"[A-Za-z_][-\w.]*", "the name of an environment variable")]
+EnvName = Annotated[Text, matching(_ENV_NAME, "the name of an environment variable")]
 Flags = Annotated[dict[FlagName, JsonValue], BeforeValidator(_normal_flags)]
 """`true` is a bare flag, `false` and `null` remove one, a list is several words, a map JSON."""
 EnvValue = Annotated[JsonValue, BeforeValidator(_env_value)]
-Env = Annotated[dict[EnvName, EnvValue], AfterValidator(_few_enough)]
+Env = Annotated[
+    dict[EnvName, EnvValue], BeforeValidator(_no_split_value), AfterValidator(_few_enough)
+]
 """`null` removes a variable, `{valueFrom: ...}` passes through, and other maps become JSON."""
 LabelName = Annotated[
     Text,
@@ -155,6 +168,7 @@ class RoleOverrides(Model):
     )
     node_selector: Labels = Field(default={}, description="Merged into the recipe's: null removes.")
     tolerations: Tolerations = Field(default=[], description="Appended to the recipe's.")
+    labels: PodLabels = Field(default={}, description="Pod labels.")
     annotations: Annotations = Field(default={}, description="Pod annotations.")
     rdma: Rdma = Field(default=Rdma(), description="The network between workers.")
     patch: dict[str, JsonValue] = Field(

@@ -87,6 +87,9 @@ class Fragment(Model):
         default={}, description="Helm values it needs."
     )
     options: dict[str, JsonValue] = Field(default={}, description="Read by the target's platform.")
+    image_flags: list[Text] = Field(
+        default=[], description="Flags that its image has, and the engine's own release does not."
+    )
     pods: RoleLayer = Field(default=RoleLayer(), description="Every role.")
     frontend: RoleLayer = RoleLayer()
     workers: RoleLayer = Field(default=RoleLayer(), description="Every GPU role.")

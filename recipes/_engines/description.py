@@ -1,10 +1,16 @@
 """What this project needs to know about an engine."""
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
+from .causes import Cause
+from .flags import FlagList
+
 Flags = dict[str, Any]
+GIB = Decimal(2**30)
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,8 @@ class Server:
     """The engine's own HTTP server, as it runs with no operator."""
 
     command: tuple[str, ...]
+    modules: tuple[str, ...]
+    """The other ways to start it, as `python -m` names them."""
     port: int
     model_flag: str
     model_is_positional: bool
@@ -29,16 +37,53 @@ class Server:
     health_seconds: int
     """How long a healthy answer may take."""
     metrics_flags: Flags
-    load_timeout_variable: str
+    load_timeout_variable: str | None
     own_address_variable: str
     rank_flags: Callable[[Ranks, Mapping[str, Any], bool], Flags]
     """What joins the ranks, given the worker's other flags and whether this is the leader."""
+    closing_flags: tuple[str, ...]
+    """With any of these, it no longer answers plain HTTP on its port."""
+
+
+@dataclass(frozen=True)
+class Launched:
+    """What one worker pod's engine is told, under each flag's own name."""
+
+    flags: Mapping[str, str]
+    env: Mapping[str, str]
+    gpus: int
+    node_count: int
 
 
 @dataclass(frozen=True)
 class EngineDescription:
     name: str
     title: str
+    flags: FlagList = field(default_factory=FlagList)
     server: Server | None = None
     draft_flags: Callable[[str, Flags], Flags] = lambda draft, settings: {}
     """The flags that turn speculation on, from the draft model and the recipe's settings."""
+    split_draft: Callable[[Flags], tuple[Any, Flags, Flags]] = lambda flags: (None, {}, flags)
+    """The reverse: the draft model, its settings, and the flags that are left."""
+    fakes_acceptance: Callable[[Launched], str | None] = lambda launched: None
+    """The key under the role that makes draft tokens pass unchecked, if any does."""
+    splits: Callable[[Mapping[str, str]], tuple[str, ...]] = lambda flags: ()
+    """The flags whose product is a worker's GPUs, tensor parallelism first."""
+    host_memory: Callable[[Launched], dict[str, Decimal]] = lambda launched: {}
+    """The bytes that one pod pins, by what takes them."""
+    handoff: Callable[[Launched], dict[str, str | None]] = lambda launched: {}
+    """By key under the role, what prefill and decode must have alike to share KV cache."""
+    may_differ: tuple[str, ...] = ()
+    """Those keys of `handoff` in which the engine allows a difference."""
+    causes: tuple[Cause, ...] = ()
+
+
+def amount(text: str | None) -> Decimal:
+    """A plain number's value, and zero for anything else."""
+    return Decimal(text) if text and re.fullmatch(r"[0-9]{1,18}(\.[0-9]+)?", text) else Decimal(0)
+
+
+def flag_values(launched: Launched, *names: str) -> dict[str, str | None]:
+    """By key under the role. `auto` is what leaving a flag out gives."""
+    values = {name: launched.flags.get(name) for name in names}
+    return {f"args.{name}": None if value == "auto" else value for name, value in values.items()}

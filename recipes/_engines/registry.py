@@ -1,6 +1,9 @@
 """The engines, by the name that recipes and stack config use."""
 
+from dataclasses import replace
+
 from .description import EngineDescription
+from .flags import FlagList
 from .sglang import SGLANG
 from .vllm import VLLM
 
@@ -9,5 +12,5 @@ ENGINES = {engine.name: engine for engine in (VLLM, SGLANG, OLLAMA)}
 
 
 def describe(name: str) -> EngineDescription:
-    """A platform may run an engine that is not described here. Its flags pass unread."""
-    return ENGINES.get(name) or EngineDescription(name, name, draft_flags=VLLM.draft_flags)
+    """A platform may run an engine that is not described here. It is launched as vLLM is."""
+    return ENGINES.get(name) or replace(VLLM, name=name, title=name, flags=FlagList(), server=None)

@@ -1,10 +1,15 @@
 """SGLang."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
-from .description import EngineDescription, Flags, Ranks, Server
+from . import causes
+from .description import EngineDescription, Flags, Launched, Ranks, Server, amount, flag_values
+from .flags import FlagList
 
+_DRAFT = "speculative-draft-model-path"
+_FAKE_ACCEPTANCE = "SGLANG_SIMULATE_ACC_LEN"
 _RENDEZVOUS_PORT = 20000
 
 
@@ -13,11 +18,75 @@ def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flag
     return {"nnodes": ranks.size, "node-rank": ranks.index, "dist-init-addr": address}
 
 
+def _split_draft(flags: Flags) -> tuple[Any, Flags, Flags]:
+    if _DRAFT not in flags:
+        return None, {}, flags
+    settings = {name: value for name, value in flags.items() if name.startswith("speculative-")}
+    others = {name: value for name, value in flags.items() if name not in settings}
+    return settings.pop(_DRAFT), settings, others
+
+
+def _splits(flags: Mapping[str, str]) -> tuple[str, ...]:
+    # With data-parallel attention, those ranks share the tensor-parallel GPUs.
+    return ("tp-size", "pp-size", *(() if "enable-dp-attention" in flags else ("dp-size",)))
+
+
+def _host_memory(launched: Launched) -> dict[str, Decimal]:
+    """A cache sized by `hicache-ratio` follows the GPU's pool, which cannot be known here."""
+    sizes = {name: amount(launched.flags.get(name)) for name in ("hicache-size", "cpu-offload-gb")}
+    return {
+        f"{name} ({size} GB x {launched.gpus} ranks)": size * 10**9 * launched.gpus
+        for name, size in sizes.items()
+    }
+
+
+def _handoff(launched: Launched) -> dict[str, str | None]:
+    layout = ("page-size", "kv-cache-dtype", "dtype", "disaggregation-transfer-backend")
+    return flag_values(launched, *layout, "served-model-name", "speculative-algorithm")
+
+
+_CAUSES = (
+    causes.Cause(
+        "kv-cache",
+        r"Not enough memory\. Please try to increase --mem-fraction-static",
+        "has too little GPU memory left for its KV cache",
+        "raise `mem-fraction-static`, which has to hold both the weights and the cache.",
+    ),
+    causes.gpu_held(r"memory capacity is unbalanced"),
+    causes.Cause(
+        "host-memory",
+        r"Not enough host memory(?! for request)|died during initialization \(exit code: -9\)",
+        "ran out of host memory",
+        "lower `hicache-size` or `hicache-ratio`, or raise the role's `resources.limits.memory`.",
+        may_follow=True,
+    ),
+    causes.too_long_a_context(r"greater than the derived context_length", "context-length"),
+    causes.speculation(r"Unknown speculative algorithm name"),
+    causes.kv_transfer(
+        r"Transfer Engine initialization failed|NIXL memory registration failed|"
+        r"Decode transfer failed|Prefill bootstrap failed"
+    ),
+    *causes.shared_causes("mem-fraction-static", "chunked-prefill-size"),
+)
+
 SGLANG = EngineDescription(
     name="sglang",
     title="SGLang",
+    flags=FlagList(
+        "sglang.json",
+        takes_underscores=False,
+        amended={
+            # Its own docs write --tp and --dp. As prefixes, --pp and --dcp are ambiguous.
+            "tp-size": {"aliases": ["tensor-parallel-size", "tp"], "least": 1},
+            "dp-size": {"aliases": ["data-parallel-size", "dp"], "least": 1},
+            "pp-size": {"short": ["pp"], "least": 1},
+            "dcp-size": {"short": ["dcp"], "least": 1},
+            "mem-fraction-static": {"above": 0, "most": 1},
+        },
+    ),
     server=Server(
         command=("sglang", "serve"),
+        modules=("sglang.launch_server",),
         port=30000,
         model_flag="model-path",
         model_is_positional=False,
@@ -25,9 +94,19 @@ SGLANG = EngineDescription(
         # The route generates a token, and waits up to 20 s for it.
         health_seconds=30,
         metrics_flags={"enable-metrics": True},
-        load_timeout_variable="SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S",
+        load_timeout_variable=None,
         own_address_variable="SGLANG_HOST_IP",
         rank_flags=_rank_flags,
+        closing_flags=("ssl-certfile", "grpc-mode"),
     ),
-    draft_flags=lambda draft, settings: {"speculative-draft-model-path": draft, **settings},
+    draft_flags=lambda draft, settings: {_DRAFT: draft, **settings},
+    split_draft=_split_draft,
+    fakes_acceptance=lambda launched: (
+        f"env.{_FAKE_ACCEPTANCE}" if amount(launched.env.get(_FAKE_ACCEPTANCE)) else None
+    ),
+    splits=_splits,
+    host_memory=_host_memory,
+    handoff=_handoff,
+    may_differ=("args.speculative-algorithm",),
+    causes=_CAUSES,
 )

@@ -1,9 +1,18 @@
 """vLLM."""
 
+import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
-from .description import EngineDescription, Flags, Ranks, Server
+from . import causes
+from .description import GIB, EngineDescription, Flags, Launched, Ranks, Server, amount, flag_values
+from .flags import FlagList
+from .overrides import json_map
+
+_SPECULATION = "speculative-config"
+_DRAFT_KEYS = ("method", "model", "rejection_sample_method")
+_STATE_LAYOUT = "VLLM_SSM_CONV_STATE_LAYOUT"
 
 
 def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flags:
@@ -15,11 +24,92 @@ def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flag
     return {"nnodes": ranks.size, "node-rank": ranks.index, "master-addr": ranks.leader, **headless}
 
 
+def _split_draft(flags: Flags) -> tuple[Any, Flags, Flags]:
+    settings = dict(json_map(flags.get(_SPECULATION)) or {})
+    if "model" not in settings:
+        return None, {}, flags
+    others = {name: value for name, value in flags.items() if name != _SPECULATION}
+    return settings.pop("model"), settings, others
+
+
+def _fakes_acceptance(launched: Launched) -> str | None:
+    config = json_map(launched.flags.get(_SPECULATION)) or {}
+    return f"args.{_SPECULATION}" if config.get("rejection_sample_method") == "synthetic" else None
+
+
+def _splits(flags: Mapping[str, str]) -> tuple[str, ...]:
+    within = ("tensor-parallel-size", "pipeline-parallel-size", "prefill-context-parallel-size")
+    # Given its rank, a worker is one of several that make up the data-parallel size.
+    return within if "data-parallel-rank" in flags else (*within, "data-parallel-size")
+
+
+def _host_memory(launched: Launched) -> dict[str, Decimal]:
+    flags, gpus, nodes = launched.flags, launched.gpus, launched.node_count
+
+    def in_connector(key: str) -> Decimal:
+        """At any depth, since connectors nest."""
+        found = re.search(rf'{key}"\s*:\s*"?([0-9.]+)', flags.get("kv-transfer-config", ""))
+        return amount(found and found[1])
+
+    lmcache = in_connector("max_local_cpu_size")
+    per_rank = in_connector("cpu_bytes_to_use_per_rank")
+    offload = amount(flags.get("cpu-offload-gb"))
+    return {
+        "LMCache": (lmcache or amount(launched.env.get("LMCACHE_MAX_LOCAL_CPU_SIZE"))) * GIB,
+        "kv-offloading-size": amount(flags.get("kv-offloading-size")) * GIB / nodes,
+        "cpu_bytes_to_use": Decimal(0) if per_rank else in_connector("cpu_bytes_to_use") / nodes,
+        f"cpu_bytes_to_use_per_rank (x {gpus} ranks)": per_rank * gpus,
+        f"cpu-offload-gb ({offload} x {gpus} ranks)": offload * GIB * gpus,
+    }
+
+
+def _handoff(launched: Launched) -> dict[str, str | None]:
+    draft = json_map(launched.flags.get(_SPECULATION)) or {}
+    layout = ("block-size", "kv-cache-dtype", "dtype", "mamba-ssm-cache-dtype")
+    return {
+        **flag_values(launched, *layout, "served-model-name"),
+        f"args.{_SPECULATION}": " ".join(f"{k}={draft[k]}" for k in _DRAFT_KEYS if k in draft),
+        f"env.{_STATE_LAYOUT}": launched.env.get(_STATE_LAYOUT),
+    }
+
+
+_CAUSES = (
+    causes.Cause(
+        "kv-cache",
+        r"larger than the available KV cache memory|No available memory for the cache blocks",
+        "has too little GPU memory left for its KV cache",
+        "lower `max-model-len`, or raise `gpu-memory-utilization`.",
+    ),
+    causes.gpu_held(r"Free memory on device .* is less than"),
+    causes.too_long_a_context(r"greater than the derived max_model_len", "max-model-len"),
+    causes.speculation(r"Unsupported speculative method"),
+    causes.kv_transfer(r"NIXL_ERR_BACKEND|NIXL transfer failure"),
+    causes.Cause(
+        "weights-mismatch",
+        r"were not initialized from",
+        "did not find all of the model's tensors in the checkpoint",
+        "check that `weights.repo` and `weights.revision` suit this `image`, and run "
+        "`kimi-serving cache verify FILE`.",
+    ),
+    *causes.shared_causes("gpu-memory-utilization", "max-num-batched-tokens"),
+)
+
 VLLM = EngineDescription(
     name="vllm",
     title="vLLM",
+    flags=FlagList(
+        "vllm.json",
+        takes_dots=True,
+        amended={
+            # vLLM rewrites -O itself, before its parser sees it.
+            "optimization-level": {"short": ["O"], "choices": ["0", "1", "2", "3"]},
+            # Every optimization level but 0 turns it on.
+            "enable-flashinfer-autotune": {"default": "on"},
+        },
+    ),
     server=Server(
         command=("vllm", "serve"),
+        modules=("vllm.entrypoints.openai.api_server",),
         port=8000,
         model_flag="model",
         model_is_positional=True,
@@ -29,6 +119,13 @@ VLLM = EngineDescription(
         load_timeout_variable="VLLM_ENGINE_READY_TIMEOUT_S",
         own_address_variable="VLLM_HOST_IP",
         rank_flags=_rank_flags,
+        closing_flags=("uds", "ssl-certfile", "headless", "grpc"),
     ),
-    draft_flags=lambda draft, settings: {"speculative-config": {"model": draft, **settings}},
+    draft_flags=lambda draft, settings: {_SPECULATION: {"model": draft, **settings}},
+    split_draft=_split_draft,
+    fakes_acceptance=_fakes_acceptance,
+    splits=_splits,
+    host_memory=_host_memory,
+    handoff=_handoff,
+    causes=_CAUSES,
 )

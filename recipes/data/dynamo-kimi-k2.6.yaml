@@ -9,6 +9,7 @@ fragments:
     speculation:
       natural: {method: eagle3, num_speculative_tokens: 3}
       synthetic: {rejection_sample_method: synthetic, synthetic_acceptance_length: 2.49}
+    imageFlags: [dyn-tool-call-parser, dyn-reasoning-parser, enable-multimodal]
     options: {cachePath: /model-cache, workerName: agg}
     pods:
       image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0-kimi-k2.6-dev.1

@@ -5,6 +5,7 @@ fragments:
     servedModel: moonshotai/Kimi-K3.1-Pro
     loadTimeout: 2h
     smoke: {text: true, streaming: true, tools: true, reasoning: true}
+    imageFlags: [dyn-tool-call-parser, dyn-reasoning-parser, dyn-structural-tag]
     options: {cachePath: /shared-model-cache}
     pods:
       env: {HF_HUB_OFFLINE: "1", TRANSFORMERS_OFFLINE: "1"}
@@ -37,6 +38,7 @@ fragments:
               capabilities: {add: [IPC_LOCK, SYS_PTRACE, SYS_RESOURCE]}
 
   k3.1-vllm:
+    imageFlags: [disaggregation-mode, enable-multimodal, frontend-decoding, dyn-enable-structural-tag]
     pods:
       image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
     workers:

@@ -8,7 +8,7 @@ from ...recipes._roles import RoleName
 from .recipe import USER_LAYER, Recipe
 
 # These say where pods run on a cluster. No vendor can publish them.
-_PLACEMENT = ("nodes", "nodeSelector", "tolerations", "annotations", "rdma")
+_PLACEMENT = ("nodes", "nodeSelector", "tolerations", "labels", "annotations", "rdma")
 
 
 def explanation(recipe: Recipe) -> list[str]:

@@ -9,6 +9,7 @@ from ...components._weights.args import Checkpoint
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.description import EngineDescription
+from ...recipes._engines.flags import FlagList
 from ...recipes._engines.registry import describe
 from ...recipes._layers import Merged, merge_layers, merge_values
 from ...recipes._roles import RoleName
@@ -20,6 +21,8 @@ ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
 USER_LAYER = "stack config"
 SPECULATION_FLAG = "speculative-config"
 NOT_FIT_TO_SERVE = "Not fit to serve: draft acceptance is synthetic, so answers are wrong."
+
+_UNLISTED = FlagList()
 
 Layer = tuple[str, dict[str, Any]]
 
@@ -39,6 +42,11 @@ class Recipe:
     @property
     def engine(self) -> EngineDescription:
         return describe(self.target.engine)
+
+    @property
+    def image_flags(self) -> set[str]:
+        fragments = [self.catalogue.fragments[name] for name in self.target.fragments]
+        return {flag.lstrip("-") for fragment in fragments for flag in fragment.image_flags}
 
     @property
     def worker_roles(self) -> list[RoleName]:
@@ -87,7 +95,12 @@ class Recipe:
         return dict.fromkeys(flags) if mode == "none" else flags
 
     def merged(self, role: RoleName) -> Merged:
-        return merge_layers([*self._published_layers(role), *self._user_layers(role)])
+        layers = [*self._published_layers(role), *self._user_layers(role)]
+        return merge_layers(layers, self.flag_list(role))
+
+    def flag_list(self, role: RoleName) -> FlagList:
+        """A frontend is the platform's own program, whose flags are not listed."""
+        return _UNLISTED if role == "frontend" else self.engine.flags
 
     def role(self, role: RoleName) -> Role:
         return Role.parse(self.merged(role).values, config_key(role))
@@ -102,7 +115,7 @@ class Recipe:
             layers.append((f"gpu {self.target.gpu}", placement))
         for name in self.target.fragments:
             given = self.catalogue.fragments[name].given()
-            layers += [(name, given[key]) for key in ("pods", *_sections(role)) if key in given]
+            layers += [(name, given[key]) for key in ("pods", *sections_of(role)) if key in given]
         if role != "frontend" and self.published_speculation != "none":
             layers.append(("speculation", {"args": self.speculation_flags("natural")}))
         return layers
@@ -112,12 +125,13 @@ class Recipe:
         if role != "frontend" and self.speculation != self.published_speculation:
             flags = self.speculation_flags(self.speculation)
             layers.append((f"{USER_LAYER}: speculation", {"args": flags}))
-        for key in _sections(role):
+        for key in sections_of(role):
             layers.append((f"{USER_LAYER}: {key}", getattr(self.settings, key).given()))
         return layers
 
 
-def _sections(role: RoleName) -> tuple[str, ...]:
+def sections_of(role: RoleName) -> tuple[str, ...]:
+    """The keys that change a role, in the order in which they apply."""
     return {"frontend": ("frontend",), "worker": ("workers",)}.get(role, ("workers", role))
 
 

@@ -235,7 +235,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 1c9d6f29cc
+        kimi-serving/revision: 5e77f6a485
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -309,8 +309,6 @@ spec:
           value: '1'
         - name: HF_MODULES_CACHE
           value: /tmp/hf_modules
-        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
-          value: '3600'
         resources:
           requests:
             nvidia.com/gpu: '8'

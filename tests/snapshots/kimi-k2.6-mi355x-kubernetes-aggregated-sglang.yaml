@@ -235,7 +235,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 93de6be37e
+        kimi-serving/revision: 73de43fb73
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -307,8 +307,6 @@ spec:
           value: '1'
         - name: HF_MODULES_CACHE
           value: /tmp/hf_modules
-        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
-          value: '3600'
         - name: SGLANG_USE_AITER
           value: '1'
         - name: SGLANG_ROCM_FUSED_DECODE_MLA

@@ -250,7 +250,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: 668f6763e4
+          kimi-serving/revision: 8090df2402
           kimi-serving/serves: 'true'
       spec:
         enableServiceLinks: false
@@ -341,12 +341,12 @@ spec:
             value: '1'
           - name: HF_MODULES_CACHE
             value: /tmp/hf_modules
-          - name: VLLM_ENGINE_READY_TIMEOUT_S
-            value: '7200'
           - name: VLLM_HOST_IP
             valueFrom:
               fieldRef:
                 fieldPath: status.podIP
+          - name: VLLM_ENGINE_READY_TIMEOUT_S
+            value: '7200'
           - name: VLLM_USE_V2_MODEL_RUNNER
             value: '1'
           - name: VLLM_USE_RUST_FRONTEND
@@ -379,7 +379,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: 668f6763e4
+          kimi-serving/revision: 8090df2402
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -446,12 +446,12 @@ spec:
             value: '1'
           - name: HF_MODULES_CACHE
             value: /tmp/hf_modules
-          - name: VLLM_ENGINE_READY_TIMEOUT_S
-            value: '7200'
           - name: VLLM_HOST_IP
             valueFrom:
               fieldRef:
                 fieldPath: status.podIP
+          - name: VLLM_ENGINE_READY_TIMEOUT_S
+            value: '7200'
           - name: VLLM_USE_V2_MODEL_RUNNER
             value: '1'
           - name: VLLM_USE_RUST_FRONTEND

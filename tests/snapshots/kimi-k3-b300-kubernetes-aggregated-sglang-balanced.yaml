@@ -235,7 +235,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 1812f7b1e6
+        kimi-serving/revision: 26f3089c9b
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -307,8 +307,6 @@ spec:
           value: '1'
         - name: HF_MODULES_CACHE
           value: /tmp/hf_modules
-        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
-          value: '7200'
         resources:
           requests:
             nvidia.com/gpu: '8'

@@ -235,7 +235,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 68c52b23f4
+        kimi-serving/revision: 562033fdc4
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -305,8 +305,6 @@ spec:
           value: '1'
         - name: HF_MODULES_CACHE
           value: /tmp/hf_modules
-        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
-          value: '7200'
         resources:
           requests:
             nvidia.com/gpu: '8'

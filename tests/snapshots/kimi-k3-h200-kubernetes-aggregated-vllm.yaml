@@ -250,7 +250,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: 9aa371258c
+          kimi-serving/revision: a7e440a52c
           kimi-serving/serves: 'true'
       spec:
         enableServiceLinks: false
@@ -339,12 +339,12 @@ spec:
             value: '1'
           - name: HF_MODULES_CACHE
             value: /tmp/hf_modules
-          - name: VLLM_ENGINE_READY_TIMEOUT_S
-            value: '7200'
           - name: VLLM_HOST_IP
             valueFrom:
               fieldRef:
                 fieldPath: status.podIP
+          - name: VLLM_ENGINE_READY_TIMEOUT_S
+            value: '7200'
           - name: VLLM_USE_V2_MODEL_RUNNER
             value: '1'
           - name: VLLM_USE_RUST_FRONTEND
@@ -373,7 +373,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: 9aa371258c
+          kimi-serving/revision: a7e440a52c
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -440,12 +440,12 @@ spec:
             value: '1'
           - name: HF_MODULES_CACHE
             value: /tmp/hf_modules
-          - name: VLLM_ENGINE_READY_TIMEOUT_S
-            value: '7200'
           - name: VLLM_HOST_IP
             valueFrom:
               fieldRef:
                 fieldPath: status.podIP
+          - name: VLLM_ENGINE_READY_TIMEOUT_S
+            value: '7200'
           - name: VLLM_USE_V2_MODEL_RUNNER
             value: '1'
           - name: VLLM_USE_RUST_FRONTEND

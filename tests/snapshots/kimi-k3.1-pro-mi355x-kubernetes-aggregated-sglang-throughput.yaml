@@ -235,7 +235,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: c876438dfa
+        kimi-serving/revision: 0ba2313a31
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -354,8 +354,6 @@ spec:
           value: '1'
         - name: HF_MODULES_CACHE
           value: /tmp/hf_modules
-        - name: SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S
-          value: '7200'
         - name: SGLANG_USE_AITER
           value: '1'
         - name: SGLANG_AITER_K3_OPT

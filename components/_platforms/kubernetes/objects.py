@@ -100,14 +100,15 @@ def _pod(args: PlainArgs, server: Server, engine: str, is_leader: bool) -> KubeO
             {"name": "dshm", "mountPath": "/dev/shm"},
         ],
     }
-    env = {
+    env: dict[str, Any] = {
         "HF_HOME": args.weights.hub_home(args.cache_path),
         "HF_HUB_OFFLINE": "1",
         # Remote code is copied here. On the shared volume, ranks would race to fill it.
         "HF_MODULES_CACHE": "/tmp/hf_modules",
-        server.load_timeout_variable: args.load_timeout_seconds,
         server.own_address_variable: from_field("status.podIP") if args.multi_node else None,
     }
+    if server.load_timeout_variable:
+        env[server.load_timeout_variable] = args.load_timeout_seconds
     pod = {
         "automountServiceAccountToken": False,
         "volumes": [

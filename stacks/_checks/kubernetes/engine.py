@@ -5,33 +5,20 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from ....components._engine.pods import config_key, main_container
+from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
 from ....components._pod_parts import references
 from ....inputs._problems import Problem, counted, listed, suggest, warning
 from ....inputs._quantities import quantity
 from ....kube._objects import KubeObject, containers_of, dig, gpus_of
 from ....kube._scheduling import pinned_hosts
+from ....recipes._engines.description import GIB
 from ..._plan.recipe import USER_LAYER
 from .context import CheckContext
-from .flags import engine_flags, environment, json_flag, parse_flags, words_of
+from .flags import engine_flags, flag_key, key_under, launched, parse_flags, words_of
 
-# Each way of splitting a model, under vLLM's name and SGLang's.
-_SPLITS = (
-    ("tensor-parallel-size", "tp-size", "tp"),
-    ("pipeline-parallel-size", "pp-size"),
-    ("data-parallel-size", "dp-size", "dp"),
-    ("prefill-context-parallel-size",),
-)
-# Prefill hands its KV cache to decode, which must read it the same way.
-_MUST_AGREE = (
-    *("block-size", "page-size", "kv-cache-dtype", "dtype", "served-model-name"),
-    *("mamba-ssm-cache-dtype", "disaggregation-transfer-backend", "speculative-algorithm"),
-)
-_DRAFT_KEYS = ("method", "model", "rejection_sample_method")
 # What LeaderWorkerSet, every operator and the kubelet add to a container.
 _INJECTED = re.compile(r"(LWS|KUBERNETES)_\w+|POD_(NAME|NAMESPACE|UID)")
-_GIB = Decimal(2**30)
 
 
 def fields(context: CheckContext) -> list[Problem]:
@@ -39,24 +26,23 @@ def fields(context: CheckContext) -> list[Problem]:
 
 
 def parallelism(context: CheckContext) -> Iterator[Problem]:
+    recipe = context.plan.recipe
     for group in context.workers:
         per_pod, flags = gpus_of(group.spec), engine_flags(context, group)
-        names = [name for split in _SPLITS for name in [n for n in flags if n in split][-1:]]
-        if "enable-dp-attention" in flags or "data-parallel-rank" in flags:
-            # Its data-parallel ranks share the tensor-parallel GPUs, or are other replicas.
-            names = [name for name in names if name not in _SPLITS[2]]
-        published = context.plan.recipe.merged(group.role).history
+        splits = recipe.engine.splits(flags)
+        names = [name for name in splits if name in flags]
         # Where the recipe has no such flag, a file that we cannot read holds the other factors.
         is_whole = any(
             not setting.layer.startswith(USER_LAYER)
-            for name in _SPLITS[0]
-            for setting in published.get(("args", name), [])
+            for path, history in recipe.merged(group.role).history.items()
+            if path[0] == "args" and recipe.engine.flags.canonical(path[1]) in splits[:1]
+            for setting in history
         )
         if not names and not is_whole:
             continue
-        keys = [context.typed.role_key(config_key(group.role), f"args.{name}") for name in names]
-        typed = [key for key in keys if key in dict(context.typed.values)]
-        key = [*typed, *keys, f"{config_key(group.role)}.args"][0]
+        typed = [key for name in splits if (key := flag_key(context, group.role, name))]
+        section = f"{config_key(group.role)}.args"
+        key = [*typed, *(f"{section}.{name}" for name in names), section][0]
         if bad := [name for name in names if not re.fullmatch("[1-9][0-9]{0,5}", flags[name])]:
             if "$" not in flags[bad[0]]:
                 yield Problem(key, f"--{bad[0]} is {flags[bad[0]]!r}. Give a whole number.")
@@ -98,43 +84,34 @@ def synthetic(context: CheckContext) -> Iterator[Problem]:
     if context.settings.benchmark_only and not context.settings.expose:
         return
     for group in context.workers:
-        if is_synthetic(context, group):
+        if path := context.plan.recipe.engine.fakes_acceptance(launched(context, group)):
             yield Problem(
-                context.typed.role_key(config_key(group.role), "args.speculative-config"),
+                key_under(context, group.role, path),
                 "fakes the acceptance of draft tokens, so answers would be wrong. Remove that, "
                 "or set `benchmarkOnly: true` with no `expose`.",
             )
 
 
 def is_synthetic(context: CheckContext, group: PodGroup) -> bool:
-    config = json_flag(engine_flags(context, group), "speculative-config")
-    return config.get("rejection_sample_method") == "synthetic"
+    return bool(context.plan.recipe.engine.fakes_acceptance(launched(context, group)))
 
 
 def roles_agree(context: CheckContext) -> Iterator[Problem]:
     if len(context.workers) != 2:
         return
-    prefill, decode = (_handoff(context, group) for group in context.workers)
+    engine = context.plan.recipe.engine
+    prefill, decode = (engine.handoff(launched(context, group)) for group in context.workers)
     for path in (path for path in prefill if prefill[path] != decode[path]):
-        key = context.typed.role_key("decode", path)
-        if not any(typed.startswith(f"decode.{path}") for typed, _ in context.typed.values):
-            key = context.typed.role_key("prefill", path)
-        yield Problem(
-            key,
-            f"prefill has {prefill[path] or '(unset)'} and decode has {decode[path] or '(unset)'}, "
-            "but the two must agree. Set it once, under `workers`.",
+        key = key_under(context, "decode", path)
+        if not (key.startswith("decode.") and key in context.typed):
+            key = key_under(context, "prefill", path)
+        both = (
+            f"prefill has {prefill[path] or '(unset)'} and decode has {decode[path] or '(unset)'}"
         )
-
-
-def _handoff(context: CheckContext, group: PodGroup) -> dict[str, str | None]:
-    flags = engine_flags(context, group)
-    draft = json_flag(flags, "speculative-config")
-    layout = "VLLM_SSM_CONV_STATE_LAYOUT"
-    return {
-        **{f"args.{n}": None if flags.get(n) == "auto" else flags.get(n) for n in _MUST_AGREE},
-        "args.speculative-config": " ".join(f"{k}={draft[k]}" for k in _DRAFT_KEYS if k in draft),
-        f"env.{layout}": environment(context, main_container(group.spec)).get(layout),
-    }
+        if path in engine.may_differ:
+            yield warning(key, f"{both}. If that is not meant, set it once, under `workers`.")
+        else:
+            yield Problem(key, f"{both}, but the two must agree. Set it once, under `workers`.")
 
 
 def dangling_references(context: CheckContext) -> Iterator[Problem]:
@@ -202,11 +179,8 @@ def _memory_parts(
 ) -> dict[str, Decimal]:
     if container["name"] != "main":
         return context.plan.platform.sidecar_memory(parse_flags(words_of(container)))
-    transfer = engine_flags(context, group).get("kv-transfer-config", "")
-    given = environment(context, container).get("LMCACHE_MAX_LOCAL_CPU_SIZE", "")
-    number = r"([0-9]{1,9}(?:\.[0-9]+)?)"
-    size = re.search(rf'max_local_cpu_size"\s*:\s*"?{number}', transfer) or re.match(number, given)
-    parts = {"LMCache": Decimal(size[1]) * _GIB} if size else {}
+    pinned = context.plan.recipe.engine.host_memory(launched(context, group))
+    parts = {name: size for name, size in pinned.items() if size}
     mounts = [m["name"] for m in container.get("volumeMounts", []) if m["mountPath"] == "/dev/shm"]
     volumes = [item for item in group.spec.get("volumes", []) if item["name"] in mounts]
     if shared := dig(volumes, 0, "emptyDir", "sizeLimit") or group.shared_memory:
@@ -215,4 +189,4 @@ def _memory_parts(
 
 
 def _gib(size: Decimal | int) -> str:
-    return f"{float(round(size / _GIB, 1)):g}Gi"
+    return f"{float(round(size / GIB, 1)):g}Gi"

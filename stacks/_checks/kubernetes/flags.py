@@ -5,29 +5,29 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ....components._engine.pods import main_container
+from ....components._engine.pods import config_key, main_container
 from ....components._engine.workload import PodGroup
 from ....components._pod_parts import flag_words
-from ....kube._objects import KubeObject, dig
+from ....kube._objects import KubeObject, dig, gpus_of
+from ....recipes._engines.description import Launched
+from ....recipes._engines.flags import FlagList
+from ....recipes._engines.overrides import with_key
+from ....recipes._roles import RoleName
+from ..._plan.recipe import sections_of
 from .context import CheckContext
 
 BARE = "true"
+_UNLISTED = FlagList()
 
 
 def words_of(container: KubeObject) -> list[str]:
     return [*container.get("command", []), *container.get("args", [])]
 
 
-def parse_flags(words: Iterable[str]) -> dict[str, str]:
+def parse_flags(words: Iterable[str], known: FlagList = _UNLISTED) -> dict[str, str]:
     """Flag to value, the last one winning. What comes before the first flag is under ""."""
-    name, values = "", {"": []}
-    for word in words:
-        if re.match(r"--[A-Za-z]", word):
-            name, equals, value = word[2:].partition("=")
-            values[name] = [value] if equals else []
-        else:
-            values[name].append(word)
-    return {name: " ".join(parts) if parts else BARE for name, parts in values.items()}
+    program, flags = known.split(words)
+    return {name: " ".join(parts) if parts else BARE for name, parts in [("", program), *flags]}
 
 
 def environment(context: CheckContext, container: KubeObject) -> dict[str, str]:
@@ -43,20 +43,46 @@ def environment(context: CheckContext, container: KubeObject) -> dict[str, str]:
 
 
 def engine_flags(context: CheckContext, group: PodGroup) -> dict[str, str]:
-    """What the engine is told, on its command line or, as SGLang on Dynamo is, in a file."""
-    main = main_container(group.spec)
-    known = environment(context, main)
+    """What the engine reads, from its command line or, as SGLang on Dynamo does, from a file.
+
+    Each flag is under its own name, however it was spelt, and `--x.key` is a key of `--x`.
+    """
+    main, known = main_container(group.spec), context.plan.recipe.flag_list(group.role)
+    env = environment(context, main)
     options = flag_words(context.plan.engine.roles[group.role].args)
-    flags = parse_flags(options) | parse_flags(words_of(main))
-    return {name.replace("_", "-"): _expanded(value, known) for name, value in flags.items()}
+    flags: dict[str, str] = {}
+    dotted: dict[str, dict[str, Any]] = {}
+    for typed, parts in [*known.split(options)[1], *known.split(words_of(main))[1]]:
+        name, *path = known.canonical(typed).split(".")
+        value = _expanded(" ".join(parts), env) if parts else BARE
+        if path:
+            dotted[name] = with_key(dotted.get(name, {}), path, value)
+        else:
+            flags[name] = value
+    return flags | {name: json.dumps(config) for name, config in dotted.items()}
 
 
-def json_flag(flags: dict[str, str], name: str) -> dict[str, Any]:
-    try:
-        value = json.loads(flags.get(name, "{}"))
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+def launched(context: CheckContext, group: PodGroup) -> Launched:
+    env = environment(context, main_container(group.spec))
+    return Launched(engine_flags(context, group), env, gpus_of(group.spec), group.node_count)
+
+
+def flag_key(context: CheckContext, role: RoleName, name: str) -> str | None:
+    """The key under which the user typed that flag, in whatever spelling."""
+    known = context.plan.recipe.flag_list(role)
+    keys = [
+        f"{section}.args.{typed}"
+        for section in sections_of(role)
+        for typed in getattr(context.settings, section).args
+        if known.identity(typed)[0] == name
+    ]
+    return keys[-1] if keys else None
+
+
+def key_under(context: CheckContext, role: RoleName, path: str) -> str:
+    """The key to name for a path such as `args.block-size`."""
+    typed = path.startswith("args.") and flag_key(context, role, path.removeprefix("args."))
+    return typed or context.typed.role_key(config_key(role), path)
 
 
 def _expanded(text: str, known: dict[str, str]) -> str:

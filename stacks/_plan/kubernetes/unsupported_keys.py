@@ -5,6 +5,7 @@ from typing import Any
 from ....components._engine.platform import Platform
 from ....components._platforms.registry import PLATFORMS
 from ....inputs._problems import Problem, suggest
+from ....recipes._engines.flags import FlagList
 from ..recipe import Recipe
 
 _HOSTED_KEYS = ("coreweave",)
@@ -21,7 +22,10 @@ def unsupported_keys(recipe: Recipe, platform: Platform[Any]) -> list[Problem]:
         if key in foreign and key not in platform.config_keys
     ]
     for section in ("workers", "prefill", "decode", "frontend"):
-        problems += _role_problems(section, given.get(section, {}), platform)
+        role = given.get(section, {})
+        flags = recipe.flag_list("frontend" if section == "frontend" else "worker")
+        problems += _role_problems(section, role, platform)
+        problems += _derived_flag_problems(section, role.get("args", {}), flags, platform)
     known = recipe.catalogue.operators
     problems += [
         Problem(f"operators.{name}", f"unknown operator. {suggest(name, known)}")
@@ -37,14 +41,18 @@ def _role_problems(section: str, role: dict[str, Any], platform: Platform[Any]) 
     if section == "frontend":
         unusable["rdma"] = "only workers use RDMA"
     return [
-        *(
-            Problem(f"{section}.{path}", f"{unusable[path]}. Remove the key.")
-            for path in paths
-            if path in unusable
-        ),
-        *(
-            Problem(f"{section}.args.{flag}", f"is derived from `{key}`. Set that instead.")
-            for flag, key in platform.derived_flags.items()
-            if flag in role.get("args", {})
-        ),
+        Problem(f"{section}.{path}", f"{unusable[path]}. Remove the key.")
+        for path in paths
+        if path in unusable
+    ]
+
+
+def _derived_flag_problems(
+    section: str, args: dict[str, Any], flags: FlagList, platform: Platform[Any]
+) -> list[Problem]:
+    derived = {flags.canonical(flag): key for flag, key in platform.derived_flags.items()}
+    return [
+        Problem(f"{section}.args.{typed}", f"is derived from `{key}`. Set that instead.")
+        for typed in args
+        if (key := derived.get(flags.canonical(typed)))
     ]
