@@ -13,24 +13,27 @@ Registry = Annotated[
 ]
 
 
+def names_a_registry(image: str) -> bool:
+    first, slash, _ = image.partition("/")
+    return bool(slash) and ("." in first or ":" in first or first == "localhost")
+
+
 class Images(Model):
     registry: Registry | None = Field(
         default=None, description="Replaces the registry of every image."
+    )
+    default_registry: Registry | None = Field(
+        default=None, description="Put before each image that names no registry, as CRI-O needs."
     )
     pull_secrets: list[ObjectName] = Field(default=[], description="Added to every pod.")
 
     def locate(self, image: str) -> str:
         """`image` with its registry replaced. The rest of its path, however deep, is kept."""
-        if not self.registry:
+        registry = self.registry or (None if names_a_registry(image) else self.default_registry)
+        if not registry or image.startswith(f"{registry.rstrip('/')}/"):
             return image
-        registry = self.registry.rstrip("/")
-        if image.startswith(f"{registry}/"):
-            return image
-        first, slash, rest = image.partition("/")
-        if not slash:
-            return f"{registry}/library/{image}"
-        is_host = "." in first or ":" in first or first == "localhost"
-        return f"{registry}/{rest if is_host else image}"
+        path = image.partition("/")[2] if names_a_registry(image) else image
+        return f"{registry.rstrip('/')}/{path if '/' in image else f'library/{image}'}"
 
     def apply_to(self, pod_spec: KubeObject) -> KubeObject:
         for container in containers_of(pod_spec):

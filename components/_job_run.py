@@ -11,7 +11,7 @@ import pulumi
 from ..kube._client import CONFIG_MAP, Client, ClusterError
 from ..kube._jobs import JobMissing, JobRef, Summarise, follow
 from ..kube._objects import dig, name_of
-from ..kube._waiting import Progress, Report, wait_until
+from ..kube._waiting import Progress, Report, WaitFailed, wait_until
 from ._jobs import ScriptJob
 from ._names import digest
 from ._resources import RETURN_AT_ONCE, Component, KubeResource, Ready, all_ready, wait_on
@@ -38,8 +38,9 @@ class JobComponent(Component):
         after: Sequence[Ready | pulumi.Resource] = (),
         summarise: Summarise = "; ".join,
         conclude: Conclude | None = None,
+        diagnose: Callable[[], str] = str,
     ) -> JobRun:
-        """Run the Job once for each `key`, and again after a failure."""
+        """Run the Job once for each `key`, and again after a failure, which `diagnose` adds to."""
         scripts = self._add(f"{role}-scripts", script_job.scripts)
         static = script_job.job["metadata"]
         name = pulumi.Output.from_input(key).apply(
@@ -61,9 +62,15 @@ class JobComponent(Component):
                     return await asyncio.to_thread(_recorded, self._cluster.client, ref) or []
                 except ClusterError:
                     return []
-            return await wait_on(
-                job, lambda report: _results(self._cluster.client, ref, report, summarise, conclude)
-            )
+
+            async def wait(report: Report) -> Results:
+                try:
+                    return await _results(self._cluster.client, ref, report, summarise, conclude)
+                except WaitFailed as failure:
+                    found = await asyncio.to_thread(diagnose)
+                    raise WaitFailed(f"{failure}\n{found}".rstrip()) from None
+
+            return await wait_on(job, wait)
 
         results: pulumi.Output[Results] = pulumi.Output.all(name, job.id).apply(finish)
         # Pods go with their node, and clusters prune Jobs. The result has to outlive both.

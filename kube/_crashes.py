@@ -4,31 +4,20 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from ._diagnosis import (
-    FREE_THE_DISK,
-    Scene,
-    deaths_of,
-    eviction_of,
-    gpu_processes_command,
-    is_down,
-    last_end,
-    log_of,
-)
+from ._diagnosis import FREE_THE_DISK, deaths_of, is_down, last_end, log_of
+from ._engine_logs import with_its_log
 from ._events import last_seen, seconds_of
 from ._faults import CONTROLLER_ROUND, Fault
 from ._objects import (
     KubeObject,
     container_statuses,
     dig,
-    gpus_of,
     is_deleting,
     is_finished,
     name_of,
 )
+from ._scene import Scene, eviction_of
 
-_GPU_MEMORY = re.compile(
-    r"(HIP|CUDA)( error:)? out of memory|OutOfMemoryError|Free memory on device .* is less than"
-)
 _PROBE_KILL = re.compile(r"Container (\S+) failed (startup|liveness) probe")
 _KILL_SECONDS = 600  # From the kubelet's decision to the container's end, at most.
 
@@ -36,29 +25,25 @@ _KILL_SECONDS = 600  # From the kubelet's decision to the container's end, at mo
 def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
     """The latest death of that container, by its cause."""
     name, end = status["name"], last_end(status)
-    log = log_of(scene.client, pod, name, previous=not is_down(status))
-    how = f"exit code {end.get('exitCode')}"
+    previous, recurs = not is_down(status), False
     if end.get("reason") == "OOMKilled":
-        kind, what = "out-of-memory", "was killed for memory (OOMKilled)"
+        reason = f"container {name} was killed for memory (OOMKilled)"
         step = "raise the role's `resources.limits.memory`, which /dev/shm counts against too."
-    elif probe := _failed_probe(scene, pod, name, end):
+        log = log_of(scene.client, pod, name, previous) or end.get("message", "")
+        return Fault("out-of-memory", name_of(pod), reason, step, log)
+    if probe := _failed_probe(scene, pod, name, end):
         kind, what = f"{probe}-probe", f"was killed by its {probe} probe"
         step = "read its log for why it stopped answering."
-        if probe == "startup":
+        # A second load would take as long as the first.
+        if recurs := probe == "startup":
             what += " while it was still loading"
             step = "raise `loadTimeout`, or put the weights on faster storage."
-    elif gpus_of(pod["spec"]) and _GPU_MEMORY.search(log):
-        kind, what = "gpu-memory", f"ran out of GPU memory ({how})"
-        step = (
-            f"run `{gpu_processes_command(pod)}` on {pod['spec']['nodeName']}: a deleted pod's "
-            "processes may still hold memory. If none does, lower the engine's memory settings."
-        )
     else:
-        kind, what = "crash", f"crashed ({how})"
+        kind, what = "crash", f"crashed (exit code {end.get('exitCode')})"
         step = "correct what its log names, and run `pulumi up` again."
-    return Fault(
-        kind, name_of(pod), f"container {name} {what}", step, log or end.get("message", "")
-    )
+    reason, message = f"container {name} {what}", end.get("message", "")
+    fault = Fault(kind, name_of(pod), reason, step, message, recurs=recurs)
+    return with_its_log(scene.client, scene.causes, pod, name, fault, previous)
 
 
 def _failed_probe(scene: Scene, pod: KubeObject, container: str, end: KubeObject) -> str | None:
@@ -136,8 +121,7 @@ class Crashes:
         faults = []
         for key, (fault, _) in self._last_death.items():
             times = self._deaths[key]
-            # A second load would take as long as the first.
-            if key[0] not in well and (times > 1 or fault.kind == "startup-probe"):
+            if key[0] not in well and (times > 1 or fault.recurs):
                 more = f"; it has died {times} times" if times > 1 else ""
                 faults.append(replace(fault, reason=fault.reason + more))
         return faults

@@ -1,16 +1,13 @@
 """Why a pod has not started, or has not stopped."""
 
-import functools
 import re
 import time
 
-from . import _labels as labels
-from ._client import CLAIM, POD, Client
-from ._events import Events, last_seen, readable, repeated_for, seconds_of
-from ._faults import AT_ONCE, BRIEF, CONTROLLER_ROUND, NEVER, SLOW, Fault, tidy
+from ._client import Client
+from ._events import last_seen, repeated_for, seconds_of
+from ._faults import AT_ONCE, BRIEF, LONG, NEVER, SLOW, Fault, tidy
 from ._objects import (
     KubeObject,
-    condition,
     container_statuses,
     dig,
     gpus_of,
@@ -18,54 +15,45 @@ from ._objects import (
     is_finished,
     is_ready,
     is_true,
-    labels_of,
     name_of,
 )
+from ._placement import placement_fault, waiting_for
+from ._scene import Scene, overdue_seconds
 
 FREE_THE_DISK = (
     "free or enlarge the node's image disk: engine images take tens of gigabytes. "
     "Then run `pulumi up` again."
 )
-_PULL_STATES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_PULL_STATES = (
+    *("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"),
+    "ImageInspectError",
+)
+_SHORT_NAME = re.compile(r"ambiguous list|short.name", re.IGNORECASE)
 _PULL_REFUSED = re.compile(
     r"not found|manifest unknown|unauthorized|denied|forbidden|no match for platform|"
-    r"authorization failed|InvalidImageName|ErrImageNeverPull|no space left",
+    r"authorization failed|InvalidImageName|ErrImageNeverPull|ImageInspectError|no space left",
     re.IGNORECASE,
 )
 _PULL_TRIES = 3
 _CREATE_STATES = ("CreateContainerConfigError", "CreateContainerError")
-_SETUP_FAILURES = (
-    "FailedMount",
-    "FailedAttachVolume",
-    "FailedCreatePodSandBox",
-    "FailedPrepareDynamicResources",
-)
+_CHECK_THE_DRIVER = "create what it names, or check the driver on that node."
+_NO_VOLUME = ("volume", "a volume cannot be mounted", _CHECK_THE_DRIVER)
+_SETUP_FAILURES = {
+    "FailedMount": _NO_VOLUME,
+    "FailedAttachVolume": _NO_VOLUME,
+    "FailedCreatePodSandBox": ("pod-setup", "its network cannot be set up", _CHECK_THE_DRIVER),
+    "FailedPrepareDynamicResources": (
+        "pod-setup",
+        "its devices cannot be prepared",
+        "read the logs of the DRA driver's kubelet plugin and of the ComputeDomain's daemon on "
+        "that node.",
+    ),
+}
 _SETUP_SUCCESSES = ("SuccessfulAttachVolume", "Pulling", "Pulled")
 _MOUNT_REFUSED = re.compile(
     r'(secret|configmap) "[^"]*" not found|type check failed|non-existent|access denied',
     re.IGNORECASE,
 )
-_STILL_PROVISIONING = re.compile("DeadlineExceeded|Aborted|in progress", re.IGNORECASE)
-# The cluster autoscaler's words, and Karpenter's.
-_NODE_COMING = ("TriggeredScaleUp", "Nominated")
-_NO_NODE_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
-
-
-class Scene:
-    """One look at a namespace. Beyond the pods it is given, it reads only what a doubt needs."""
-
-    def __init__(self, client: Client, namespace: str) -> None:
-        self.client = client
-        self.namespace = namespace
-        self.events = Events(client, namespace)
-
-    @functools.cached_property
-    def neighbours(self) -> list[KubeObject]:
-        return readable(self.client, POD, self.namespace)
-
-    @functools.cached_property
-    def claims(self) -> dict[str, KubeObject]:
-        return {name_of(claim): claim for claim in readable(self.client, CLAIM, self.namespace)}
 
 
 def start_fault(scene: Scene, pod: KubeObject, room_coming: bool = False) -> Fault | None:
@@ -73,7 +61,7 @@ def start_fault(scene: Scene, pod: KubeObject, room_coming: bool = False) -> Fau
     if is_ready(pod) or is_finished(pod) or is_deleting(pod):
         return None
     if not pod["spec"].get("nodeName"):
-        return _unplaced(scene, pod, room_coming)
+        return placement_fault(scene, pod, room_coming)
     for status in container_statuses(pod):
         waiting = dig(status, "state", "waiting", default={})
         if waiting.get("reason") in _PULL_STATES:
@@ -92,22 +80,22 @@ def start_fault(scene: Scene, pod: KubeObject, room_coming: bool = False) -> Fau
 def _unpulled(scene: Scene, pod: KubeObject, image: str, waiting: KubeObject) -> Fault:
     failures = [
         event
-        for event in scene.events.of(pod, "Failed")
-        if event.get("message", "").startswith("Failed to pull")
+        for event in scene.events.of(pod, "Failed", "InspectFailed")
+        if event.get("message", "").startswith(("Failed to pull", "Failed to inspect"))
     ]
     # A back-off's own message may not say why.
     why = failures[-1]["message"] if failures else waiting.get("message", "")
     refused = _PULL_REFUSED.search(f"{waiting['reason']} {why}")
     tries = sum(event.get("count") or 1 for event in failures)
-    return Fault(
-        "image-pull",
-        name_of(pod),
-        f"the image {image} cannot be pulled: {why}",
-        FREE_THE_DISK
-        if "no space left" in why
-        else "check the image's name, `images.registry` and `images.pullSecrets`.",
-        patience=BRIEF if refused or tries >= _PULL_TRIES else NEVER,
-    )
+    step = "check the image's name, `images.registry` and `images.pullSecrets`."
+    patience = BRIEF if refused or tries >= _PULL_TRIES else NEVER
+    if "no space left" in why:
+        step = FREE_THE_DISK
+    elif _SHORT_NAME.search(why):
+        step = "set `images.defaultRegistry: docker.io`: this runtime does not guess a registry."
+        patience = AT_ONCE
+    reason = f"the image {image} cannot be pulled: {why}"
+    return Fault("image-pull", name_of(pod), reason, step, patience=patience)
 
 
 def _unmounted(scene: Scene, pod: KubeObject) -> Fault | None:
@@ -119,90 +107,20 @@ def _unmounted(scene: Scene, pod: KubeObject) -> Fault | None:
     if not failures:
         return None
 
-    def is_certain(event: KubeObject) -> bool:
-        message = event.get("message", "")
-        # A disk that moves between nodes, or a ComputeDomain whose last pod is still coming.
-        if "Multi-Attach" in message or event["reason"] == "FailedPrepareDynamicResources":
-            return False
-        return repeated_for(event) >= (BRIEF if _MOUNT_REFUSED.search(message) else SLOW)
-
-    event = max(reversed(failures), key=is_certain)
-    is_volume = event["reason"] in ("FailedMount", "FailedAttachVolume")
-    what = "a volume cannot be mounted" if is_volume else "its network or devices cannot be set up"
-    return Fault(
-        "volume" if is_volume else "pod-setup",
-        name_of(pod),
-        f"{what} on {pod['spec']['nodeName']}: {event.get('message', '')}",
-        "create what it names, or check the driver on that node.",
-        patience=AT_ONCE if is_certain(event) else NEVER,
-    )
+    event = min(reversed(failures), key=_patience_with)
+    says = event.get("message", "")
+    kind, what, step = _SETUP_FAILURES[event["reason"]]
+    reason = f"{what} on {pod['spec']['nodeName']}: {says}"
+    return Fault(kind, name_of(pod), reason, step, patience=_patience_with(event), note=says)
 
 
-def _unplaced(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault | None:
-    names = [dig(v, "persistentVolumeClaim", "claimName") for v in pod["spec"].get("volumes", [])]
-    claims = [claim for name in names if name and (claim := scene.claims.get(name))]
-    unbound = [claim for claim in claims if dig(claim, "status", "phase") == "Pending"]
-    for claim in unbound:
-        for event in scene.events.of(claim, "ProvisioningFailed", "FailedBinding")[-1:]:
-            if not _STILL_PROVISIONING.search(why := event.get("message", "")):
-                return Fault(
-                    "volume",
-                    name_of(pod),
-                    f"the claim {name_of(claim)} gets no volume: {why}",
-                    "check its storage class, its access mode and that class's driver.",
-                    patience=CONTROLLER_ROUND,
-                )
-    if condition(pod, "PodScheduled").get("reason") != "Unschedulable":
-        return None
-    why = _refusal(pod)
-    coming = room_coming or (unbound and "unbound" in why) or _room_is_coming(scene, pod)
-    evicted = [other for other in scene.neighbours if dig(other, "status", "reason") == "Evicted"]
-    return Fault(
-        "unschedulable",
-        name_of(pod),
-        f"cannot be scheduled: {why}",
-        "free or add nodes, or correct `nodes`, `nodeSelector`, `tolerations` or `resources` "
-        "(under the role, or under `jobs`). Then run `pulumi up` again.",
-        "\n".join(eviction_of(other) for other in evicted[-1:] if "taint" in why),
-        NEVER if coming else CONTROLLER_ROUND,
-    )
-
-
-def _refusal(pod: KubeObject) -> str:
-    """The scheduler's reasons, less its account of the remedies that it tried."""
-    message = condition(pod, "PodScheduled").get("message", "")
-    return re.split(" preemption:| no new claims to deallocate", message)[0]
-
-
-def _room_is_coming(scene: Scene, pod: KubeObject) -> bool:
-    scaling = scene.events.of(pod, *_NODE_COMING, *_NO_NODE_COMING)
-    return bool(
-        (scaling and scaling[-1]["reason"] in _NODE_COMING)
-        or dig(pod, "status", "nominatedNodeName")
-        or any(_is_leaving(other) and _competes(other, pod) for other in scene.neighbours)
-    )
-
-
-def _competes(other: KubeObject, pod: KubeObject) -> bool:
-    """The comings and goings of unrelated pods must not put the verdict off for ever."""
-    is_ours = labels_of(other).get(labels.NAME) == labels_of(pod).get(labels.NAME)
-    return is_ours or gpus_of(other["spec"]) > 0
-
-
-def _is_leaving(pod: KubeObject) -> bool:
-    """A pod that has hung for a while is no promise of room."""
-    return is_deleting(pod) and not is_finished(pod) and _overdue_seconds(pod) < 2 * SLOW
-
-
-def _overdue_seconds(pod: KubeObject) -> float:
-    # The deletion timestamp is the end of the grace period.
-    return time.time() - seconds_of(pod["metadata"]["deletionTimestamp"])
-
-
-def eviction_of(pod: KubeObject) -> str:
-    status = pod["status"]
-    where = f"{name_of(pod)} on {pod['spec'].get('nodeName')}"
-    return f"{where}: {status.get('reason')}: {status.get('message', '').strip()}"
+def _patience_with(event: KubeObject) -> float:
+    says = event.get("message", "")
+    # A disk takes six minutes to leave a dead node, and a ComputeDomain's daemon has to start.
+    if "Multi-Attach" in says or event["reason"] == "FailedPrepareDynamicResources":
+        return AT_ONCE if repeated_for(event) >= LONG else LONG
+    is_certain = repeated_for(event) >= (BRIEF if _MOUNT_REFUSED.search(says) else SLOW)
+    return AT_ONCE if is_certain else NEVER
 
 
 def gpu_processes_command(pod: KubeObject) -> str:
@@ -212,7 +130,7 @@ def gpu_processes_command(pod: KubeObject) -> str:
 
 def stop_fault(pod: KubeObject) -> Fault | None:
     """A deleted pod that has outlived its grace period."""
-    if not is_deleting(pod) or is_finished(pod) or _overdue_seconds(pod) < 0:
+    if not is_deleting(pod) or is_finished(pod) or overdue_seconds(pod) < 0:
         return None
     node, gpus = pod["spec"].get("nodeName"), gpus_of(pod["spec"])
     processes = f", and end what `{gpu_processes_command(pod)}` lists there" if gpus else ""
@@ -267,8 +185,7 @@ def phase_of(pod: KubeObject) -> str:
     if is_ready(pod):
         return "ready"
     if not pod["spec"].get("nodeName"):
-        why = _refusal(pod)
-        return f"waiting for a node ({why})" if why else "waiting for a node"
+        return waiting_for(pod)
     statuses = container_statuses(pod)
     waits = [dig(status, "state", "waiting", "reason") for status in statuses]
     if any(reason in _PULL_STATES for reason in waits):

@@ -47,9 +47,11 @@ class Events:
         return sorted(readable(self._client, EVENT, self._namespace), key=last_seen)
 
     def of(self, item: KubeObject, *reasons: str) -> list[KubeObject]:
+        """With no reasons, all of its events."""
         uid = item["metadata"]["uid"]
         return [
             event
             for event in self.all
-            if event["involvedObject"].get("uid") == uid and event.get("reason") in reasons
+            if event["involvedObject"].get("uid") == uid
+            and (not reasons or event.get("reason") in reasons)
         ]

@@ -13,7 +13,10 @@ AT_ONCE = 0
 BRIEF = 10
 CONTROLLER_ROUND = 20
 """Two passes of an autoscaler or an operator."""
+AUTOSCALER_ROUND = 150
+"""The cluster autoscaler says nothing of a GPU pod for 30 s, or longer if it is told to."""
 SLOW = 180
+LONG = 600
 NEVER = math.inf
 """Worth showing, and no reason to stop."""
 
@@ -33,17 +36,23 @@ class Fault:
     next_step: str
     log: str = ""
     patience: float = AT_ONCE
+    is_firm: bool = False
+    """Whether `patience` holds under a short timeout too."""
+    recurs: bool = False
+    """Whether another start would end the same way."""
+    note: str = ""
+    """The cluster's own words, shown while the wait goes on."""
 
     def __str__(self) -> str:
         log = "".join(f"\n    | {line}" for line in self.log.splitlines())
         return f"{self.pod}: {self.reason} [{self.kind}]{log}\n  Next: {self.next_step}"
 
 
-def tidy(log: str) -> str:
+def tidy(log: str, line_limit: int = _LINE_LIMIT) -> str:
     """A log fit to show: a progress bar's last state, no terminal codes and no vendor's token."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
     cleaned = (_TOKEN.sub("[secret]", _NOISE.sub("", line)).rstrip() for line in lines)
-    return "\n".join(line[:_LINE_LIMIT] for line in cleaned if line)
+    return "\n".join(line[:line_limit] for line in cleaned if line)
 
 
 def gpus_held(pods: Iterable[KubeObject]) -> int:
@@ -67,8 +76,15 @@ class Patience:
         return [
             fault
             for key, fault in timed.items()
-            if now - self._since[key] >= min(fault.patience, self._most)
+            if now - self._since[key]
+            >= (fault.patience if fault.is_firm else min(fault.patience, self._most))
         ]
+
+
+def notes(faults: Iterable[Fault]) -> list[str]:
+    """One for each kind, since the words differ from pod to pod."""
+    by_kind = {fault.kind: fault.note for fault in faults if fault.note}
+    return [tidy(note).replace("\n", " ") for note in by_kind.values()]
 
 
 def explain(faults: list[Fault]) -> str:

@@ -11,15 +11,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._client import JOB, POD, Client, ClusterError, Kind
-from ._diagnosis import Scene, phase_of, start_fault
+from ._client import CONFIG_MAP, JOB, POD, Client, ClusterError, Kind
+from ._diagnosis import phase_of, start_fault
 from ._events import Events
-from ._faults import CONTROLLER_ROUND, Fault, Patience, explain
-from ._objects import KubeObject, condition, container_statuses, dig, is_true, name_of
+from ._faults import CONTROLLER_ROUND, Fault, Patience, explain, notes
+from ._objects import KubeObject, condition, container_statuses, dig, is_deleting, is_true, name_of
+from ._scene import Scene
 from ._waiting import Progress, Report, WaitFailed, wait_until
 
 PROGRESS_PREFIX = "progress: "
 _LEFTOVER_SECONDS = 600
+_INDEX = "batch.kubernetes.io/job-completion-index"
 
 Summarise = Callable[[list[str]], str]
 """Turns the newest progress line of each pod into one line for the user."""
@@ -49,15 +51,16 @@ async def follow(
         if live is None:
             raise JobMissing(f"The Job {job.name} is gone.\n  Next: run `pulumi up --refresh`.")
         pods = _pods_of(client, live)
-        if is_true(live, "Complete"):
-            results.extend(_message(pod) for pod in _in_phase(pods, "Succeeded"))
+        if _has_succeeded(live, pods):
+            results.extend(_message(live, pod) for pod in pods if _exit_code(live, pod) == 0)
             return Progress(True, "done")
-        if is_true(live, "Failed") or is_true(live, "FailureTarget"):
+        if _has_failed(live, pods):
             cause = _cause(live, pods)
             raise WaitFailed(f"The Job {job.name} failed: {cause}\n  {job.retry}".rstrip())
-        if certain := patience.certain(_faults(client, live, pods)):
+        faults = _faults(client, live, pods)
+        if certain := patience.certain(faults):
             raise WaitFailed(f"The Job {job.name} cannot start.\n{explain(certain)}")
-        return Progress(False, _summary(client, pods, summarise))
+        return Progress(False, "; ".join([_summary(client, live, pods, summarise), *notes(faults)]))
 
     await wait_until(
         look, job.timeout_seconds, report, f"read `kubectl -n {job.namespace} logs job/{job.name}`."
@@ -123,10 +126,51 @@ def job_state(client: Client, job: KubeObject) -> tuple[str, list[Fault]]:
     if is_true(job, "Complete"):
         return "done", []
     pods = _pods_of(client, job)
-    if is_true(job, "Failed") or is_true(job, "FailureTarget"):
-        step = "run `pulumi up`, which runs it again."
-        return "failed", [Fault("job-failed", name_of(job), "failed", step, _cause(job, pods))]
-    return _summary(client, pods, "; ".join), _faults(client, job, pods)
+    if _has_succeeded(job, pods):
+        return "done", []
+    if not _has_failed(job, pods):
+        return _summary(client, job, pods, "; ".join), _faults(client, job, pods)
+    # A Job that a sidecar kept running fails at its deadline, long after its result was recorded.
+    if dig(client.get(CONFIG_MAP, name_of(job), job["metadata"]["namespace"]), "data", "results"):
+        return "done", []
+    step = "run `pulumi up`, which runs it again."
+    return "failed", [Fault("job-failed", name_of(job), "failed", step, _cause(job, pods))]
+
+
+def _own_container(job: KubeObject) -> str:
+    """A service mesh may add a sidecar to the pods, before or after it, that never ends."""
+    names = [item["name"] for item in job["spec"]["template"]["spec"]["containers"]]
+    return "main" if "main" in names else names[0]
+
+
+def _exit_code(job: KubeObject, pod: KubeObject) -> int | None:
+    """That of our own container, once it has ended."""
+    if _in_phase([pod], "Succeeded"):
+        return 0
+    own = [status for status in container_statuses(pod) if status["name"] == _own_container(job)]
+    return dig(own, 0, "state", "terminated", "exitCode")
+
+
+def _has_succeeded(job: KubeObject, pods: list[KubeObject]) -> bool:
+    if is_true(job, "Complete"):
+        return True
+    done = [pod for pod in pods if _exit_code(job, pod) == 0]
+    parts = {dig(pod, "metadata", "annotations", _INDEX, default=name_of(pod)) for pod in done}
+    # Without a sidecar, the Job is about to say so itself.
+    return len(parts) >= job["spec"].get("completions", 1) and any(map(_sidecars, done))
+
+
+def _has_failed(job: KubeObject, pods: list[KubeObject]) -> bool:
+    """The Job tries again only once a pod has ended, which a sidecar prevents."""
+    held = any(_exit_code(job, pod) and _sidecars(pod) for pod in pods)
+    return held or is_true(job, "Failed") or is_true(job, "FailureTarget")
+
+
+def _sidecars(pod: KubeObject) -> list[str]:
+    """The containers that keep a pod running."""
+    statuses = dig(pod, "status", "containerStatuses", default=[])
+    running = [status["name"] for status in statuses if dig(status, "state", "running")]
+    return [] if is_deleting(pod) else running
 
 
 def _pods_of(client: Client, job: KubeObject) -> list[KubeObject]:
@@ -138,17 +182,29 @@ def _in_phase(pods: list[KubeObject], *phases: str) -> list[KubeObject]:
     return [pod for pod in pods if dig(pod, "status", "phase") in phases]
 
 
-def _message(pod: KubeObject) -> str:
-    ends = [dig(status, "state", "terminated", default={}) for status in container_statuses(pod)]
-    if any(end.get("reason") == "OOMKilled" for end in ends) and _in_phase([pod], "Failed"):
+def _message(job: KubeObject, pod: KubeObject) -> str:
+    own = [c["name"] for c in job["spec"]["template"]["spec"].get("initContainers", [])]
+    ends = [
+        dig(status, "state", "terminated", default={})
+        for status in container_statuses(pod)
+        if status["name"] in (*own, _own_container(job))
+    ]
+    if any(end.get("reason") == "OOMKilled" for end in ends) and _exit_code(job, pod) != 0:
         return f"{name_of(pod)} was killed for memory. Raise `jobs.resources.limits.memory`."
     messages = [*(end.get("message") for end in reversed(ends)), dig(pod, "status", "message")]
     return next((message.strip() for message in messages if message), "")
 
 
 def _cause(job: KubeObject, pods: list[KubeObject]) -> str:
-    failed = sorted(_in_phase(pods, "Failed"), key=lambda pod: pod["metadata"]["creationTimestamp"])
-    messages = [message for pod in failed if (message := _message(pod))]
+    failed = [pod for pod in pods if _in_phase([pod], "Failed") or _exit_code(job, pod)]
+    failed.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+    messages = [message for pod in failed if (message := _message(job, pod))]
+    if sidecars := [name for pod in failed for name in _sidecars(pod)]:
+        return (
+            f"{''.join(messages[-1:]) or 'its container left no message'}\n  It was not tried "
+            f"again, since the sidecar {sidecars[0]} keeps its pod running. Keep that out with "
+            "`jobs.annotations` or `jobs.labels`."
+        )
     verdict = condition(job, "Failed") or condition(job, "FailureTarget")
     return messages[-1] if messages else verdict.get("message", "no pod left a message")
 
@@ -165,14 +221,18 @@ def _faults(client: Client, job: KubeObject, pods: list[KubeObject]) -> list[Fau
         ]
     scene = Scene(client, namespace)
     # A pod that finds no node can have a sibling's, once that has finished.
-    room_coming = any(pod["spec"].get("nodeName") for pod in _in_phase(pods, "Pending", "Running"))
+    room_coming = any(
+        pod["spec"].get("nodeName")
+        for pod in _in_phase(pods, "Pending", "Running")
+        if _exit_code(job, pod) is None
+    )
     return [fault for pod in pods if (fault := start_fault(scene, pod, room_coming))]
 
 
-def _summary(client: Client, pods: list[KubeObject], summarise: Summarise) -> str:
+def _summary(client: Client, job: KubeObject, pods: list[KubeObject], summarise: Summarise) -> str:
     lines = []
     for pod in _in_phase(pods, "Running", "Succeeded"):
-        log = client.logs(pod, pod["spec"]["containers"][0]["name"], lines=5).splitlines()
+        log = client.logs(pod, _own_container(job), lines=5).splitlines()
         lines += [
             line.removeprefix(PROGRESS_PREFIX) for line in log if line.startswith(PROGRESS_PREFIX)
         ][-1:]

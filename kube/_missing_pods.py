@@ -4,10 +4,11 @@ import re
 from datetime import UTC, datetime
 
 from ._client import DEPLOYMENT, POD, Client, ClusterError
-from ._diagnosis import FREE_THE_DISK, Scene, eviction_of, phase_of
+from ._diagnosis import FREE_THE_DISK, phase_of
 from ._events import last_seen, readable, seconds_of
 from ._faults import BRIEF, CONTROLLER_ROUND, NEVER, SLOW, Fault, tidy
 from ._objects import KubeObject, dig, has_labels, is_ready, name_of
+from ._scene import Scene, eviction_of
 
 _LOG_LINES = 500
 _ERROR = re.compile("error", re.IGNORECASE)

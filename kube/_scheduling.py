@@ -30,6 +30,8 @@ class Node:
     taints: Sequence[KubeObject]
     cordoned: bool
     allocatable: Amounts
+    runtime: str = ""
+    """Such as cri-o://1.34.1."""
 
 
 @functools.lru_cache(maxsize=4096)

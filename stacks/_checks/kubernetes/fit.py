@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....inputs._problems import Problem, warning
-from ....kube._client import CONFIG_MAP, ClusterError
+from ....kube._autoscalers import karpenter_label_advice, node_autoscaler
+from ....kube._client import ClusterError
 from ....kube._objects import KubeObject, name_of
 from ....kube._scheduling import Amounts, Demand, Node, Room
 from .cluster_state import ClusterState
@@ -83,17 +84,15 @@ def _free(
     return free
 
 
-def _has_autoscaler(cluster: ClusterState) -> bool:
-    try:
-        return bool(
-            cluster.facts.has_group("karpenter.sh")
-            or cluster.facts.get(CONFIG_MAP, "cluster-autoscaler-status", "kube-system")
-        )
-    except ClusterError:
-        return False
-
-
 def unless_autoscaled(cluster: ClusterState, key: str, message: str) -> Problem:
-    if _has_autoscaler(cluster):
-        return warning(key, f"{message} The cluster's node autoscaler may add what is missing.")
-    return Problem(key, message)
+    try:
+        autoscaler = node_autoscaler(cluster.facts)
+    except ClusterError:
+        autoscaler = None
+    if not autoscaler:
+        return Problem(key, message)
+    message += " The cluster's node autoscaler may add what is missing."
+    if autoscaler == "Karpenter" and key != "jobs":
+        selector = cluster.context.workers[0].spec.get("nodeSelector", {})
+        message += f" {karpenter_label_advice(selector)}"
+    return warning(key, message.strip())

@@ -1,0 +1,151 @@
+"""Why a pod has no node, and whether one may still come."""
+
+import re
+from dataclasses import replace
+
+from . import _labels as labels
+from ._autoscalers import karpenter_label_advice
+from ._faults import AUTOSCALER_ROUND, CONTROLLER_ROUND, LONG, NEVER, SLOW, Fault
+from ._objects import (
+    KubeObject,
+    condition,
+    dig,
+    gpus_of,
+    is_deleting,
+    is_finished,
+    is_ready,
+    labels_of,
+    name_of,
+)
+from ._scene import Scene, eviction_of, overdue_seconds
+
+_STILL_PROVISIONING = re.compile("DeadlineExceeded|Aborted|in progress", re.IGNORECASE)
+# The cluster autoscaler's words, and Karpenter's.
+_NODE_COMING = ("TriggeredScaleUp", "Nominated")
+_NO_NODE_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
+_KARPENTER_REFUSES = "Failed to schedule pod"
+_MAKE_ROOM = (
+    "free or add nodes, or correct `nodes`, `nodeSelector`, `tolerations` or `resources` "
+    "(under the role, or under `jobs`). Then run `pulumi up` again."
+)
+
+
+def placement_fault(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault | None:
+    """`room_coming`: the caller knows of a node that will come free."""
+    names = [dig(v, "persistentVolumeClaim", "claimName") for v in pod["spec"].get("volumes", [])]
+    claims = [claim for name in names if name and (claim := scene.claims.get(name))]
+    unbound = [claim for claim in claims if dig(claim, "status", "phase") == "Pending"]
+    for claim in unbound:
+        for event in scene.events.of(claim, "ProvisioningFailed", "FailedBinding")[-1:]:
+            if not _STILL_PROVISIONING.search(why := event.get("message", "")):
+                return Fault(
+                    "volume",
+                    name_of(pod),
+                    f"the claim {name_of(claim)} gets no volume: {why}",
+                    "check its storage class, its access mode and that class's driver.",
+                    patience=CONTROLLER_ROUND,
+                )
+    if condition(pod, "PodScheduled").get("reason") != "Unschedulable":
+        return _not_considered(scene, pod, room_coming)
+    why = _refusal(pod)
+    evicted = [other for other in scene.neighbours if dig(other, "status", "reason") == "Evicted"]
+    log = "\n".join(eviction_of(other) for other in evicted[-1:] if "taint" in why)
+    fault = Fault("unschedulable", name_of(pod), f"cannot be scheduled: {why}", _MAKE_ROOM, log)
+    if room_coming or (unbound and "unbound" in why) or _room_is_coming(scene, pod):
+        return replace(fault, patience=NEVER)
+    return _as_autoscalers_see_it(scene, pod, fault)
+
+
+def _as_autoscalers_see_it(scene: Scene, pod: KubeObject, fault: Fault) -> Fault:
+    said = [
+        event
+        for event in scene.events.of(pod, *_NODE_COMING, *_NO_NODE_COMING, "FailedScheduling")
+        # The scheduler's own events have that reason too.
+        if event["reason"] != "FailedScheduling"
+        or event.get("message", "").startswith(_KARPENTER_REFUSES)
+    ]
+    if not said:
+        if not (autoscaler := scene.autoscaler):
+            return replace(fault, patience=CONTROLLER_ROUND)
+        return replace(
+            fault,
+            reason=f"{fault.reason} No autoscaler has taken it on.",
+            note=f"waiting for {autoscaler} to add a node",
+            patience=AUTOSCALER_ROUND,
+            is_firm=True,
+        )
+    reason, words = said[-1]["reason"], said[-1].get("message", "")
+    who = "Karpenter" if reason in ("Nominated", "FailedScheduling") else "The cluster autoscaler"
+    fault = replace(fault, reason=f"{fault.reason} {who} says: {words}")
+    if reason in _NODE_COMING:
+        return replace(fault, note=f"a node is coming: {words}", patience=NEVER)
+    advice = karpenter_label_advice(pod["spec"].get("nodeSelector", {})) * (who == "Karpenter")
+    step = f"{advice} Otherwise, {_MAKE_ROOM}" if advice else _MAKE_ROOM
+    return replace(fault, next_step=step, note=f"{who} says: {words}", patience=CONTROLLER_ROUND)
+
+
+def _not_considered(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault:
+    """Gated, or not yet seen by its scheduler. A gang's pods take their turns in both states."""
+    in_turn = room_coming or _room_is_coming(scene, pod) or _a_peer_is_starting(scene, pod)
+    if gates := _gates(pod):
+        kind = "scheduling-gated"
+        step = (
+            "ask the controller that set the gate why it holds the pod: for Grove, `kubectl "
+            "describe podgang`; for Kueue, `kubectl describe workload`. If it is only queued, run "
+            "`pulumi up` again to go on waiting."
+        )
+        reason = f"is held by the scheduling gate {gates}"
+    else:
+        kind, scheduler = "no-scheduler", pod["spec"].get("schedulerName", "default-scheduler")
+        step = f"check that {scheduler} runs, and that the pod's queue exists and has room."
+        reason = f"has had no verdict from {scheduler}"
+    says = [event.get("message", "") for event in scene.events.of(pod)[-1:]]
+    says = says or list(filter(None, [condition(pod, "PodScheduled").get("message")]))
+    note = "".join(says)
+    reason += f": {note}" if note else ""
+    return Fault(kind, name_of(pod), reason, step, patience=NEVER if in_turn else LONG, note=note)
+
+
+def waiting_for(pod: KubeObject) -> str:
+    """A few words on a pod that has no node."""
+    if gates := _gates(pod):
+        return f"held by the scheduling gate {gates}"
+    why = _refusal(pod)
+    return f"waiting for a node ({why})" if why else "waiting for a node"
+
+
+def _gates(pod: KubeObject) -> str:
+    return ", ".join(gate["name"] for gate in pod["spec"].get("schedulingGates") or [])
+
+
+def _refusal(pod: KubeObject) -> str:
+    """The scheduler's reasons, less its account of the remedies that it tried."""
+    message = condition(pod, "PodScheduled").get("message", "")
+    return re.split(" preemption:| no new claims to deallocate", message)[0]
+
+
+def _a_peer_is_starting(scene: Scene, pod: KubeObject) -> bool:
+    return any(
+        labels_of(other).get(labels.ENGINE, "") == labels_of(pod).get(labels.ENGINE)
+        and other["spec"].get("nodeName")
+        and not (is_ready(other) or is_finished(other) or is_deleting(other))
+        for other in scene.neighbours
+    )
+
+
+def _room_is_coming(scene: Scene, pod: KubeObject) -> bool:
+    return bool(
+        dig(pod, "status", "nominatedNodeName")
+        or any(_is_leaving(other) and _competes(other, pod) for other in scene.neighbours)
+    )
+
+
+def _competes(other: KubeObject, pod: KubeObject) -> bool:
+    """The comings and goings of unrelated pods must not put the verdict off for ever."""
+    is_ours = labels_of(other).get(labels.NAME) == labels_of(pod).get(labels.NAME)
+    return is_ours or gpus_of(other["spec"]) > 0
+
+
+def _is_leaving(pod: KubeObject) -> bool:
+    """A pod that has hung for a while is no promise of room."""
+    return is_deleting(pod) and not is_finished(pod) and overdue_seconds(pod) < 2 * SLOW
