@@ -166,6 +166,7 @@ class Client:
         import urllib3
 
         parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+        is_watch = stream and "watch" in (query or {})
         with self._credentials:
             # This runs the kubeconfig's credential plugin again once its token has expired.
             credentials = self.configuration.auth_settings().values()
@@ -176,7 +177,7 @@ class Client:
                 f"{self.server}{path}?{parameters}",
                 body=None if body is None else json.dumps(body),
                 headers={**headers, "Content-Type": content_type},
-                timeout=urllib3.Timeout(connect=5, read=None if stream else _TIMEOUT_SECONDS),
+                timeout=urllib3.Timeout(connect=5, read=None if is_watch else _TIMEOUT_SECONDS),
                 retries=False,
                 preload_content=not stream,
             )

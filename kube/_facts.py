@@ -126,6 +126,7 @@ def _node(item: KubeObject) -> Node:
         taints=dig(item, "spec", "taints", default=[]),
         cordoned=dig(item, "spec", "unschedulable", default=False),
         allocatable=amounts(dig(item, "status", "allocatable", default={})),
+        runtime=dig(item, "status", "nodeInfo", "containerRuntimeVersion", default=""),
     )
 
 

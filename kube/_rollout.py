@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from . import _labels as labels
 from ._client import POD, Client, Kind
 from ._crashes import Crashes
-from ._diagnosis import Scene, log_of, phase_of, start_fault, stop_fault
-from ._faults import BRIEF, Fault, Patience, explain, gpus_held
+from ._diagnosis import phase_of, start_fault, stop_fault
+from ._engine_logs import load_timeout_fault
+from ._faults import BRIEF, Fault, Patience, explain, gpus_held, notes
+from ._log_causes import Cause
 from ._missing_pods import failure_of, missing_pods_fault
 from ._objects import KubeObject, dig, is_deleting, is_finished, is_ready, labels_of, name_of
+from ._scene import Scene
 from ._waiting import Progress, Report, WaitFailed, wait_until
 
 
@@ -34,6 +37,7 @@ class Rollout:
     roles: tuple[RolePods, ...]
     timeout_seconds: int
     operator_namespace: str | None = None
+    causes: tuple[Cause, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Survey:
             parts.append(f"{role.role} {sum(map(is_ready, pods))}/{role.count} ready{detail}")
         old = Counter("stopping" if is_deleting(pod) else "still running" for pod in self.old)
         parts += [f"{count} old {state}" for state, count in old.items()]
-        return "; ".join(filter(None, [*parts, self.engine_says]))
+        return "; ".join(filter(None, [*parts, *notes(self.faults), self.engine_says]))
 
 
 class Surveyor:
@@ -80,7 +84,8 @@ class Surveyor:
         }
 
     def look(self) -> Survey:
-        rollout, scene = self._rollout, Scene(self._client, self._rollout.namespace)
+        rollout = self._rollout
+        scene = Scene(self._client, rollout.namespace, rollout.causes)
         pods = list(self._client.each(POD, rollout.namespace, {labels.ENGINE: rollout.engine_name}))
         current, faults = {}, []
         for role in rollout.roles:
@@ -143,7 +148,9 @@ async def watch(client: Client, rollout: Rollout, report: Report) -> None:
         return Progress(False, survey.summary, steps)
 
     try:
-        await wait_until(look, rollout.timeout_seconds, report, lambda: _late(client, latest))
+        await wait_until(
+            look, rollout.timeout_seconds, report, lambda: _late(client, rollout, latest)
+        )
     except WaitFailed as failure:
         raise WaitFailed(f"{rollout.engine_name} is not ready.\n{failure}") from None
 
@@ -152,20 +159,13 @@ def _is_running(pod: KubeObject) -> bool:
     return dig(pod, "status", "phase") == "Running"
 
 
-def _late(client: Client, survey: Survey | None) -> str:
+def _late(client: Client, rollout: Rollout, survey: Survey | None) -> str:
     """What there is to say when the time is up."""
     if survey is None:
         return "  Next: check that the cluster can be reached, and run `pulumi up` again."
     new = [pod for pods in survey.current.values() for pod in pods]
     loading = [
-        Fault(
-            "load-timeout",
-            name_of(pod),
-            "is running, and has not become Ready within `loadTimeout`",
-            "if its log shows progress, run `pulumi up` again to go on waiting. Raising "
-            "`loadTimeout` also lengthens the startup probe, which restarts the workers.",
-            log_of(client, pod, "main"),
-        )
+        load_timeout_fault(client, rollout.causes, pod)
         for pod in new
         if _is_running(pod) and not is_ready(pod)
     ]

@@ -75,6 +75,8 @@ class OperatorState:
 class Platform(ABC, Generic[Args]):
     name: ClassVar[str]
     has_frontend: ClassVar[bool] = True
+    engines: ClassVar[tuple[str, ...]] = ()
+    """Those that its operator accepts. With none, it decides in `configure`."""
     config_keys: ClassVar[tuple[str, ...]] = ()
     """Top-level stack config keys that only this platform can use."""
     unusable_role_keys: ClassVar[Mapping[str, str]] = {}

@@ -7,9 +7,10 @@ from ...kube import _labels as labels
 from ...kube._client import Kind
 from ...kube._objects import KubeObject, gpus_of, name_of
 from ...kube._rollout import RolePods, Rollout
+from ...recipes._engines.registry import describe
 from ...recipes._roles import RoleName
 from .._names import digest, metadata
-from .._pod_parts import without_empty
+from .._pod_parts import without_empty, without_nulls
 from .args import EngineArgs
 
 
@@ -61,6 +62,8 @@ class Workload:
     kept: dict[str, KubeObject] = field(default_factory=dict)
     """Objects that hold data, and stay."""
     operator_namespace: str | None = None
+    runs: str = "vllm"
+    """The engine in its workers, whose description says what their logs mean."""
 
     @property
     def gpus(self) -> int:
@@ -84,6 +87,7 @@ class Workload:
             ),
             timeout_seconds=timeout_seconds,
             operator_namespace=self.operator_namespace,
+            causes=describe(self.runs).causes,
         )
 
 
@@ -96,11 +100,13 @@ def pod_labels(
     args: EngineArgs, engine: str, role: RoleName, restarts_on: Any, serves: bool
 ) -> dict[str, str]:
     """`restarts_on` is the role's whole entry, less `replicas`, and the graph-wide fields."""
+    own = without_nulls(args.roles[role].labels)
     return {
+        **own,
         labels.NAME: args.name,
         labels.ENGINE: engine,
         labels.ROLE: role,
-        labels.REVISION: digest(restarts_on, 10),
+        labels.REVISION: digest([restarts_on, own] if own else restarts_on, 10),
         **({labels.SERVES: "true"} if serves else {}),
     }
 

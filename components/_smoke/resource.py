@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import pulumi
 
+from ...kube._engine_logs import why_requests_fail
 from .._cluster import Cluster
 from .._engine.resource import Engine
 from .._job_run import JobComponent, Results
@@ -44,8 +45,16 @@ class SmokeTest(JobComponent):
                 pulumi.log.info(line, resource=self)
             return results
 
+        def diagnose() -> str:
+            if engine is None:
+                return ""
+            rollout = engine.workload.rollout(0)
+            return why_requests_fail(
+                cluster.client, rollout.namespace, rollout.engine_name, rollout.causes
+            )
+
         key = engine.generation if engine else ""
-        run = self._run("job", smoke_job(args), key, conclude=conclude)
+        run = self._run("job", smoke_job(args), key, conclude=conclude, diagnose=diagnose)
         result = run.results.apply(lambda results: results[0] if results else {})
         self.model = result.apply(lambda fields: fields.get("model", ""))
         self.answer = result.apply(lambda fields: fields.get("answer", ""))

@@ -9,6 +9,8 @@ from ...inputs._plain_data import leaves
 from ...inputs._problems import Problem, printable, warning
 from .._plan.base import Plan
 from .._plan.kubernetes.plan import KubernetesPlan
+from .flag_values import FLAGS_CHECK
+from .removals import REMOVALS_CHECK
 
 _PLACEHOLDER = re.compile(
     r"<[A-Z][A-Z0-9]*([-_ ][A-Z0-9]+)+>|\[[A-Z]{2,}([-_][A-Z]{2,})+\]"
@@ -77,6 +79,8 @@ CONFIG_CHECKS = (
         validation,
         "Warns that the vendor calls the target experimental, or never validated it.",
     ),
+    FLAGS_CHECK,
+    REMOVALS_CHECK,
 )
 
 

@@ -11,6 +11,7 @@ from kimi_serving.kube._client import ClusterError, Kind
 from kimi_serving.kube._faults import Patience, explain
 from kimi_serving.kube._objects import has_labels
 from kimi_serving.kube._rollout import RolePods, Rollout, Surveyor
+from kimi_serving.recipes._engines.registry import describe
 
 NOW = time.time()
 RUNNING = {"running": {"startedAt": "2020-01-01T00:00:00Z"}}
@@ -88,7 +89,8 @@ class Cluster:
 
     def __init__(self, count=1, node_count=1, timeout=7200, engine="vllm"):
         role = RolePods("worker", "new", count, node_count)
-        self.rollout = Rollout("ns", Kind("v1", "Engine"), "e-1", (role,), timeout)
+        causes = describe(engine).causes
+        self.rollout = Rollout("ns", Kind("v1", "Engine"), "e-1", (role,), timeout, causes=causes)
         self.log, self.paths = None, {}
         self.objects, self.forbidden, self.clock = [], (), 0
         self._surveyor = Surveyor(self, self.rollout)

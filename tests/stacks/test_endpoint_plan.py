@@ -319,6 +319,7 @@ SCRAPED = {
     "infera": {"frontend": "IP:8000/metrics", "workers": "IP:30000/metrics"},
     "dynamo": {"frontend": "IP:8000/metrics", "workers": "IP:9090/metrics"},
     "nim": {"workers": "IP:{serving}/v1/metrics"},
+    "kubernetes": {"workers": "IP:{serving}/metrics"},
 }
 
 

@@ -79,7 +79,9 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
         ),
         "spec": {"backendFramework": args.engine, "components": components},
     }
-    return Workload(engine, groups, FRONTEND_PORT, support, operator_namespace="dynamo-system")
+    return Workload(
+        engine, groups, FRONTEND_PORT, support, operator_namespace="dynamo-system", runs=args.engine
+    )
 
 
 def _shape(args: DynamoArgs, name: RoleName) -> KubeObject:

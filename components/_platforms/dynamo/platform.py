@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class Dynamo(Platform[DynamoArgs]):
     name = "dynamo"
+    engines = ("vllm", "sglang", "trtllm")
     config_keys = ("dynamo",)
     checks = CHECKS
     injected_env_prefixes = ("GROVE_", "DYNAMO_")

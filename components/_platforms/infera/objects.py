@@ -59,7 +59,14 @@ def infera_workload(args: InferaArgs) -> Workload:
         "spec": {**graph, "services": services},
     }
     claims = {f"kvd-{role}": l3_claim(args, args.kvd, role) for role in args.workers if args.kvd}
-    return Workload(engine, groups, ROUTER_PORT, kept=claims, operator_namespace="infera-system")
+    return Workload(
+        engine,
+        groups,
+        ROUTER_PORT,
+        kept=claims,
+        operator_namespace="infera-system",
+        runs=args.engine,
+    )
 
 
 def _model_path(args: InferaArgs) -> str:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class Infera(Platform[InferaArgs]):
     name = "infera"
+    engines = ("vllm", "sglang")
     config_keys = ("kvd",)
     claim_key = "kvd"
     unusable_role_keys = {"annotations": "Infera's operator cannot annotate pods"}

@@ -45,9 +45,9 @@ def plain_workload(args: PlainArgs) -> Workload:
         Metrics(port, except_pods=LWS_OTHER_RANKS if args.multi_node else {}),
     )
     if not args.multi_node:
-        return Workload(deployment(args, name, group, annotations), [group], port)
+        return Workload(deployment(args, name, group, annotations), [group], port, runs=args.engine)
     engine = leader_worker_set(args, name, leader, group, annotations)
-    return Workload(engine, [group], port, operator_namespace="lws-system")
+    return Workload(engine, [group], port, operator_namespace="lws-system", runs=args.engine)
 
 
 def _port(args: PlainArgs, server: Server) -> int:

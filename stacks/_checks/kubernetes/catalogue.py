@@ -23,6 +23,9 @@ from . import (
     weights,
 )
 from .context import CheckContext
+from .node_setup import NODE_SETUP_CHECKS
+from .one_node_cache import ONE_NODE_CACHE_CHECK
+from .server_flags import SERVER_FLAGS_CHECK
 
 
 def _only_on(platform: Platform[Any], check: Check) -> Check:
@@ -73,7 +76,7 @@ CHECKS = (
         "roles-agree",
         "pods",
         engine.roles_agree,
-        "Prefill and decode that differ in draft model, block size, KV type or transfer backend.",
+        "Prefill and decode that differ in what their engine needs alike, such as the block size.",
     ),
     Check(
         "memory",
@@ -81,6 +84,7 @@ CHECKS = (
         engine.memory,
         "Host caches plus `/dev/shm`, or a sidecar's memory, above the container's limit.",
     ),
+    SERVER_FLAGS_CHECK,
     *(_only_on(platform, check) for platform in PLATFORMS.values() for check in platform.checks),
     Check("endpoint", "pods", endpoint.exposure, "Warns about how the endpoint is exposed."),
     Check(
@@ -109,6 +113,7 @@ CHECKS = (
         "A missing class; a class or claim that one node mounts, for workers on several; a change"
         " that a live claim cannot take. An unknown provisioner is a warning.",
     ),
+    ONE_NODE_CACHE_CHECK,
     Check("own-claim", "cluster", storage.own_claim, "The stack's claim, deleted by hand."),
     Check(
         "token",
@@ -136,6 +141,7 @@ CHECKS = (
         "A change of platform with no room for both engines. Deploy once with `paused: true`. A "
         "new `name` or `topology` needs no spare: the old engine goes first.",
     ),
+    *NODE_SETUP_CHECKS,
     Check("clique", "cluster", clique.clique, "Enough nodes, but in different NVLink cliques."),
     Check(
         "quota",

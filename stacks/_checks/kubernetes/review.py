@@ -17,6 +17,7 @@ from .cluster_state import ClusterState
 from .context import CheckContext
 from .cost import cost, departure_lines, offline_cost
 from .engine import is_synthetic
+from .one_node_cache import one_node_offline
 from .operators import INSTALLED
 from .ownership import CLUSTER_ID, cluster_id
 from .weights import token_offline
@@ -45,6 +46,7 @@ def review_kubernetes(
         summary += _review_cluster(runner, ClusterState(context, Facts(client), previous), outputs)
     else:
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
+        runner.problems += one_node_offline(context)
         summary += offline_cost(context)
     return runner.review([*summary, *departure_lines(context)], outputs)
 

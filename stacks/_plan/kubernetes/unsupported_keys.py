@@ -26,6 +26,9 @@ def unsupported_keys(recipe: Recipe, platform: Platform[Any]) -> list[Problem]:
         flags = recipe.flag_list("frontend" if section == "frontend" else "worker")
         problems += _role_problems(section, role, platform)
         problems += _derived_flag_problems(section, role.get("args", {}), flags, platform)
+    if platform.engines and recipe.target.engine not in platform.engines:
+        advice = f"cannot run {recipe.target.engine}. Use one of: {', '.join(platform.engines)}."
+        problems.append(Problem("engine", f"the platform {platform.name} {advice}"))
     known = recipe.catalogue.operators
     problems += [
         Problem(f"operators.{name}", f"unknown operator. {suggest(name, known)}")
