@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....inputs._problems import Problem, Refused, refuse_any
 from ....kube._objects import KubeObject
-from ....recipes._engines.registry import ENGINES
+from ....recipes._engines.registry import ENGINES, describe
 from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
 from ..._engine.leader_worker_set import LWS_RANKS
@@ -66,4 +66,7 @@ def _problems(args: PlainArgs) -> Iterator[Problem]:
     elif args.multi_node:
         joining = args.server.rank_flags(LWS_RANKS, role.args, False)
         advice = "joins the worker's nodes, and is set from the recipe's `nodeCount`. Remove it."
-        yield from (Problem(f"workers.args.{f}", advice) for f in joining if f in role.args)
+        known = describe(args.engine).flags
+        for flag in role.args:
+            if known.canonical(flag) in joining:
+                yield Problem(f"workers.args.{flag}", advice)
