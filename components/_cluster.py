@@ -2,19 +2,26 @@
 
 import functools
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 
 import pulumi
 import pulumi_kubernetes
+from pulumi.runtime.sync_await import _sync_await
 from pulumi_kubernetes import _utilities
 
+from ..inputs._problems import Refused
 from ..kube._client import Client, ClusterError, is_kubeconfig_text
 
 PROVIDER_VERSION = _utilities.get_version()
 
+_NAMING = ("kubeconfig", "context", "cluster")
+_UNKNOWN = "[unknown]"
+
 
 class Cluster:
-    """`kubeconfig` is a path or the file's text; by default both it and `context` are kubectl's.
+    """`kubeconfig` is a path or the file's text; by default both it and `context` are those of a
+    component's Kubernetes provider, or else of the `kubernetes:` config, or else kubectl's.
 
     Give each `Cluster` of one program its own `name`. Nothing is registered until it is used.
     """
@@ -27,10 +34,49 @@ class Cluster:
         self._kubeconfig = kubeconfig
         self._context = context
         self._name = name
+        self._is_named = bool(kubeconfig or context)
+        self._followed: pulumi.ProviderResource | None = None
+        if not self._is_named:
+            config = pulumi.Config("kubernetes")
+            self._kubeconfig, self._context = config.get("kubeconfig"), config.get("context")
+
+    def follow(self, opts: pulumi.ResourceOptions | None) -> None:
+        """Takes the cluster of the Kubernetes provider in `opts`, or refuses a different one."""
+        provider = _provider_in(opts)
+        if provider is None or provider is self._followed:
+            return
+        self._followed = provider
+        kubeconfig, context, override = (_setting(provider, key) for key in _NAMING)
+        if override:
+            raise Refused.because("opts.providers", "sets `cluster`. Name a `context` instead.")
+        if not self._is_named and not {"client", "provider"} & vars(self).keys():
+            self._kubeconfig, self._context, self._is_named = kubeconfig, context, True
+        else:
+            self.refuse_other(kubeconfig, context, "opts.providers")
+
+    def refuse_other(self, kubeconfig: str | None, context: str | None, key: str) -> None:
+        """Refuses unless these lead to the same server as this does."""
+        if (kubeconfig, context) == (self._kubeconfig, self._context):
+            return
+        if _UNKNOWN in (kubeconfig, context) or not self.is_known:
+            return  # The update asks again.
+        try:
+            ours, theirs = self.client.server, Client(kubeconfig, context).server
+        except ClusterError as error:
+            raise Refused.because(key, f"{error}. Name the cluster once.") from None
+        if ours != theirs:
+            raise Refused.because(key, f"names {theirs}, and `cluster` names {ours}. Keep one.")
 
     @functools.cached_property
     def client(self) -> Client:
+        if self._kubeconfig == _UNKNOWN or self._context == _UNKNOWN:
+            raise ClusterError("the cluster is not known until the update")
         return Client(self._kubeconfig, self._context)
+
+    @property
+    def is_known(self) -> bool:
+        """False in a preview of the update that creates the cluster."""
+        return _UNKNOWN not in (self._kubeconfig, self._context)
 
     @functools.cached_property
     def provider(self) -> pulumi.ProviderResource:
@@ -47,6 +93,9 @@ class Cluster:
             # Content-named ConfigMaps never change; the others must not vanish for a moment.
             "enableConfigMapMutable": "true",
         }
+        if not self.is_known:
+            unknown = pulumi.Output.from_input(pulumi.UNKNOWN)
+            settings |= {"kubeconfig": unknown, "context": unknown}
         # From 4.29 the provider would refuse the objects that a killed update left behind.
         known = inspect.signature(pulumi_kubernetes.ProviderArgs.__init__).parameters
         if "upsert_existing_objects" in known:
@@ -60,3 +109,21 @@ class Cluster:
             return self.client.context
         except ClusterError:
             return self._context
+
+
+def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:
+    if opts is None:
+        return None
+    several = opts.providers or []
+    given = [opts.provider, *(several.values() if isinstance(several, Mapping) else several)]
+    inherited = opts.parent and opts.parent.get_provider("kubernetes:core/v1:Pod")
+    return next((p for p in [*given, inherited] if p and p.package == "kubernetes"), None)
+
+
+def _setting(provider: pulumi.ProviderResource, key: str) -> str | None:
+    """Waits for it, since the checks have to run before anything is registered."""
+    if not isinstance(output := vars(provider).get(key), pulumi.Output):
+        return None
+    if not _sync_await(output.is_known()):
+        return _UNKNOWN
+    return _sync_await(output.future()) or None

@@ -1,10 +1,17 @@
 """Turning plain Kubernetes objects into Pulumi resources, and waiting inside an update."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import pulumi
 
+from ..inputs._problems import Refused
+from ..kube._client import ClusterError
 from ..kube._objects import KubeObject, name_of
 from ..kube._waiting import Report, WaitFailed
 from ._cluster import PROVIDER_VERSION, Cluster
@@ -18,6 +25,17 @@ Ready = pulumi.Output[Sequence[pulumi.Resource]]
 # Returns at once on create. Unlike skipAwait, it still waits for the pods on delete.
 RETURN_AT_ONCE = {"pulumi.com/waitFor": "jsonpath={.metadata.uid}"}
 SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
+# Without it, an update fails on a field that someone else has changed.
+_TAKE_BACK = {"pulumi.com/patchForce": "true"}
+
+
+@contextlib.contextmanager
+def refusing() -> Iterator[None]:
+    """Fails the update with the problems, and no traceback."""
+    try:
+        yield
+    except Refused as refusal:
+        raise pulumi.RunError(f"Refused, and nothing was changed.\n{refusal}") from None
 
 
 class KubeResource(pulumi.CustomResource):
@@ -49,6 +67,8 @@ class Component(pulumi.ComponentResource):
         after: Sequence[Ready],
         opts: pulumi.ResourceOptions | None,
     ) -> None:
+        with refusing():
+            cluster.follow(opts)
         super().__init__(f"kimi-serving:index:{kind}", name, None, opts)
         self._cluster = cluster
         self._prefix = name
@@ -82,6 +102,11 @@ class Component(pulumi.ComponentResource):
         if item.get("immutable"):
             # Named by content, and old pods need the old one until they are gone.
             role = f"{role}-{name_of(item).rpartition('-')[2]}"
+            if annotations is None and _holds_scripts(item):
+                # A Job's scripts. As text they would fill pages of the preview.
+                item = {**item, "data": pulumi.Output.secret(item["data"])}
+        elif item["kind"] != "Job":
+            annotations = {**(annotations or {}), **_TAKE_BACK}
         if item["kind"] == "Secret":
             options["additional_secret_outputs"] = ["data", "stringData"]
         return KubeResource(
@@ -99,6 +124,10 @@ class Component(pulumi.ComponentResource):
             self._options(after, retain_on_delete=True),
             patch=True,
         )
+
+
+def _holds_scripts(item: KubeObject) -> bool:
+    return isinstance(item["data"], dict) and all(key.endswith(".py") for key in item["data"])
 
 
 def _annotated(item: KubeObject, annotations: dict[str, str] | None) -> KubeObject:
@@ -121,3 +150,35 @@ async def wait_on(resource: pulumi.Resource, work: Callable[[Report], Awaitable[
         return await work(lambda line: pulumi.log.info(line, resource=resource, ephemeral=True))
     except WaitFailed as failure:
         raise pulumi.RunError(str(failure)) from None
+
+
+async def in_thread(
+    resource: pulumi.Resource,
+    work: Callable[[Report], T],
+    expected: tuple[type[Exception], ...] = (WaitFailed, ClusterError),
+) -> T:
+    """Run `work` with its progress beside `resource`, in a thread that Ctrl-C does not wait for."""
+    loop = asyncio.get_running_loop()
+    outcome: Future[T] = Future()
+    shown = None
+
+    def show(line: str) -> None:
+        nonlocal shown
+        if line != shown:
+            pulumi.log.info(shown := line, resource=resource, ephemeral=True)
+
+    def report(line: str) -> None:
+        loop.call_soon_threadsafe(show, line, context=context)
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(report))
+        except expected as error:
+            outcome.set_exception(pulumi.RunError(str(error)))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # Pulumi keeps its connection to the engine in context variables.
+    context = contextvars.copy_context()
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

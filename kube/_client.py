@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,16 @@ from ._objects import KubeObject
 
 _PAGE = 500
 _TIMEOUT_SECONDS = 20
+_RETRY_SECONDS = 60
 
 
 class ClusterError(Exception):
     """The cluster could not do what was asked. `status` is 0 where it did not answer."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, retry_after: int = 0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
 
     @property
     def transient(self) -> bool:
@@ -52,6 +54,7 @@ CONFIG_MAP = Kind("v1", "ConfigMap")
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 EVENT = Kind("v1", "Event")
+LEASE = Kind("coordination.k8s.io/v1", "Lease")
 JOB = Kind("batch/v1", "Job")
 NAMESPACE = Kind("v1", "Namespace")
 NODE = Kind("v1", "Node")
@@ -151,7 +154,8 @@ class Client:
         query: Mapping[str, Any] | None = None,
         content_type: str = "application/json",
     ) -> Any:
-        return json.loads(self.send(method, path, body, query, content_type).data)
+        send = _retrying(self.send) if method == "GET" else self.send
+        return json.loads(send(method, path, body, query, content_type).data)
 
     def send(
         self,
@@ -184,8 +188,28 @@ class Client:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise ClusterError(f"{self.server} did not answer: {error}") from None
         if response.status >= 300:
-            raise ClusterError(_reason(response.data), response.status)
+            wait = response.headers.get("Retry-After", "")
+            seconds = int(wait) if wait.isascii() and wait.isdigit() else 0
+            raise ClusterError(_reason(response.data), response.status, seconds)
         return response
+
+
+def _retrying(send: Callable[..., Any]) -> Callable[..., Any]:
+    """Repeats a read while the API server says that it is busy, for as long as it asks."""
+    import tenacity
+
+    def is_busy(error: BaseException) -> bool:
+        return isinstance(error, ClusterError) and error.transient and error.status != 0
+
+    def pause(state: Any) -> float:
+        return state.outcome.exception().retry_after or 0.1 * 2**state.attempt_number
+
+    return tenacity.retry(
+        retry=tenacity.retry_if_exception(is_busy),
+        wait=pause,
+        stop=tenacity.stop_after_attempt(5) | tenacity.stop_before_delay(_RETRY_SECONDS),
+        reraise=True,
+    )(send)
 
 
 def _reason(body: bytes) -> str:

@@ -11,6 +11,7 @@ from . import _labels as labels
 from ._client import POD, Client, Kind
 from ._crashes import Crashes
 from ._diagnosis import phase_of, start_fault, stop_fault
+from ._drift import changes_by_others
 from ._engine_logs import load_timeout_fault
 from ._faults import BRIEF, Fault, Patience, explain, gpus_held, notes
 from ._log_causes import Cause
@@ -38,6 +39,10 @@ class Rollout:
     timeout_seconds: int
     operator_namespace: str | None = None
     causes: tuple[Cause, ...] = ()
+    planned: KubeObject | None = None
+    """The engine as it was applied, to tell who has scaled it since."""
+    outgoing: frozenset[str] = frozenset()
+    """The uids of pods that have the right revision label, and are being replaced all the same."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ class Surveyor:
         pods = list(self._client.each(POD, rollout.namespace, {labels.ENGINE: rollout.engine_name}))
         current, faults = {}, []
         for role in rollout.roles:
-            revised = [pod for pod in pods if _has_revision(pod, role)]
+            staying = [pod for pod in pods if pod["metadata"]["uid"] not in rollout.outgoing]
+            revised = [pod for pod in staying if _has_revision(pod, role)]
             current[role] = [pod for pod in revised if not (is_deleting(pod) or is_finished(pod))]
             faults += self._crashes[role].faults(scene, revised)
         new = [pod for group in current.values() for pod in group]
@@ -101,16 +107,34 @@ class Surveyor:
         faults += filter(None, (start_fault(scene, pod, room_coming) for pod in new))
         faults += filter(None, map(stop_fault, old))
         short = [role for role, group in current.items() if len(group) < role.count]
-        if not short:
+        if all(len(group) == role.count for role, group in current.items()):
             return Survey(current, old, faults)
         engine = self._client.get(rollout.engine_kind, rollout.engine_name, rollout.namespace)
         if engine is None or is_deleting(engine):
             return Survey(current, old, [*faults, self._gone()])
+        if scaled := self._scaled(engine):
+            return Survey(current, old, [*faults, *scaled])
+        if not short:
+            return Survey(current, old, faults)
         busy = any(map(is_deleting, old)) or not all(map(is_ready, new))
         missing = f"no new pod has been created for {', '.join(role.role for role in short)}"
         faults.append(missing_pods_fault(scene, engine, rollout.operator_namespace, missing, busy))
         says = failure_of(engine).partition("\n")[0]
         return Survey(current, old, faults, says and f"the operator says: {says}")
+
+    def _scaled(self, engine: KubeObject) -> list[Fault]:
+        planned = self._rollout.planned
+        return [
+            Fault(
+                "scaled",
+                self._rollout.engine_name,
+                f"the field manager {change.manager} has set {change.field} to {change.found}, "
+                f"and the stack asks for {change.wanted}",
+                "run `pulumi up --refresh` to undo that, or put the count in the stack file.",
+            )
+            for change in (changes_by_others(planned, engine, None) if planned else [])
+            if change.path[-1] == "replicas" and change.wanted is not None
+        ]
 
     def _gone(self) -> Fault:
         return Fault(

@@ -13,8 +13,9 @@ from ..stacks._checks.kubernetes.operators import INSTALLED
 from ..stacks._checks.kubernetes.ownership import CLUSTER_ID
 from ..stacks._checks.review import review
 from ..stacks._checks.runner import Review
-from ..stacks._config.number_warnings import number_warnings
+from ..stacks._config.file_warnings import environment_warnings, file_warnings
 from ..stacks._config.stack import read_stack_file
+from ..stacks._config.state import STACK_ID, StackState
 from ..stacks._plan.base import Outputs
 from ..stacks._plan.planner import plan_stack
 
@@ -30,17 +31,7 @@ class Report:
 
     @property
     def errors(self) -> list[Problem]:
-        return [problem for problem in self.review.problems if problem.severity == "error"]
-
-    @property
-    def warnings(self) -> list[Problem]:
-        return [problem for problem in self.review.problems if problem.severity == "warning"]
-
-    @property
-    def verdict(self) -> str:
-        found = (("error", len(self.errors)), ("warning", len(self.warnings)))
-        counts = [f"{count} {word}{'s' * (count > 1)}" for word, count in found if count]
-        return ", ".join(["refused" if self.errors else "passed", *counts])
+        return self.review.errors
 
     @property
     def limits(self) -> list[str]:
@@ -50,10 +41,14 @@ class Report:
         return [*offline, *([f"Checks that did not run: {names}"] if names else [])]
 
     def text(self) -> str:
-        return _printable([*self.review.summary, *self.limits, f"{self.file}: {self.verdict}"])
+        return _printable(
+            [f"{self.file}: {self.review.verdict}", *self.review.summary, *self.limits]
+        )
 
     def problem_text(self) -> str:
-        return _printable(f"{item.severity}: {item}" for item in [*self.warnings, *self.errors])
+        return _printable(
+            f"{item.severity}: {item}" for item in [*self.review.warnings, *self.errors]
+        )
 
     def json(self) -> str:
         content = {
@@ -70,23 +65,24 @@ class Report:
         """Whatever a user or a cluster wrote is inside code, where Markdown reads nothing."""
         sections = {
             "Errors": list(map(str, self.errors)),
-            "Warnings": list(map(str, self.warnings)),
             "The change": self.review.summary,
+            "Warnings": list(map(str, self.review.warnings)),
         }
-        parts = [f"### {_code_span(self.file)}: {self.verdict}", *self.limits]
+        parts = [f"### {_code_span(self.file)}: {self.review.verdict}"]
         for title, lines in sections.items():
             parts += [f"**{title}**", _code_block(lines)] if lines else []
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, *self.limits])
 
 
 def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -> Report:
     """A stack that cannot even be planned is a report too."""
     try:
         previous = _read_outputs(outputs) if outputs else {}
-        plan = plan_stack(read_stack_file(file))
+        state = StackState(str(previous[STACK_ID])) if STACK_ID in previous else None
+        plan = plan_stack(dataclasses.replace(read_stack_file(file), state=state))
         offline = offline or plan.stack.settings.cluster.offline
         found = review(plan, previous, offline)
-        found.problems += number_warnings(file)
+        found.problems += [*file_warnings(file), *environment_warnings(file)]
         if not outputs and CLUSTER_ID in found.outputs and "same-cluster" not in found.not_run:
             found.not_run.append("same-cluster")
     except Refused as refusal:

@@ -1,6 +1,5 @@
 """Runs the smoke test outside an update: as a Job in the cluster, or from here at a URL."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +7,9 @@ from typing import Any
 from ..components._scripts.job_io import Fatal
 from ..components._scripts.smoke import REQUEST_SECONDS, ask
 from ..components._smoke.args import SmokeSettings
-from ..components._smoke.kvd import with_kvd_counters
-from ..components._smoke.objects import smoke_job
+from ..components._smoke.once import smoke_once
 from ..inputs._problems import Refused
 from ..kube._client import SERVICE
-from ..kube._jobs import run_once
 from ..kube._waiting import WaitFailed
 from ..stacks._config.stack import read_stack_file
 from ..stacks._plan.base import Plan
@@ -82,8 +79,4 @@ def _as_job(plan: Plan, model: str | None) -> dict[str, Any]:
             f"{args.name} has no Service in {args.namespace} at {client.server}.\n"
             "  Next: run `pulumi up`, or see how far it is with `kimi-serving status`."
         )
-    job = smoke_job(args)
-    messages = run_once(client, job.objects(), job.timeout_seconds, say)
-    if not any(messages):
-        raise WaitFailed("The Job's pod went before its result was read.\n  Next: run this again.")
-    return with_kvd_counters(client, args, json.loads(max(messages)))
+    return smoke_once(client, args, say)

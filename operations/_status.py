@@ -5,17 +5,19 @@ import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..components._endpoint.exposure import balancer_address, exposure_objects, public_url
+from ..components._endpoint.exposure import balancer_address, exposure_objects
 from ..components._pre_pull.objects import PRE_PULL
 from ..kube import _labels as labels
 from ..kube._client import JOB, POD, SERVICE, Client, Kind, is_kubeconfig_text
 from ..kube._diagnosis import phase_of
+from ..kube._facts import Facts
 from ..kube._faults import CONTROLLER_ROUND, Fault, gpus_held
 from ..kube._jobs import job_state
 from ..kube._objects import (
     KubeObject,
     container_statuses,
     dig,
+    has_labels,
     is_deleting,
     is_finished,
     is_ready,
@@ -23,7 +25,11 @@ from ..kube._objects import (
     name_of,
 )
 from ..kube._rollout import RolePods, Rollout, Survey, Surveyor
+from ..stacks._checks.kubernetes.cluster_state import ClusterState
+from ..stacks._checks.kubernetes.context import CheckContext
+from ..stacks._checks.kubernetes.drift import drift_lines, find_drift, last_applied
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ._endpoint_faults import endpoint_faults
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,10 @@ class Status:
 
     @property
     def is_well(self) -> bool:
-        return self.fields["state"] not in ("failing", "not deployed")
+        return (
+            self.fields["state"] not in ("failing", "not deployed")
+            and self.fields["serving"] is not False
+        )
 
     def as_json(self) -> dict[str, Any]:
         faults = [
@@ -65,6 +74,16 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
             faults += found
     service = client.get(SERVICE, plan.endpoint.name, namespace)
     paused = plan.stack.settings.paused
+    cluster = ClusterState(CheckContext(plan), Facts(client), {})
+    drift = find_drift(cluster)
+    # An older release left no note of what it applied, only its smoke test.
+    has_answered = any("-smoke-" in job and state == "done" for job, state in jobs.items())
+    is_deployed = has_answered or last_applied(cluster) is not None
+    broken = endpoint_faults(plan, client, drift) if is_deployed else []
+    faults += broken
+    serving = (
+        None if paused or not is_deployed else not broken and _has_every_role(plan, pods, service)
+    )
     busy = bool(pods or engine) or any(state != "done" for state in jobs.values())
     # The slower signs take a history to judge, so they are listed and decide nothing.
     if any(fault.patience <= CONTROLLER_ROUND for fault in faults):
@@ -79,7 +98,9 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
         "name": name,
         "namespace": namespace,
         "state": state,
-        "matchesFile": state == "paused" if paused else is_applied,
+        "matchesFile": state == "paused" and not drift if paused else is_applied and not drift,
+        "serving": serving,
+        "drift": list(drift_lines(drift)),
         "endpoint": _endpoint(plan, client) if service else None,
         "auth": plan.endpoint.auth,
         "internalEndpoint": plan.endpoint.internal_url if service else None,
@@ -92,6 +113,21 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
         "jobs": jobs,
     }
     return Status(fields, faults)
+
+
+def _has_every_role(
+    plan: KubernetesPlan, pods: list[KubeObject], service: KubeObject | None
+) -> bool:
+    """Whether the engine that the Service selects has a Ready pod of each role that it has."""
+    selector = dig(service, "spec", "selector", default={})
+    engine = selector.get(labels.ENGINE)
+    own = [pod for pod in pods if labels_of(pod)[labels.ENGINE] == engine]
+    roles = {labels_of(pod)[labels.ROLE] for pod in own}
+    if engine == name_of(plan.workload.engine):
+        roles |= {group.role for group in plan.workload.groups}
+    ready = [pod for pod in own if is_ready(pod)]
+    has_entry = any(has_labels(pod, selector) for pod in ready)
+    return has_entry and roles <= {labels_of(pod)[labels.ROLE] for pod in ready}
 
 
 def _has_all_of(live: KubeObject, planned: KubeObject) -> bool:
@@ -123,20 +159,22 @@ def _as_running(planned: Rollout, pods: list[KubeObject]) -> Rollout | None:
 def _endpoint(plan: KubernetesPlan, client: Client) -> str:
     """As the `endpoint` output has it. Until a load balancer has an address, the inner one."""
     args = plan.endpoint
-    if args.expose is None:
-        return args.cluster_url
-    if args.expose.host:
-        return public_url(args.expose, args.expose.host)
+    if args.url or not args.expose:
+        return args.url or args.cluster_url
     way_in = next(iter(exposure_objects(args).values()))
     live = client.get(Kind.of(way_in), name_of(way_in), args.namespace)
     if live is None or not dig(live, "status", "loadBalancer", "ingress"):
         return args.cluster_url
-    return public_url(args.expose, balancer_address(live["status"]))
+    return args.expose.url_of(balancer_address(live["status"]))
 
 
 def _port_forward(plan: KubernetesPlan, client: Client, service: KubeObject) -> str:
     port = service["spec"]["ports"][0]["port"]
-    file = plan.kubeconfig if plan.kubeconfig and not is_kubeconfig_text(plan.kubeconfig) else None
+    file = (
+        plan.stack.kubeconfig
+        if plan.stack.kubeconfig and not is_kubeconfig_text(plan.stack.kubeconfig)
+        else None
+    )
     words = [
         "kubectl",
         *(["--kubeconfig", file] if file else []),

@@ -18,14 +18,19 @@ from ._node.programs.nginx import NGINX
 API_KEY = "rehearsal-apiKeys-not-a-real-secret"
 """The dummy for `apiKeys`, and for the keys of an existing Secret too."""
 _HOST = "rehearsal.invalid"
-_ADD_ON_KINDS = ("Gateway", "HTTPRoute", "PodMonitor")
+_ADD_ON_KINDS = ("Gateway", "HTTPRoute", "PodMonitor", "HealthCheckPolicy", "GCPBackendPolicy")
 
 
 def endpoint_substitutions(args: EndpointArgs) -> list[tuple[str, str, str]]:
     """Each as a config key, its value and the reason."""
-    if args.expose and not args.expose.host:
-        return [("expose.host", _HOST, "made up, since a load balancer gets no address here")]
-    return []
+    if args.expose is None:
+        return []
+    changes = [("expose.acceptTimeout", "1s", "no controller acts on the way in here")]
+    if not args.expose.host:
+        changes.append(
+            ("expose.host", _HOST, "made up, since a load balancer gets no address here")
+        )
+    return changes
 
 
 def client_headers(args: EndpointArgs) -> dict[str, str]:
@@ -82,7 +87,9 @@ def _define(client: Client, kind: Kind) -> None:
             "group": group,
             "scope": "Namespaced",
             "names": {"kind": kind.kind, "plural": plural},
-            "versions": [{**served, "schema": {"openAPIV3Schema": anything}}],
+            "versions": [
+                {**served, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": anything}}
+            ],
         },
     }
     retrying = Retrying(

@@ -19,6 +19,7 @@ commands:
   init: [--context, --engine, --gpu, --kubeconfig, --model, --namespace, --offline, --platform, --set,
     --storage-class, --topology, --variant]
   nim-files: [--mirror, --org]
+  recover: [--stack, --yes]
   rehearse: [--down]
   render: [--explain]
   schema: []
@@ -34,39 +35,35 @@ config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eks
   coreweave.bucket, coreweave.capacityClasses, coreweave.deploymentId, coreweave.engineVersion, coreweave.gatewayId,
   coreweave.managePolicy, coreweave.orgId, coreweave.path, coreweave.profile, coreweave.settleTime, coreweave.trafficWeight,
   coreweave.upload, coreweave.zone, decode, decode.annotations, decode.args, decode.env, decode.image,
-  decode.labels,
-  decode.nodeSelector, decode.nodes, decode.patch, decode.rdma, decode.rdma.count, decode.rdma.gidIndex,
+  decode.labels, decode.nodeSelector, decode.nodes, decode.patch, decode.rdma, decode.rdma.count, decode.rdma.gidIndex,
   decode.rdma.libionic, decode.rdma.resource, decode.replicas, decode.resources, decode.resources.limits,
   decode.resources.requests, decode.tolerations, dynamo, dynamo.clique, dynamo.queue, engine, expose,
-  expose.annotations, expose.apiKeyEntry, expose.apiKeySecret, expose.auth, expose.className, expose.gateway,
-  expose.gateway.name, expose.gateway.namespace, expose.gateway.sectionName, expose.host, expose.maxBodySize,
-  expose.proxy, expose.proxy.image, expose.proxy.replicas, expose.proxy.resources, expose.proxy.resources.limits,
-  expose.proxy.resources.requests, expose.sourceRanges, expose.timeout, expose.tls, expose.tlsSecret,
-  expose.type, frontend, frontend.annotations, frontend.args, frontend.env, frontend.image, frontend.labels,
-  frontend.nodeSelector,
-  frontend.nodes, frontend.patch, frontend.rdma, frontend.rdma.count, frontend.rdma.gidIndex, frontend.rdma.libionic,
+  expose.acceptTimeout, expose.annotations, expose.apiKeyEntry, expose.apiKeySecret, expose.auth, expose.className,
+  expose.gateway, expose.gateway.name, expose.gateway.namespace, expose.gateway.sectionName, expose.gke,
+  expose.host, expose.limits, expose.limits.concurrent, expose.limits.keys, expose.limits.keys.*.concurrent,
+  expose.limits.keys.*.requestsPerMinute, expose.limits.requestsPerMinute, expose.maxBodySize, expose.proxy,
+  expose.proxy.image, expose.proxy.replicas, expose.proxy.resources, expose.proxy.resources.limits, expose.proxy.resources.requests,
+  expose.sourceRanges, expose.timeout, expose.tls, expose.tlsSecret, expose.type, frontend, frontend.annotations,
+  frontend.args, frontend.env, frontend.image, frontend.labels, frontend.nodeSelector, frontend.nodes,
+  frontend.patch, frontend.rdma, frontend.rdma.count, frontend.rdma.gidIndex, frontend.rdma.libionic,
   frontend.rdma.resource, frontend.replicas, frontend.resources, frontend.resources.limits, frontend.resources.requests,
-  frontend.tolerations, gpu, hfToken, images, images.defaultRegistry,
-  images.pullSecrets, images.registry, jobs, jobs.annotations,
-  jobs.env, jobs.image, jobs.labels,
-  jobs.nodeSelector, jobs.resources, jobs.resources.limits, jobs.resources.requests, jobs.serviceAccount,
-  jobs.tolerations,
-  kvd, kvd.memory, kvd.size, kvd.storageClass, loadTimeout, model, monitoring, monitoring.enabled, monitoring.interval,
-  monitoring.labels, monitoring.namespace, name, namespace, networkPolicy, networkPolicy.clients, networkPolicy.enabled,
-  networkPolicy.gatewayNamespaces, ngcApiKey, nim, nim.apiKeySecret, nim.configMap, nim.env, nim.mirror,
-  nim.org, nim.primaryAddress, nim.sharedMemory, nim.tuningFiles, operators, operators.*.chart, operators.*.install,
-  operators.*.retain, operators.*.values, operators.*.version, paused, platform, prefill, prefill.annotations,
-  prefill.args, prefill.env, prefill.image, prefill.labels,
-  prefill.nodeSelector, prefill.nodes, prefill.patch, prefill.rdma,
+  frontend.tolerations, gpu, hfToken, images, images.defaultRegistry, images.pullSecrets, images.registry,
+  jobs, jobs.annotations, jobs.env, jobs.image, jobs.labels, jobs.nodeSelector, jobs.resources, jobs.resources.limits,
+  jobs.resources.requests, jobs.serviceAccount, jobs.tolerations, kvd, kvd.memory, kvd.size, kvd.storageClass,
+  loadTimeout, model, monitoring, monitoring.enabled, monitoring.interval, monitoring.labels, monitoring.namespace,
+  name, namespace, networkPolicy, networkPolicy.clients, networkPolicy.enabled, networkPolicy.gatewayNamespaces,
+  ngcApiKey, nim, nim.apiKeySecret, nim.configMap, nim.env, nim.mirror, nim.org, nim.primaryAddress, nim.sharedMemory,
+  nim.tuningFiles, operators, operators.*.chart, operators.*.install, operators.*.namespace, operators.*.retain,
+  operators.*.values, operators.*.version, paused, platform, prefill, prefill.annotations, prefill.args,
+  prefill.env, prefill.image, prefill.labels, prefill.nodeSelector, prefill.nodes, prefill.patch, prefill.rdma,
   prefill.rdma.count, prefill.rdma.gidIndex, prefill.rdma.libionic, prefill.rdma.resource, prefill.replicas,
   prefill.resources, prefill.resources.limits, prefill.resources.requests, prefill.tolerations, recipes,
   servedModel, smoke, smoke.checks, smoke.requestTimeout, smoke.settleTimeout, speculation, topology,
   variant, weights, weights.ca, weights.draftRevision, weights.mirror, weights.parallelism, weights.prePull,
   weights.proxy, weights.repo, weights.revision, weights.tokenSecret, workers, workers.annotations, workers.args,
-  workers.env, workers.image, workers.labels,
-  workers.nodeSelector, workers.nodes, workers.patch, workers.rdma, workers.rdma.count,
-  workers.rdma.gidIndex, workers.rdma.libionic, workers.rdma.resource, workers.replicas, workers.resources,
-  workers.resources.limits, workers.resources.requests, workers.tolerations]
+  workers.env, workers.image, workers.labels, workers.nodeSelector, workers.nodes, workers.patch, workers.rdma,
+  workers.rdma.count, workers.rdma.gidIndex, workers.rdma.libionic, workers.rdma.resource, workers.replicas,
+  workers.resources, workers.resources.limits, workers.resources.requests, workers.tolerations]
 stacks:
   plain:
     resources:
@@ -75,6 +72,7 @@ stacks:
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
     - KimiServing > PlainDeployment > kubernetes:apps/v1:Deployment kimi-engine-workload
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
     - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
     - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
@@ -83,25 +81,18 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:PlainDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Record kimi-applied
     - KimiServing > kimi-serving:index:Record kimi-record
     - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
-    outputs:
-    - auth
-    - cacheClaim
-    - endpoint
-    - gpus
-    - internalEndpoint
-    - namespace
-    - servedModel
-    - service
-    - target
-    - weights
+    outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
+      target, weights]
   infera:
     resources:
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
@@ -113,6 +104,7 @@ stacks:
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-infera-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
     - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
     - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
@@ -122,27 +114,19 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:Secret kimi-weights-token
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:InferaDeployment kimi-engine
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:Operator kimi-infera
+    - KimiServing > kimi-serving:index:Record kimi-applied
     - KimiServing > kimi-serving:index:Record kimi-record
     - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
-    outputs:
-    - auth
-    - cacheClaim
-    - endpoint
-    - gpus
-    - installedOperators
-    - internalEndpoint
-    - namespace
-    - servedModel
-    - service
-    - target
-    - weights
+    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
+      service, stackId, target, weights]
   dynamo:
     resources:
     - KimiServing > DynamoDeployment > ComputeDomain > kubernetes:resource.nvidia.com/v1beta1:ComputeDomain
@@ -154,6 +138,7 @@ stacks:
     - KimiServing > DynamoDeployment > kubernetes:nvidia.com/v1beta1:DynamoGraphDeployment kimi-engine-workload
     - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-scripts-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:Secret kimi-endpoint-keys
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
@@ -169,6 +154,7 @@ stacks:
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dra-release
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dynamo-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
     - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
     - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
@@ -178,27 +164,19 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:DynamoDeployment kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:Operator kimi-dra
     - KimiServing > kimi-serving:index:Operator kimi-dynamo
+    - KimiServing > kimi-serving:index:Record kimi-applied
     - KimiServing > kimi-serving:index:Record kimi-record
     - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
-    outputs:
-    - auth
-    - cacheClaim
-    - endpoint
-    - gpus
-    - installedOperators
-    - internalEndpoint
-    - namespace
-    - servedModel
-    - service
-    - target
-    - weights
+    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
+      service, stackId, target, weights]
   nim-one-node:
     resources:
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
@@ -213,6 +191,7 @@ stacks:
     - KimiServing > NimDeployment > NgcAssets > kubernetes:core/v1:Secret kimi-engine-ngc-pull-secret
     - KimiServing > NimDeployment > kimi-serving:index:NgcAssets kimi-engine-ngc
     - KimiServing > NimDeployment > kubernetes:apps/v1:Deployment kimi-engine-workload
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
     - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
     - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
@@ -221,25 +200,18 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:NimDeployment kimi-engine
+    - KimiServing > kimi-serving:index:Record kimi-applied
     - KimiServing > kimi-serving:index:Record kimi-record
     - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
-    outputs:
-    - auth
-    - cacheClaim
-    - endpoint
-    - gpus
-    - internalEndpoint
-    - namespace
-    - servedModel
-    - service
-    - target
-    - weights
+    outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
+      target, weights]
   nim-several-nodes:
     resources:
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
@@ -256,6 +228,7 @@ stacks:
     - KimiServing > NimDeployment > kubernetes:core/v1:ConfigMap kimi-engine-await-head-HASH
     - KimiServing > NimDeployment > kubernetes:leaderworkerset.x-k8s.io/v1:LeaderWorkerSet kimi-engine-workload
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-lws-release
+    - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
     - KimiServing > SmokeTest > kubernetes:batch/v1:Job kimi-smoke-job
     - KimiServing > SmokeTest > kubernetes:core/v1:ConfigMap kimi-smoke-job-result
@@ -264,27 +237,19 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:NimDeployment kimi-engine
     - KimiServing > kimi-serving:index:Operator kimi-lws
+    - KimiServing > kimi-serving:index:Record kimi-applied
     - KimiServing > kimi-serving:index:Record kimi-record
     - KimiServing > kimi-serving:index:SmokeTest kimi-smoke
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
-    outputs:
-    - auth
-    - cacheClaim
-    - endpoint
-    - gpus
-    - installedOperators
-    - internalEndpoint
-    - namespace
-    - servedModel
-    - service
-    - target
-    - weights
+    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
+      service, stackId, target, weights]
   coreweave:
     resources:
     - KimiServing > CoreWeaveDeployment > pulumi-python:dynamic/coreweave:Deployment kimi-deployment
@@ -293,17 +258,9 @@ stacks:
     - KimiServing > kimi-serving:index:CoreWeaveDeployment kimi-deployment
     - KimiServing > kimi-serving:index:CoreWeaveGateway kimi-gateway
     - KimiServing > kimi-serving:index:CoreWeaveWeights kimi-weights
+    - KimiServing > kimi-serving:index:Identity kimi-identity
     - kimi-serving:index:KimiServing kimi
-    outputs:
-    - auth
-    - deploymentId
-    - endpoint
-    - gatewayId
-    - gpus
-    - servedModel
-    - target
-    - weights
-    - weightsUri
+    outputs: [auth, deploymentId, endpoint, gatewayId, gpus, servedModel, stackId, target, weights, weightsUri]
 providers:
 - kimi_serving.components._coreweave.providers.BucketProvider
 - kimi_serving.components._coreweave.providers.DeploymentProvider

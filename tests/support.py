@@ -39,6 +39,12 @@ NIM_H20 = {
     "nim": {"tuningFiles": ["head.yaml", "worker1.yaml"]},
 }
 
+QUESTION = {
+    "messages": [{"role": "user", "content": "What is the capital of France?"}],
+    "temperature": 0,
+    "max_tokens": 10,
+}
+
 KUBERNETES_TARGETS = [
     target for target in Catalogue.load().targets if target.platform != "coreweave"
 ]

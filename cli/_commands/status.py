@@ -1,4 +1,5 @@
 import json
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,10 @@ if TYPE_CHECKING:
 
 
 def status(file: StackFile, as_json: AsJson = False) -> None:
-    """Show a deployed stack's endpoint, roles and faults. Exits 1 if it is failing or absent."""
+    """Show a deployed stack's endpoint, roles and faults. Exits 1 if it cannot answer."""
     from ...inputs._problems import Refused
     from ...operations._status import read_status
+    from ...stacks._config.file_warnings import environment_warnings
     from ...stacks._config.stack import read_stack_file
     from ...stacks._plan.kubernetes.plan import KubernetesPlan
     from ...stacks._plan.planner import plan_stack
@@ -25,6 +27,8 @@ def status(file: StackFile, as_json: AsJson = False) -> None:
             "only Kubernetes stacks have pods to look at. Take `endpoint` from "
             "`pulumi stack output`, and ask it with `kimi-serving smoke --url`.",
         )
+    for warning in environment_warnings(file):
+        print(f"warning: {warning}", file=sys.stderr)
     found = read_status(plan, plan.connect())
     print(json.dumps(found.as_json(), indent=2) if as_json else "\n".join(_lines(found)))
     raise typer.Exit(0 if found.is_well else 1)
@@ -38,7 +42,9 @@ def _lines(found: "Status") -> list[str]:
     generation = f", generation {fields['generation']}" if fields["generation"] else ""
     facts = {
         "Stack": f"{fields['name']} in {fields['namespace']}: {fields['state']}",
-        "File": not fields["matchesFile"] and "not applied; `pulumi up` applies it",
+        "File": not (fields["matchesFile"] or fields["drift"])
+        and "not applied; `pulumi up` applies it",
+        "Serving": {True: "yes", False: "no"}.get(fields["serving"]),
         "Endpoint": fields["endpoint"],
         "Forward": fields["portForward"],
         "Engine": fields["engine"] and fields["engine"] + generation,
@@ -55,4 +61,7 @@ def _lines(found: "Status") -> list[str]:
         rows.append((role["role"], role["revision"], ready, role["gpus"], role["restarts"], pods))
     if rows:
         lines += ["", *table_lines(("ROLE", "REVISION", "READY", "GPUS", "RESTARTS", "PODS"), rows)]
+    if fields["drift"]:
+        lines += ["", "Changed on the cluster, and undone by `pulumi up --refresh`:"]
+        lines += [f"  {line}" for line in fields["drift"]]
     return [*lines, "", explain(found.faults)] if found.faults else lines

@@ -1,5 +1,7 @@
 from typing import Literal
 
+from pydantic import Field
+
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
 from .._images import Images
@@ -20,6 +22,14 @@ class MetricsSource(Model):
     """Label to a regular expression. Pods that match serve none."""
 
 
+class CanaryRoute(Model):
+    """A second engine that takes a share of the requests."""
+
+    selector: dict[str, str]
+    target_port: int
+    weight: float = Field(ge=0, le=100, description="Percent of the requests.")
+
+
 class EndpointArgs(Model):
     name: Name
     namespace: DnsLabel
@@ -33,6 +43,9 @@ class EndpointArgs(Model):
     metrics: list[MetricsSource] = []
     host_network_roles: list[str] = []
     operator_namespace: DnsLabel | None = None
+    canary: CanaryRoute | None = None
+    drain_seconds: int = 600
+    """How long a proxy pod that is stopping may finish its streams."""
     jobs: JobSettings = JobSettings()
     """The proxy runs where our Jobs do, and takes their Python image."""
     images: Images = Images()
@@ -56,6 +69,17 @@ class EndpointArgs(Model):
         if not self.has_proxy:
             return self.internal_url
         return f"http://{self.proxy_name}.{self.namespace}.svc:{PORT}/v1"
+
+    @property
+    def canary_name(self) -> str:
+        return f"{self.name}-canary"
+
+    @property
+    def url(self) -> str | None:
+        """What clients use. None where it is the address that a load balancer will be given."""
+        if self.expose is None:
+            return self.cluster_url
+        return self.expose.url_of(self.expose.host) if self.expose.host else None
 
     @property
     def key_secret(self) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ from ...kube._objects import KubeObject, dig
 from .._names import metadata
 from .._pod_parts import patched, without_empty
 from .args import PORT, EndpointArgs
-from .nginx import HTTP_PORT, HTTPS_PORT
+from .nginx import HEALTH_PATH, HTTP_PORT, HTTPS_PORT
 from .proxy import proxy_config, proxy_selector
 from .settings import ExposeSettings
 
@@ -18,11 +18,6 @@ def exposure_objects(args: EndpointArgs) -> dict[str, KubeObject]:
         return {}
     build = {"ingress": _ingress, "gateway": _gateway, "loadBalancer": _load_balancer}
     return build[args.expose.type](args, args.expose)
-
-
-def public_url(expose: ExposeSettings, host: str) -> str:
-    bracketed = f"[{host}]" if ":" in host else host
-    return f"{'https' if expose.is_https else 'http'}://{bracketed}/v1"
 
 
 def balancer_address(status: KubeObject | None) -> str:
@@ -86,13 +81,36 @@ def _gateway(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject
         spec = {"gatewayClassName": expose.class_name, "listeners": [listener]}
         objects["gateway"] = _object(args, expose, GATEWAY_API, "Gateway", spec)
         parent = {"name": objects["gateway"]["metadata"]["name"]}
-    rule = {
+    rule: KubeObject = {
         "matches": [{"path": {"type": "PathPrefix", "value": "/v1"}}],
         "backendRefs": [{"name": args.proxy_name, "port": PORT}],
-        "timeouts": {"request": duration(expose.timeout)},
     }
+    if expose.is_gke:
+        objects |= _gke_policies(args, expose)
+    else:
+        rule["timeouts"] = {"request": duration(expose.timeout)}
     spec = {"parentRefs": [parent], "hostnames": [expose.host], "rules": [rule]}
     return {**objects, "route": _object(args, expose, GATEWAY_API, "HTTPRoute", spec)}
+
+
+def _gke_policies(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject]:
+    """GKE rejects a route's `timeouts`, cuts a request after 30 s, and probes `/`."""
+    probe = {"type": "HTTP", "httpHealthCheck": {"requestPath": HEALTH_PATH}}
+    draining = {"drainingTimeoutSec": min(args.drain_seconds, 3600)}
+    defaults = {
+        ("health-check", "HealthCheckPolicy"): {"config": probe},
+        ("backend", "GCPBackendPolicy"): {
+            "timeoutSec": expose.timeout,
+            "connectionDraining": draining,
+        },
+    }
+    target = {"group": "", "kind": "Service", "name": args.proxy_name}
+    return {
+        role: _object(
+            args, expose, "networking.gke.io/v1", kind, {"default": default, "targetRef": target}
+        )
+        for (role, kind), default in defaults.items()
+    }
 
 
 def _load_balancer(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeObject]:

@@ -1,27 +1,47 @@
 """Reading the user's API keys. No message ever quotes one."""
 
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...inputs._problems import Refused
-from .._scripts.api_keys import KEY_RULE, is_usable, split_keys
+from ...inputs._problems import Problem, Refused, refuse_any
+from .._scripts.api_keys import KEY_RULE, NAME_PATTERN, NAME_RULE, is_usable, split_keys
 
 MAX_KEYS = 1000
 _NEXT = "Make one with `openssl rand -hex 32`, then run: pulumi config set --secret apiKeys"
 
 
-def parse_keys(value: Any) -> list[str]:
-    """The keys in a text or a list of texts. Raises `Refused`."""
-    texts = value if isinstance(value, list | tuple) else [value]
+def parse_keys(value: Any) -> list[tuple[str, str]]:
+    """Each name and key of a text, a list of texts, or a map of names. Raises `Refused`."""
+    texts = list(value.values()) if isinstance(value, Mapping) else value
+    texts = texts if isinstance(texts, list | tuple) else [texts]
     if not all(isinstance(text, str) for text in texts):
-        raise Refused.because(
-            "apiKeys", f"must be text, with commas or newlines between keys, or a list. {_NEXT}"
-        )
-    keys = [key for text in texts for key in split_keys(text)]
+        advice = "must be text, with commas or newlines between keys, a list, or a map of names."
+        raise Refused.because("apiKeys", f"{advice} {_NEXT}")
+    if isinstance(value, Mapping):
+        refuse_any(name_problems(value))
+        keys = [(name.lower(), key) for name, text in value.items() for _, key in split_keys(text)]
+    else:
+        keys = split_keys("\n".join(texts))
     if not 1 <= len(keys) <= MAX_KEYS:
         raise Refused.because("apiKeys", f"holds {len(keys)} keys. Give 1 to {MAX_KEYS}. {_NEXT}")
-    for position, key in enumerate(keys, 1):
+    for position, (_, key) in enumerate(keys, 1):
         if not is_usable(key):
             raise Refused.because(
                 "apiKeys", f"key {position} cannot be used. A key is {KEY_RULE}. {_NEXT}"
             )
     return keys
+
+
+def name_problems(names: Iterable[str]) -> list[Problem]:
+    return [
+        Problem("apiKeys", f"name {position} cannot be used. A name is {NAME_RULE}")
+        for position, name in enumerate(names, 1)
+        if not re.fullmatch(NAME_PATTERN, name)
+    ]
+
+
+def keys_text(value: Any) -> str:
+    """What the Secret holds. A key with no name of its own stands alone."""
+    keys = enumerate(parse_keys(value), 1)
+    return "\n".join(key if name == f"key-{n}" else f"{name}:{key}" for n, (name, key) in keys)

@@ -45,7 +45,8 @@ def _endpoint(source: MetricsSource, monitoring: Monitoring) -> KubeObject:
         _filter("keep", f"label_{labels.ROLE}", source.role),
         _filter("keep", "container_name", "main"),
         *(_filter("drop", f"label_{key}", regex) for key, regex in source.except_pods.items()),
-        address,
+        {**address, "regex": "([^:]+)"},
+        {**address, "regex": "(.*:.*)", "replacement": f"[${{1}}]:{source.port}"},
     ]
     interval = duration(monitoring.interval) if monitoring.interval else None
     return without_empty({"path": source.path, "interval": interval, "relabelings": relabelings})

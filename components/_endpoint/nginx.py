@@ -1,14 +1,24 @@
-"""The proxy's nginx.conf. Of a user's input only numbers and two DNS labels enter it."""
+"""The proxy's nginx.conf. Of a user's input only numbers and checked names enter it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
-from .._scripts.api_keys import FILE_PREFIX, FILE_SUFFIX, KEY_PATTERN, READY_FILE
+from .._scripts.api_keys import (
+    FILE_PREFIX,
+    FILE_SUFFIX,
+    KEY_PATTERN,
+    NAME_PATTERN,
+    NAMES_FOLDER,
+    READY_FILE,
+)
 from .args import PORT
+from .limits import limit_directives
+from .settings import Limits
 
 HTTP_PORT = 8080
 HTTPS_PORT = 8443
@@ -16,6 +26,9 @@ HEALTH_PATH = "/healthz"
 CONFIG_FILE = "/proxy/config/nginx.conf"
 KEYS_FOLDER = "/proxy/keys"
 TLS_FOLDER = "/proxy/tls"
+IPV6_FILE = "/tmp/listen-ipv6.conf"
+TRACK_HEADER = "X-Kimi-Track"
+"""On an answer, which engine gave it: stable or canary. On a request, which one must."""
 COMMAND = ("nginx", "-e", "stderr", "-c", CONFIG_FILE)
 
 ROUTES = {
@@ -24,6 +37,7 @@ ROUTES = {
     "/v1/completions": "POST",
     "/v1/responses": "POST",
     "/v1/messages": "POST",
+    "/v1/messages/count_tokens": "POST",
 }
 # The status that nginx arrives at: the one that is sent, and its body's code and message.
 _ERRORS = {
@@ -34,6 +48,14 @@ _ERRORS = {
     502: (503, "unavailable", "The model is loading, paused or down."),
     504: (504, "timeout", "The model did not answer in time."),
 }
+_ONE_MODEL = r'~ "^/v1/models/(?<model>[A-Za-z0-9][-\w.:/@]{0,199})\z"'
+_TRACK_ANSWER = f"        add_header {TRACK_HEADER} $track always;\n"
+# The path is nginx's own spelling, with no query. No header and no body is logged.
+_LOG_FORMAT = (
+    '{"time":"$time_iso8601","client":"$remote_addr","key":"$key_name","track":"$track",'
+    '"method":"$request_method","path":"$uri","status":$status,"seconds":$request_time,'
+    '"bytes":$body_bytes_sent}'
+)
 
 
 class ProxyConfig(Model):
@@ -43,10 +65,17 @@ class ProxyConfig(Model):
     ends_tls: bool
     timeout_seconds: PositiveInt
     max_body_bytes: PositiveInt
+    limits: Limits = Limits()
+    canary_service: DnsLabel | None = None
+    canary_weight: float = Field(default=0, ge=0, le=100)
 
     @property
-    def upstream(self) -> str:
-        return f"{self.service}.{self.namespace}.svc:{PORT}"
+    def upstreams(self) -> dict[str, str]:
+        """The Service of each track."""
+        services = {"stable": self.service, "canary": self.canary_service}
+        return {
+            track: f"{name}.{self.namespace}.svc:{PORT}" for track, name in services.items() if name
+        }
 
 
 @dataclass(frozen=True)
@@ -55,7 +84,8 @@ class Locations:
 
     http: str = str(HTTP_PORT)
     https: str = str(HTTPS_PORT)
-    upstream: str | None = None
+    upstreams: Mapping[str, str] = field(default_factory=dict)
+    """The address of each track, where it is not its Service's name."""
     root: str = ""
 
 
@@ -65,11 +95,15 @@ def nginx_conf(config: ProxyConfig, locations: Locations | None = None) -> str:
         f"    {kind}_temp_path {locations.root}/tmp/{kind};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
-    upstream = locations.upstream or config.upstream
-    routes = "".join(_route(path, method, upstream) for path, method in ROUTES.items())
+    upstreams = locations.upstreams or config.upstreams
+    routes = "".join(
+        _route(f"= {path}", method, path, upstreams) for path, method in ROUTES.items()
+    )
+    routes += _route(_ONE_MODEL, "GET", "/v1/models/$model", upstreams)
     errors = "".join(_error(status, *reply) for status, reply in _ERRORS.items())
+    zones, limits = limit_directives(config.limits)
     return f"""\
-# {config.model_dump_json(by_alias=True)}
+# {config.model_dump_json(by_alias=True, exclude_defaults=True)}
 daemon off;
 pid {locations.root}/tmp/nginx.pid;
 error_log stderr warn;
@@ -83,8 +117,8 @@ http {{
     server_tokens off;
     default_type application/json;
     types {{ }}
-    log_format brief '$time_iso8601 $remote_addr $request_method $uri $status $request_time';
-    access_log /dev/stdout brief;
+    log_format json escape=json '{_LOG_FORMAT}';
+    access_log /dev/stdout json;
 
     client_max_body_size {config.max_body_bytes};
     send_timeout {config.timeout_seconds}s;
@@ -101,14 +135,19 @@ http {{
     proxy_set_header Connection close;
     proxy_set_header Authorization "";
     proxy_set_header X-Api-Key "";
-{_key_maps() if config.checks_keys else ""}\
+{_tracks(config)}
+{_key_maps() if config.checks_keys else "    geo $key_name { default all; }"}
+{zones}
 {"    geo $certificate { default tls; }" if config.ends_tls else ""}
     server {{
         listen {locations.http};
+        include {locations.root}{IPV6_FILE}*;
 {_tls(locations) if config.ends_tls else ""}\
         # Tells an nginx in front not to buffer either.
         add_header X-Accel-Buffering no;
+{_TRACK_ANSWER if config.canary_service else ""}\
 {_key_check(locations) if config.checks_keys else ""}
+{limits}
         location = {HEALTH_PATH} {{ access_log off; return 200 '{{}}'; }}
         location / {{ return 404; }}
 {routes}{errors}\
@@ -131,14 +170,29 @@ def config_of(text: str) -> ProxyConfig | None:
     return config if config and nginx_conf(config) == text else None
 
 
-def _route(path: str, method: str, upstream: str) -> str:
-    # With a path after the address, the engine gets that path and never the client's spelling.
+def _route(match: str, method: str, path: str, upstreams: Mapping[str, str]) -> str:
+    # After the rewrite the engine gets that path, and never the client's spelling.
+    # No upstream block, since nginx would keep its connections open to an engine that has gone.
+    passes = {t: f"rewrite ^ {path} break; proxy_pass http://{to};" for t, to in upstreams.items()}
+    canary = f"if ($track = canary) {{ {passes['canary']} }}" if "canary" in passes else ""
     return f"""
-        location = {path} {{
+        location {match} {{
             if ($request_method != {method}) {{ return 405; }}
-            proxy_pass http://{upstream}{path};
+            {canary}
+            {passes["stable"]}
         }}
 """
+
+
+def _tracks(config: ProxyConfig) -> str:
+    """Sets $track to stable or canary."""
+    weight = round(config.canary_weight, 2) if config.canary_service else 0
+    # nginx takes no share of 0%.
+    share = f"{weight:.2f}% canary; " if weight else ""
+    asked = "".join(f"{track} {track}; " for track in config.upstreams)
+    return f"""\
+    split_clients $request_id $drawn {{ {share}* stable; }}
+    map $http_x_kimi_track $track {{ {asked}default $drawn; }}"""
 
 
 def _error(status: int, sent: int, code: str, message: str) -> str:
@@ -161,6 +215,10 @@ def _key_maps() -> str:
         "~^(?i:bearer) +({KEY_PATTERN})$" $1;
         default "";
     }}
+    map $key_target $key_name {{
+        "~/{NAMES_FOLDER}/({NAME_PATTERN})$" $1;
+        default "";
+    }}
 """
 
 
@@ -168,9 +226,13 @@ def _key_check(locations: Locations) -> str:
     # Before a location is chosen, so that a stranger learns nothing about routes or limits.
     folder = f"{locations.root}{KEYS_FOLDER}"
     return f"""
+        set $key_target "";
         set $needed "{FILE_PREFIX}${{key}}{FILE_SUFFIX}";
         if ($uri = {HEALTH_PATH}) {{ set $needed {READY_FILE}; }}
         if (!-f "{folder}/$needed") {{ return 401; }}
+        # The key's link leads to a file that has its name.
+        root "{folder}/$needed";
+        set $key_target $realpath_root;
 """
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from ...kube._objects import KubeObject
 from .._names import HIDDEN, metadata, secret
-from .args import PORT, EndpointArgs
+from .args import PORT, CanaryRoute, EndpointArgs
 from .exposure import exposure_objects
 from .monitor import pod_monitor
 from .policy import policy_objects
@@ -10,13 +10,17 @@ from .proxy import proxy_deployment, proxy_support
 
 
 def service_object(args: EndpointArgs) -> KubeObject:
+    return engine_service(args.name, args, args)
+
+
+def engine_service(name: str, args: EndpointArgs, to: EndpointArgs | CanaryRoute) -> KubeObject:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": metadata(args.name, args.namespace, args.name),
+        "metadata": metadata(name, args.namespace, args.name),
         "spec": {
-            "selector": args.selector,
-            "ports": [{"name": "http", "port": PORT, "targetPort": args.target_port}],
+            "selector": to.selector,
+            "ports": [{"name": "http", "port": PORT, "targetPort": to.target_port}],
         },
     }
 
@@ -39,6 +43,7 @@ def optional_objects(args: EndpointArgs) -> dict[str, KubeObject]:
 def endpoint_objects(args: EndpointArgs) -> list[KubeObject]:
     return [
         service_object(args),
+        *([engine_service(args.canary_name, args, args.canary)] if args.canary else []),
         *optional_objects(args).values(),
         *([keys_object(args)] if args.has_api_keys else []),
         *([*proxy_support(args).values(), proxy_deployment(args)] if args.has_proxy else []),

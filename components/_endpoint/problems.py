@@ -29,6 +29,8 @@ def _auth_errors(args: EndpointArgs, expose: ExposeSettings) -> Iterator[tuple[s
         )
     if expose.auth == "gateway" and args.key_secret:
         yield "expose.auth", "is gateway, so the API keys would not be checked. Remove one of them."
+    if expose.auth == "gateway" and expose.limits.keys:
+        yield "expose.limits.keys", "the proxy sees no keys with `auth: gateway`. Remove the key."
     if args.has_api_keys and expose.api_key_secret:
         yield "expose.apiKeySecret", "is set together with `apiKeys`. Remove one of them."
     if "api_key_entry" in expose.model_fields_set and not expose.api_key_secret:
@@ -47,8 +49,8 @@ def _route_errors(expose: ExposeSettings) -> Iterator[tuple[str, str]]:
     if kind != "loadBalancer" and re.search(r"[^-.a-z0-9]", expose.class_name or ""):
         yield "expose.className", f"got {expose.class_name!r}. Use lower-case letters, digits, -."
     if kind != "gateway":
-        if expose.gateway:
-            yield "expose.gateway", "applies to type gateway only. Remove the key."
+        for key in (key for key in ("gateway", "gke") if getattr(expose, key)):
+            yield f"expose.{key}", "applies to type gateway only. Remove the key."
     elif expose.gateway:
         for key, value in (("className", expose.class_name), ("tlsSecret", expose.tls_secret)):
             if value:

@@ -17,7 +17,7 @@ _CONFIG_FILE = PurePosixPath(nginx.CONFIG_FILE)
 _SECRET_FOLDER = "/proxy/secret"
 _NGINX_NEEDS = Resources(requests={"cpu": "100m", "memory": "64Mi"}, limits={"memory": "1Gi"})
 _SCRIPT_NEEDS = Resources(requests={"cpu": "10m", "memory": "32Mi"}, limits={"memory": "128Mi"})
-_DRAIN_SECONDS = 600
+_LEAVE_SECONDS = 5
 _READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
 
 
@@ -34,6 +34,9 @@ def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
         ends_tls=expose.type == "loadBalancer" and expose.tls_secret is not None,
         timeout_seconds=expose.timeout,
         max_body_bytes=max(1, int(quantity(expose.max_body_size))),
+        limits=expose.limits,
+        canary_service=args.canary_name if args.canary else None,
+        canary_weight=args.canary.weight if args.canary else 0,
     )
 
 
@@ -43,6 +46,9 @@ def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
     port = {"name": "http", "port": PORT, "targetPort": nginx.HTTP_PORT}
     objects = {
         "proxy-config": config_map(args.name, args.namespace, "proxy", {_CONFIG_FILE.name: text}),
+        "proxy-listen": config_map(
+            args.name, args.namespace, "listen", script_files("listen_ipv6")
+        ),
         "proxy-service": {
             "apiVersion": "v1",
             "kind": "Service",
@@ -53,7 +59,11 @@ def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
             "metadata": metadata(args.proxy_name, args.namespace, args.name),
-            "spec": {"maxUnavailable": 1, "selector": {"matchLabels": proxy_selector(args)}},
+            "spec": {
+                "maxUnavailable": 1,
+                "unhealthyPodEvictionPolicy": "AlwaysAllow",
+                "selector": {"matchLabels": proxy_selector(args)},
+            },
         },
     }
     if args.key_secret:
@@ -95,11 +105,13 @@ def _pod(args: EndpointArgs) -> KubeObject:
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         # The image's stop signal lets open streams finish.
-        "terminationGracePeriodSeconds": _DRAIN_SECONDS,
+        "terminationGracePeriodSeconds": args.drain_seconds + _LEAVE_SECONDS,
         **placement(args.jobs.node_selector, args.jobs.tolerations),
         "topologySpreadConstraints": [spread],
+        "initContainers": [_ipv6_container(args)],
         "containers": [_nginx_container(expose)],
         "volumes": [
+            {"name": "listen", "configMap": {"name": name_of(support["proxy-listen"])}},
             {"name": "config", "configMap": {"name": name_of(support["proxy-config"])}},
             {"name": "tmp", "emptyDir": {}},
         ],
@@ -117,6 +129,18 @@ def _pod(args: EndpointArgs) -> KubeObject:
     return args.images.apply_to(pod)
 
 
+def _ipv6_container(args: EndpointArgs) -> KubeObject:
+    ports = [nginx.HTTP_PORT, *([f"{nginx.HTTPS_PORT} ssl"] if proxy_config(args).ends_tls else [])]
+    env = {"FILE": nginx.IPV6_FILE, "DIRECTIVES": "".join(f"listen [::]:{p};" for p in ports)}
+    container = script_container("ipv6", "listen_ipv6", args.jobs.image, env)
+    mounts = [
+        {**container["volumeMounts"][0], "name": "listen"},
+        {"name": "tmp", "mountPath": "/tmp"},
+    ]
+    own = {"resources": resource_needs(_SCRIPT_NEEDS), "volumeMounts": mounts}
+    return patched(container | own, _READ_ONLY)
+
+
 def _nginx_container(expose: ExposeSettings) -> KubeObject:
     container = {
         "name": "nginx",
@@ -128,7 +152,7 @@ def _nginx_container(expose: ExposeSettings) -> KubeObject:
             "periodSeconds": 3,
         },
         # Requests go on arriving for a moment after a pod has left its Service.
-        "lifecycle": {"preStop": {"exec": {"command": ["sleep", "5"]}}},
+        "lifecycle": {"preStop": {"exec": {"command": ["sleep", str(_LEAVE_SECONDS)]}}},
         "resources": resource_needs(_NGINX_NEEDS, expose.proxy.resources),
         "securityContext": restricted_container(),
         "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -12,23 +12,29 @@ from .._resources import (
     KubeResource,
     Ready,
     all_ready,
+    refusing,
     wait_on,
 )
+from .acceptance import wait_for_acceptance
 from .args import EndpointArgs
-from .exposure import balancer_address, exposure_objects, public_url
-from .keys import parse_keys
-from .objects import keys_object, optional_objects, service_object
+from .exposure import balancer_address, exposure_objects
+from .keys import keys_text
+from .objects import engine_service, keys_object, optional_objects, service_object
 from .problems import endpoint_errors
 from .proxy import proxy_deployment, proxy_support
 from .readiness import INPUTS_ANNOTATION, wait_for_proxy
 
 _WAIT_FOR_ADDRESS = {"pulumi.com/waitFor": "jsonpath={.status.loadBalancer.ingress}"}
+_NO_WORD = (
+    "No controller has accepted {}, so it is not known whether clients can reach the endpoint. "
+    "Check `expose.className`, then run `kimi-serving smoke --url`."
+)
 # Longer than the proxy's pods may take to finish their streams.
 _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="15m")
 
 
 class Endpoint(Component):
-    """`api_keys` is one key, several between commas or newlines, or a list.
+    """`api_keys` is one key, several between commas or newlines, a list, or a map of names.
 
     Traffic moves only after `engine_ready`. The keys do not wait for it, so that one can be revoked
     while an engine loads or fails.
@@ -46,7 +52,7 @@ class Endpoint(Component):
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
         *,
-        api_keys: pulumi.Input[str | Sequence[str]] | None = None,
+        api_keys: pulumi.Input[str | Sequence[str] | Mapping[str, str]] | None = None,
         engine_ready: Sequence[Ready] = (),
     ) -> None:
         if api_keys is not None:
@@ -63,18 +69,22 @@ class Endpoint(Component):
         ]
         self.url = pulumi.Output.from_input(args.cluster_url)
         if args.has_proxy:
-            proxy = self._proxy(args, api_keys)
+            services = [self.service]
+            if args.canary:
+                item = engine_service(args.canary_name, args, args.canary)
+                services.append(self._add("canary-service", item, engine_ready, SKIP_AWAIT))
+            proxy = self._proxy(args, services, api_keys)
             parts += [proxy, *self._expose(args, proxy)]
         self.ready = all_ready(*parts)
         self.register_outputs({"url": self.url})
 
-    def _proxy(self, args: EndpointArgs, api_keys: Any) -> Ready:
+    def _proxy(self, args: EndpointArgs, services: list[KubeResource], api_keys: Any) -> Ready:
         support = [
-            self._add(role, item, [self.service], SKIP_AWAIT)
+            self._add(role, item, services, SKIP_AWAIT)
             for role, item in proxy_support(args).items()
         ]
-        # nginx looks the Service up once. The Secret's version says nothing about its keys.
-        versions = [self.service.metadata.apply(lambda metadata: metadata.get("uid"))]
+        # nginx looks a Service up once. The Secret's version says nothing about its keys.
+        versions = [each.metadata.apply(lambda metadata: metadata.get("uid")) for each in services]
         if api_keys is not None:
             keys = pulumi.Output.secret(api_keys).apply(_keys_text)
             secret = self._add("keys", keys_object(args, keys))
@@ -92,7 +102,7 @@ class Endpoint(Component):
 
         return proxy.id.apply(rolled_out)
 
-    def _expose(self, args: EndpointArgs, proxy: Ready) -> list[KubeResource]:
+    def _expose(self, args: EndpointArgs, proxy: Ready) -> list[Ready]:
         """Opens the way in once the proxy is ready, and makes `url` its address."""
         expose = args.expose
         if expose is None:
@@ -109,12 +119,19 @@ class Endpoint(Component):
             for role, item in exposure_objects(args).items()
         ]
         host = expose.host or vars(added[0])["status"].apply(balancer_address)
-        self.url = pulumi.Output.from_input(host).apply(lambda found: public_url(expose, found))
-        return added
+        self.url = pulumi.Output.from_input(host).apply(lambda found: expose.url_of(found))
+
+        async def accepted(_: list[str]) -> list[KubeResource]:
+            if not pulumi.runtime.is_dry_run():
+                client = self._cluster.client
+                silent = await wait_on(self, lambda say: wait_for_acceptance(client, args, say))
+                for what in silent:
+                    pulumi.log.warn(_NO_WORD.format(what), resource=self)
+            return added
+
+        return [pulumi.Output.all(*(each.id for each in added)).apply(accepted)]
 
 
 def _keys_text(value: Any) -> str:
-    try:
-        return "\n".join(parse_keys(value))
-    except Refused as refusal:
-        raise pulumi.RunError(str(refusal)) from None
+    with refusing():
+        return keys_text(value)

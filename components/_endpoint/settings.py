@@ -9,6 +9,7 @@ from ...inputs._model import Model
 from ...inputs._quantities import Size
 from ...inputs._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, matching
 from ...recipes._roles import Resources
+from .._scripts.api_keys import NAME_PATTERN, NAME_RULE
 
 _TYPES = {"ingress": "ingress", "gateway": "gateway", "loadbalancer": "loadBalancer"}
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
@@ -41,6 +42,7 @@ LabelValue = Annotated[Text, matching(f"({_WORD})?", "up to 63 letters, digits a
 SecretEntry = Annotated[
     Text, matching(r"(?!\.\.|\.$)[-._A-Za-z0-9]{1,253}", "letters, digits and -_.")
 ]
+KeyName = Annotated[Text, AnyCase, matching(NAME_PATTERN, f"a key's name: {NAME_RULE}")]
 
 
 class GatewayRef(Model):
@@ -53,6 +55,21 @@ class ProxySettings(Model):
     image: Image = Field(default="nginx:1.30-alpine", description="An image with nginx.")
     replicas: int = Field(default=2, ge=1, le=100, description="How many proxy pods.")
     resources: Resources = Field(default=Resources(), description="Merged into nginx's own.")
+
+
+class KeyLimits(Model):
+    requests_per_minute: int | None = Field(
+        default=None, ge=1, le=1_000_000, description="For each key, on each proxy pod."
+    )
+    concurrent: int | None = Field(
+        default=None, ge=1, le=65_535, description="Open requests for each key, on each proxy pod."
+    )
+
+
+class Limits(KeyLimits):
+    keys: dict[KeyName, KeyLimits] = Field(
+        default={}, max_length=100, description="By a key's name, in place of the limits above."
+    )
 
 
 class ExposeSettings(Model):
@@ -90,7 +107,23 @@ class ExposeSettings(Model):
     api_key_entry: SecretEntry = Field(default="keys", description="The entry of `apiKeySecret`.")
     timeout: Seconds = Field(default=3600, description="How long an answer may take, such as 2h.")
     max_body_size: Size = Field(default="192Mi", description="The largest request.")
+    limits: Limits = Field(default=Limits(), description="Over a limit, the answer is 429.")
     proxy: ProxySettings = Field(default=ProxySettings(), description="The nginx pods.")
+    gke: bool | None = Field(
+        default=None, description="The Gateway is GKE's. By default, if `className` says so."
+    )
+    accept_timeout: Seconds = Field(
+        default=120, description="How long `up` waits for a controller to accept the way in."
+    )
+
+    def url_of(self, host: str) -> str:
+        bracketed = f"[{host}]" if ":" in host else host
+        return f"{'https' if self.is_https else 'http'}://{bracketed}/v1"
+
+    @property
+    def is_gke(self) -> bool:
+        is_its_class = self.type == "gateway" and (self.class_name or "").startswith("gke-")
+        return is_its_class if self.gke is None else self.gke
 
     @property
     def is_https(self) -> bool:

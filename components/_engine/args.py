@@ -30,6 +30,9 @@ class EngineArgs(Model):
     roles: dict[RoleName, Role]
     weights: Weights
     images: Images = Images()
+    operator_namespace: DnsLabel | None = Field(
+        default=None, description="By default, its chart's."
+    )
 
     @property
     def workers(self) -> dict[RoleName, Role]:

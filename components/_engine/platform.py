@@ -102,7 +102,10 @@ class Platform(ABC, Generic[Args]):
         return self.render(args).objects()
 
     def operators(self, args: Args) -> dict[str, dict[str, Any]]:
-        """The operators that it needs, each with the Helm values that it needs of it."""
+        """The operators that it needs, each with the Helm values that it needs of it.
+
+        The first is the one that runs the engine.
+        """
         return {}
 
     def problems(self, args: Args, workload: Workload) -> list[Problem]:

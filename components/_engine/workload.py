@@ -88,6 +88,7 @@ class Workload:
             timeout_seconds=timeout_seconds,
             operator_namespace=self.operator_namespace,
             causes=describe(self.runs).causes,
+            planned=self.engine,
         )
 
 

@@ -1,6 +1,6 @@
-"""Keep one empty file per API key, beside the proxy.
+"""Keep one link per API key, beside the proxy. It leads to an empty file that has the key's name.
 
-nginx admits a request if its key's file exists. So no key ever enters a config file, and a
+nginx admits a request if its key's link exists. So no key ever enters a config file, and a
 changed Secret takes effect with no reload.
 """
 
@@ -20,11 +20,22 @@ KEY_RULE = "up to 200 letters, digits and -._~+/=, without //, /./ or /../"
 # No key holds a comma, so no other file and no folder can pass for a key's.
 FILE_PREFIX, FILE_SUFFIX = "key-", ","
 READY_FILE = "ready"
+NAMES_FOLDER = "names"
+NAME_PATTERN = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}"
+NAME_RULE = "up to 63 letters, digits and -_."
 _POLL_SECONDS = 1
 
 
-def split_keys(text: str) -> list[str]:
-    return [key for part in re.split(r"[,\n]", text) if (key := part.strip())]
+def split_keys(text: str) -> list[tuple[str, str]]:
+    """Each name and key. An entry is KEY or NAME:KEY, and # starts a comment."""
+    uncommented = re.sub("#.*", "", text.replace("\ufeff", "").replace("\r", "\n"))
+    entries = [entry for part in re.split(r"[,\n]", uncommented) if (entry := part.strip())]
+    found = []
+    for position, entry in enumerate(entries, 1):
+        name, colon, key = (part.strip() for part in entry.partition(":"))
+        is_named = colon and re.fullmatch(NAME_PATTERN, name)
+        found.append((name.lower(), key) if is_named else (f"key-{position}", entry))
+    return found
 
 
 def is_usable(key: str) -> bool:
@@ -33,17 +44,23 @@ def is_usable(key: str) -> bool:
 
 def sync(text: str, folder: Path) -> int:
     """Make `folder` hold the usable keys of `text` and no others. Returns how many."""
-    keys = split_keys(text)
-    for position, key in enumerate(keys, 1):
-        if not is_usable(key):
+    wanted = {}
+    for position, (name, key) in enumerate(split_keys(text), 1):
+        if is_usable(key):
+            wanted[folder / f"{FILE_PREFIX}{key}{FILE_SUFFIX}"] = folder / NAMES_FOLDER / name
+        else:
             print(f"Key {position} is left out. Use {KEY_RULE}.", flush=True)
-    wanted = {folder / f"{FILE_PREFIX}{key}{FILE_SUFFIX}" for key in keys if is_usable(key)}
     try:
-        for file in set(folder.rglob(f"*{FILE_SUFFIX}")) - wanted:
-            file.unlink()
-        for file in wanted:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch()
+        for link in set(folder.rglob(f"*{FILE_SUFFIX}")) - wanted.keys():
+            link.unlink()
+        for link, name_file in wanted.items():
+            for parent in (link.parent, name_file.parent):
+                parent.mkdir(parents=True, exist_ok=True)
+            name_file.touch()
+            # Replaced in one step, so that a key that stays is never refused.
+            (draft := folder / "draft").unlink(missing_ok=True)
+            draft.symlink_to(os.path.relpath(name_file, link.parent))
+            draft.replace(link)
     except OSError as error:
         # The error's own text would name the file, and so the key.
         raise Fatal(f"The keys cannot be stored: {error.strerror}.") from None

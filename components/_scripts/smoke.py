@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from .api_keys import is_usable, split_keys
 from .job_io import Fatal, progress, run
 from .smoke_checks import CHECKS, QUESTION, Inconclusive, Subject
 from .smoke_http import Api, Failed, Hung, NotYet, excerpt, field
@@ -12,6 +14,7 @@ from .smoke_http import Api, Failed, Hung, NotYet, excerpt, field
 CHECK_NAMES = tuple(CHECKS)
 SETTLE_SECONDS = 120
 REQUEST_SECONDS = 300
+_MEND = "run `kimi-serving status`, then `pulumi up --refresh`."
 
 
 def ask(
@@ -26,6 +29,7 @@ def ask(
     judge_content: bool = True,
     engine: str = "",
     direct: bool = False,
+    track: str | None = None,
 ) -> dict[str, Any]:
     """Run `checks` against `base_url`. Raises `Fatal`, which names every check that failed.
 
@@ -36,7 +40,7 @@ def ask(
     wanted = set(checks)
     api_key = (api_key or "").strip()
     _refuse_bad_input(base_url, wanted, api_key)
-    api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct)
+    api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct, track)
     try:
         model = api.while_settling(lambda: _served_model(api, model, bool(wanted)))
     except Failed as error:
@@ -122,19 +126,42 @@ def _served_model(api: Api, wanted: str | None, will_ask: bool) -> str:
     return wanted or listed[0]
 
 
+def _refuses_strangers(proxy_url: str) -> None:
+    try:
+        Api(proxy_url, None, progress, 0, REQUEST_SECONDS, direct=True).get(f"{proxy_url}/models")
+    except Failed as error:
+        if error.status == 401:
+            return
+        raise Fatal(f"a request with no key did not get 401: {error}\n  Next: {_MEND}") from None
+    raise Fatal(f"{proxy_url} answers a request that has no key.\n  Next: {_MEND}")
+
+
 def main() -> dict[str, Any]:
     env = os.environ
-    return ask(
-        env["BASE_URL"],
-        env.get("MODEL"),
-        filter(None, env.get("CHECKS", "").split(",")),
-        env.get("API_KEY"),
-        settle_seconds=float(env.get("SETTLE_SECONDS", SETTLE_SECONDS)),
-        request_seconds=float(env.get("REQUEST_SECONDS", REQUEST_SECONDS)),
-        judge_content=env.get("JUDGE_CONTENT") != "no",
-        engine=env.get("ENGINE", ""),
-        direct=True,
-    )
+    checks = list(filter(None, env.get("CHECKS", "").split(",")))
+    options: dict[str, Any] = {
+        "settle_seconds": float(env.get("SETTLE_SECONDS", SETTLE_SECONDS)),
+        "request_seconds": float(env.get("REQUEST_SECONDS", REQUEST_SECONDS)),
+        "judge_content": env.get("JUDGE_CONTENT") != "no",
+        "engine": env.get("ENGINE", ""),
+        "direct": True,
+    }
+    result = ask(env["BASE_URL"], env.get("MODEL"), checks, env.get("API_KEY"), **options)
+    if not (proxy_url := env.get("PROXY_URL")):
+        return result
+    text = Path(env["KEYS_FILE"]).read_text(errors="replace") if "KEYS_FILE" in env else None
+    key = next((key for _, key in split_keys(text or "") if is_usable(key)), None)
+    if text is not None and key is None:
+        raise Fatal("the Secret of API keys holds no usable key.\n  Next: add one.")
+    again = ["streaming" if "streaming" in checks else "text"] if checks else []
+    try:
+        ask(proxy_url, result["model"], again, key, track=env.get("TRACK"), **options)
+    except Fatal as error:
+        raise Fatal(f"The engine answers, and its proxy does not.\n{error}") from None
+    if key:
+        _refuses_strangers(proxy_url)
+    result["checks"]["proxy"] = "answers with a key, and 401 without" if key else "answers"
+    return result
 
 
 if __name__ == "__main__":

@@ -218,6 +218,16 @@ def _long_prompt(subject: Subject) -> str:
     return "answered a long prompt"
 
 
+def _messages(subject: Subject) -> str:
+    """Anthropic's API."""
+    question = [{"role": "user", "content": QUESTION}]
+    request = {"model": subject.model, "messages": question, "max_tokens": _TOKEN_BUDGETS[-1]}
+    blocks = field(subject.api.post("messages", request), "content", kind=list)
+    text = "".join(field(block, "text") for block in blocks)
+    subject.expect(Reply(text, "", [], cut_off=False), "paris", "a question at /v1/messages")
+    return text
+
+
 @dataclass(frozen=True)
 class Check:
     run: Callable[[Subject], str]
@@ -234,5 +244,6 @@ CHECKS = {
     "tools": Check(_tools, "check the tool call parser in `workers.args`."),
     "reasoning": Check(_reasons, "check the reasoning parser in `workers.args`."),
     "image": Check(_image, "check the multimodal flags in `workers.args`."),
+    "messages": Check(_messages, "on Dynamo, set `frontend.args.enable-anthropic-api: true`."),
     "kvd": Check(_long_prompt, "read the logs of the containers `main` and `kvd`."),
 }

@@ -50,7 +50,9 @@ class Api:
         settle_seconds: float,
         request_seconds: float,
         direct: bool,
+        track: str | None = None,
     ) -> None:
+        self._track = {"X-Kimi-Track": track} if track else {}
         self.base_url = base_url.rstrip("/")
         self.root_url = self.base_url.removesuffix("/v1")
         self._key = api_key
@@ -87,12 +89,16 @@ class Api:
     def chat(self, body: dict[str, Any]) -> Any:
         return _parsed(f"{self.base_url}/chat/completions", self.chat_text(body))
 
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        url = f"{self.base_url}/{path}"
+        return _parsed(url, self._send(url, body, self._request_seconds))
+
     def chat_text(self, body: dict[str, Any]) -> str:
         url = f"{self.base_url}/chat/completions"
         return self.while_settling(lambda: self._send(url, body, self._request_seconds))
 
     def _send(self, url: str, body: dict[str, Any] | None, seconds: float) -> str:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", **self._track}
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         request = urllib.request.Request(url, json.dumps(body).encode() if body else None, headers)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -8,7 +8,7 @@ from ...inputs._values import Seconds, Url, Word
 from .._jobs import JobOwner
 
 # Repeated from the script, whose imports would slow every `render`. A test holds them equal.
-CHECK_NAMES = ("roles", "text", "streaming", "tools", "reasoning", "image", "kvd")
+CHECK_NAMES = ("roles", "text", "streaming", "tools", "reasoning", "image", "messages", "kvd")
 
 
 def _known(name: str) -> str:
@@ -50,3 +50,14 @@ class SmokeTestArgs(JobOwner):
     engine_name: str | None = Field(
         default=None, description="The engine object, whose pods the `roles` and `kvd` checks read."
     )
+    proxy_url: Url | None = Field(default=None, description="Asked too, as a client would.")
+    key_secret: tuple[str, str] | None = Field(
+        default=None, description="The Secret and its entry that hold the proxy's keys."
+    )
+    track: Literal["stable", "canary"] | None = Field(
+        default=None, description="Which engine the proxy is asked for, where it has two."
+    )
+
+    def once_more(self) -> "SmokeTestArgs":
+        """One question by the clients' way, for an engine that has passed the whole test."""
+        return self.model_copy(update={"checks": ["text"] if self.checks else []})

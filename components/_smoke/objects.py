@@ -14,6 +14,20 @@ def smoke_job(args: SmokeTestArgs) -> ScriptJob:
         "REQUEST_SECONDS": args.request_seconds,
         "JUDGE_CONTENT": None if args.judge_content else "no",
         "ENGINE": args.engine_name,
+        "PROXY_URL": args.proxy_url,
+        "KEYS_FILE": args.key_secret and "/keys/keys",
+        "TRACK": args.track,
     }
-    asking = len(args.checks) * _REQUESTS_PER_CHECK * args.request_seconds
-    return script_job(args, "smoke", "smoke", env, _START_SECONDS + args.settle_seconds + asking)
+    pod = None
+    if args.key_secret:
+        name, entry = args.key_secret
+        keys = {"secretName": name, "items": [{"key": entry, "path": "keys"}]}
+        mount = {"name": "keys", "mountPath": "/keys", "readOnly": True}
+        pod = {
+            "containers": [{"name": "main", "volumeMounts": [mount]}],
+            "volumes": [{"name": "keys", "secret": keys}],
+        }
+    questions = len(args.checks) + bool(args.proxy_url)
+    asking = questions * _REQUESTS_PER_CHECK * args.request_seconds
+    timeout = _START_SECONDS + args.settle_seconds + asking
+    return script_job(args, "smoke", "smoke", env, timeout, pod=pod)

@@ -7,14 +7,18 @@ from ...kube._engine_logs import why_requests_fail
 from .._cluster import Cluster
 from .._engine.resource import Engine
 from .._job_run import JobComponent, Results
-from .._resources import Ready
+from .._resources import Ready, in_thread
 from .args import SmokeTestArgs
 from .kvd import with_kvd_counters
 from .objects import smoke_job
+from .once import smoke_once
 
 
 class SmokeTest(JobComponent):
-    """Fails the update unless the endpoint answers. With `engine`, asks after each change of it."""
+    """Fails the update unless the endpoint answers.
+
+    The whole test runs after each change of `engine`. Any other update asks one question.
+    """
 
     model: pulumi.Output[str]
     """The id that answered."""
@@ -32,7 +36,11 @@ class SmokeTest(JobComponent):
         after = [*after, *([engine.ready] if engine else [])]
         super().__init__("SmokeTest", name, cluster, after, opts)
 
+        has_asked = False
+
         async def conclude(results: Results) -> Results:
+            nonlocal has_asked
+            has_asked = True
             results = [
                 await asyncio.to_thread(with_kvd_counters, cluster.client, args, result)
                 for result in results
@@ -58,5 +66,17 @@ class SmokeTest(JobComponent):
         result = run.results.apply(lambda results: results[0] if results else {})
         self.model = result.apply(lambda fields: fields.get("model", ""))
         self.answer = result.apply(lambda fields: fields.get("answer", ""))
-        self.ready = run.ready
+
+        async def still_answers(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
+            if not has_asked:
+                await ask_once(self, cluster, args.once_more())
+            return parts
+
+        self.ready = run.ready.apply(still_answers)
         self.register_outputs({"model": self.model, "answer": self.answer})
+
+
+async def ask_once(beside: pulumi.Resource, cluster: Cluster, args: SmokeTestArgs) -> None:
+    """Fails the update unless the endpoint answers now."""
+    if not pulumi.runtime.is_dry_run():
+        await in_thread(beside, lambda report: smoke_once(cluster.client, args, report))

@@ -70,7 +70,7 @@ def find_deployment(plan: KubernetesPlan, rehearsal_context: str) -> Deployment:
     """On the embedded cluster, what runs is the stack file as the rehearsal rewrote it."""
     client = plan.connect()
     is_rehearsal = client.context == rehearsal_context
-    kubeconfig, stack = plan.kubeconfig or os.environ.get("KUBECONFIG"), plan.stack.name
+    kubeconfig, stack = plan.stack.kubeconfig or os.environ.get("KUBECONFIG"), plan.stack.name
     if is_rehearsal and kubeconfig:
         rewritten = Path(kubeconfig).parent / "projects" / PROJECT / stack / f"Pulumi.{stack}.yaml"
         if rewritten.is_file():

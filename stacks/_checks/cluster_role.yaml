@@ -27,6 +27,9 @@ rules:
       [gatewayclasses, gateways, httproutes, ingressclasses, ingresses, networkpolicies,
        podmonitors, runtimeclasses]
     verbs: [get]
+  - apiGroups: [networking.gke.io]
+    resources: [gcpbackendpolicies, healthcheckpolicies]
+    verbs: [get]
   - apiGroups:
       [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com, scheduling.run.ai]
     resources: [computedomains, dynamographdeployments, inferadeployments, leaderworkersets, queues]
@@ -63,4 +66,7 @@ rules:
     verbs: [get, create, patch]
   - apiGroups: [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com]
     resources: [computedomains, dynamographdeployments, inferadeployments, leaderworkersets]
+    verbs: [get, create, patch]
+  - apiGroups: [networking.gke.io]
+    resources: [gcpbackendpolicies, healthcheckpolicies]
     verbs: [get, create, patch]

@@ -6,10 +6,11 @@ from typing import Any
 
 from ...components._check import Check
 from ...inputs._plain_data import leaves
-from ...inputs._problems import Problem, printable, warning
+from ...inputs._problems import Problem, warning
 from .._plan.base import Plan
 from .._plan.kubernetes.plan import KubernetesPlan
 from .flag_values import FLAGS_CHECK
+from .redaction import is_secret_name
 from .removals import REMOVALS_CHECK
 
 _PLACEHOLDER = re.compile(
@@ -20,8 +21,6 @@ _PLACEHOLDER = re.compile(
 _LONE_PLACEHOLDER = re.compile(r"^<[-\w ]+>$")
 _ABOUT_PROMPTS = re.compile(r"token|stop|template|prompt|tag|reason|think", re.IGNORECASE)
 _TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}|\bnvapi-[-\w]{30,}")
-_SECRET_NAME = r"(?:\w*[-_])?(?:token|secret|password|api[-_]?key)"
-_SECRET_CHANGE = re.compile(rf"((?:--|env[. ])(?:[-\w]*-)?{_SECRET_NAME}) .*", re.IGNORECASE)
 
 
 def placeholders(plan: Plan) -> list[Problem]:
@@ -57,6 +56,18 @@ def _plain_tokens(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
                 "holds a token in plain text. Remove it, revoke it if it was committed, and run: "
                 f"pulumi config set --secret {secret}",
             )
+        elif _looks_secret(key, value):
+            yield warning(
+                key,
+                "looks like a secret, and would reach the state and the pods in plain text. "
+                "Give it {valueFrom: {secretKeyRef: {name: ..., key: ...}}}.",
+            )
+
+
+def _looks_secret(key: str, value: Any) -> bool:
+    section, _, name = key.rpartition(".")
+    is_word = isinstance(value, str) and len(value) >= 8 and not value.startswith(("/", "$("))
+    return is_word and section.endswith(".env") and is_secret_name(name)
 
 
 def validation(plan: Plan) -> Iterator[Problem]:
@@ -72,7 +83,12 @@ CONFIG_CHECKS = (
         placeholders,
         "`<PREFILL_NODE>`, `your-storage-class-name`, `[BUCKET-NAME]` and the like.",
     ),
-    Check("plain-token", "config", plain_tokens, "A Hugging Face or NGC token in any value."),
+    Check(
+        "plain-token",
+        "config",
+        plain_tokens,
+        "A Hugging Face or NGC token in any value. Warns of a variable named like a secret.",
+    ),
     Check(
         "validation",
         "config",
@@ -82,8 +98,3 @@ CONFIG_CHECKS = (
     FLAGS_CHECK,
     REMOVALS_CHECK,
 )
-
-
-def without_secrets(change: str) -> str:
-    """A summary is posted on pull requests, so a value that may be secret is left out of it."""
-    return printable(_SECRET_CHANGE.sub(r"\1 changes", change))

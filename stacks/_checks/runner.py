@@ -1,13 +1,14 @@
 """Runs the checks of any platform, and collects what they find."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...components._check import Check, Needs
-from ...inputs._problems import Problem, suggest, warning
+from ...inputs._problems import Problem, counted, suggest, warning
 from ...kube._client import ClusterError
+from ...kube._drift import Drift
 
 
 @dataclass
@@ -21,13 +22,28 @@ class Review:
     """The names of checks that were skipped or could not run."""
     outputs: dict[str, Any] = field(default_factory=dict)
     """Facts for the next review to compare with, exported beside the stack's own outputs."""
+    drift: list[Drift] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "warning"]
+
+    @property
+    def verdict(self) -> str:
+        found = (("error", len(self.errors)), ("warning", len(self.warnings)))
+        counts = [counted(count, word) for word, count in found if count]
+        return ", ".join(["refused" if self.errors else "passed", *counts])
 
 
 class CheckRunner:
     def __init__(self, checks: Sequence[Check], skip: Sequence[str]) -> None:
         self._checks, self._skip = checks, skip
         self._ran: set[str] = set()
-        self._unread: dict[str, str] = {}
+        self._unread: dict[str, ClusterError] = {}
         self.problems: list[Problem] = []
 
     def run(self, needs: Needs, subject: Any) -> None:
@@ -50,7 +66,7 @@ class CheckRunner:
         return problems
 
     def could_not_read(self, name: str, error: ClusterError) -> None:
-        self._unread[name] = str(error)
+        self._unread[name] = error
 
     def review(self, summary: list[str], outputs: dict[str, Any] | None = None) -> Review:
         declared = [check.name for check in self._checks]
@@ -61,12 +77,22 @@ class CheckRunner:
             if problem.check not in self._skip:
                 distinct.setdefault((problem.key, problem.message), problem)
         problems = list(distinct.values())
-        for reason in dict.fromkeys(self._unread[name] for name in names if name in self._unread):
-            unread = ", ".join(name for name in names if self._unread.get(name) == reason)
-            problems.append(warning("cluster", f"could not check {unread}: {reason}"))
+        unread = {name: self._unread[name] for name in names if name in self._unread}
+        problems += _unread({name: why for name, why in unread.items() if name not in self._skip})
         problems += _unknown(self._skip, declared)
         not_run = [name for name in names if name not in self._ran or name in self._unread]
         return Review(problems, summary, not_run, outputs or {})
+
+
+def _unread(errors: dict[str, ClusterError]) -> Iterator[Problem]:
+    """Fails closed: only a missing right is a warning, since trying again cannot mend that."""
+    for reason, status in {str(error): error.status for error in errors.values()}.items():
+        names = ", ".join(name for name, error in errors.items() if str(error) == reason)
+        if status == 403:
+            yield warning("cluster", f"could not check {names}: {reason}")
+        else:
+            advice = "Run this again once the API server answers."
+            yield Problem("cluster", f"could not check {names}: {reason.rstrip('.')}. {advice}")
 
 
 def _unknown(skip: Iterable[str], known: list[str]) -> list[Problem]:

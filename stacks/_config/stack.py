@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...components._endpoint.keys import name_problems
 from ...inputs._plain_data import plain_data
 from ...inputs._problems import Problem, Refused
 from ...inputs._spelling import folded, is_blank, respelt, slots_of, unrepeated
 from ...inputs._values import scalar_text
 from ...inputs._yaml import read_yaml
+from ...kube._client import is_kubeconfig_text
 from ...recipes._catalogue import Catalogue
 from ...recipes._schema import TARGET_KEYS
+from .provider import NO_PROVIDER, ProviderConfig, provider_config, refuse_disagreement
 from .secrets import Secret, in_plain_text
 from .settings import Settings
+from .state import StackState
 
 PROJECT = "kimi-serving"
 PREFIX = f"{PROJECT}:"
@@ -41,10 +45,32 @@ class Stack:
     project: str = PROJECT
     folder: Path = Path()
     """What relative paths in the settings start from."""
+    provider: ProviderConfig = NO_PROVIDER
+    """The cluster that Pulumi's own `kubernetes:` keys name."""
+    state: StackState | None = None
+    """None where Pulumi's state is not at hand, as in `kimi-serving render`."""
 
     @property
     def identity(self) -> str:
         return f"{self.project}/{self.name}"
+
+    @property
+    def coreweave_owner(self) -> str:
+        if self.state is None:
+            return self.identity
+        return self.state.coreweave_owner or f"{self.identity}#{self.state.id}"
+
+    @property
+    def kubeconfig(self) -> str | None:
+        """A path, or the file's text."""
+        given = self.settings.cluster.kubeconfig or self.provider.kubeconfig
+        if not given or is_kubeconfig_text(given):
+            return given
+        return str(local_path(self.folder, given))
+
+    @property
+    def context(self) -> str | None:
+        return self.settings.cluster.context or self.provider.context
 
 
 def local_path(folder: Path, typed: str) -> Path:
@@ -57,7 +83,14 @@ def read_stack_file(path: Path) -> Stack:
     """Needs no passphrase: a secret is noted as present, and never decrypted."""
     name = path.name.removeprefix("Pulumi.").removesuffix(path.suffix)
     settings = parse_settings(stack_file_config(path), path.parent)
-    return Stack(settings, name, project_name(path.parent), path.parent)
+    provider = provider_config(all_config(path))
+    refuse_disagreement(settings.cluster, provider)
+    return Stack(settings, name, project_name(path.parent), path.parent, provider)
+
+
+def all_config(path: Path) -> dict[str, Any]:
+    """Every key of a sound stack file, whoever it is for, over the project's defaults."""
+    return _project_defaults(_project_in(path.parent)) | read_yaml(path)["config"]
 
 
 def project_name(folder: Path) -> str:
@@ -84,6 +117,8 @@ def stack_file_config(path: Path) -> dict[str, Any]:
     for key, value in ours.items():
         if any(encrypted := list(_encrypted(value))):
             ours[key] = _secret(key, None, "secure" not in value, problems)
+            if key in _SEVERAL_SECRETS and isinstance(value, dict) and "secure" not in value:
+                problems += name_problems(value)
             if key in SECRET_KEYS and not all(encrypted):
                 problems.append(Problem(key, f"one of its values {in_plain_text(key)}"))
         else:

@@ -23,7 +23,9 @@ def deploy_coreweave(
     settings, preview = plan.stack.settings, pulumi.runtime.is_dry_run()
     offline = settings.cluster.offline and preview
     opts = pulumi.ResourceOptions(parent=parent)
-    gateway = CoreWeaveGateway(f"{name}-gateway", plan.gateway, plan.stack.identity, offline, opts)
+    gateway = CoreWeaveGateway(
+        f"{name}-gateway", plan.gateway, plan.stack.coreweave_owner, offline, opts
+    )
 
     async def check_again(id_: str) -> list[pulumi.Resource]:
         if not preview and id_ != previous.get("gatewayId"):

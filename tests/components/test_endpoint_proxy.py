@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import ssl
 import sys
@@ -98,14 +99,16 @@ def key_script(root):
 
 
 @contextlib.contextmanager
-def running(root, upstream, config=CONFIG):
+def running(root, upstream, config=CONFIG, more=None):
     for folder in ("tmp", "proxy/tls"):
-        (root / folder).mkdir(parents=True)
+        (root / folder).mkdir(parents=True, exist_ok=True)
     write_certificate(root / "proxy/tls/tls.crt", root / "proxy/tls/tls.key")
     proxy = Proxy(root, free_port(), free_port())
     proxy.set_keys(f"{KEY}, {BASE64_KEY}\r\n{LONGEST_KEY}\n")
     addresses = {"http": f"127.0.0.1:{proxy.port}", "https": f"127.0.0.1:{proxy.tls_port}"}
-    command = local_command(root, config, upstream=upstream, **addresses)
+    command = local_command(
+        root, config, upstreams={"stable": upstream, **(more or {})}, **addresses
+    )
     processes = [spawn(command, root / "log", {}, root)]
     try:
         if config.checks_keys:
@@ -152,7 +155,7 @@ def test_a_key_is_admitted_and_goes_no_further(proxy, headers):
     assert proxy.status(f"{CHAT}?token=in-the-query", headers) == 200
     [(_, forwarded, _)] = Engine.seen
     assert not {"authorization", "x-api-key"} & {name.lower() for name in forwarded}
-    eventually(lambda: f"POST {CHAT} 200" in proxy.log, 5)
+    eventually(lambda: f'"path":"{CHAT}","status":200' in proxy.log, 5)
     assert not any(text in proxy.log for text in (KEY, BASE64_KEY, "in-the-query"))
 
 
@@ -218,7 +221,7 @@ PIECES = ["/", "//", "/..", "/.", "/%2e%2e", "%2f", "/v1", "/models", "/admin", 
 def test_no_spelling_reaches_anything_but_an_inference_route(proxy, pieces):
     status = proxy.status("/v1/models" + "".join(pieces), method="GET")
     assert status in (200, 400, 404)
-    assert {seen[0] for seen in Engine.seen} <= {"/v1/models"}
+    assert all(re.fullmatch(r"/v1/models(/\w[\w/]*)?", seen[0]) for seen in Engine.seen)
 
 
 def test_a_stream_is_passed_on_before_it_ends(proxy):
@@ -297,7 +300,8 @@ def test_each_usable_key_has_a_file_of_its_own_inside_the_folder(tmp_path_factor
     root = tmp_path_factory.mktemp("keys")
     sync(",".join(keys), root / "keys")
     files = {str(file.relative_to(root)) for file in root.rglob("*") if file.is_file()}
-    assert files == {f"keys/key-{key}," for key in keys if is_usable(key)}
+    names = {file for file in files if re.fullmatch(r"keys/names/key-\d", file)}
+    assert files - names == {f"keys/key-{key}," for key in keys if is_usable(key)}
 
 
 def test_only_a_config_of_ours_is_recognised():

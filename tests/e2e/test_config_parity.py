@@ -20,7 +20,7 @@ from pathlib import Path
 from pulumi.runtime.config import get_config_env, get_config_secret_keys_env
 
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks._config import parse_settings, pulumi_config
+from kimi_serving.stacks._config.stack import parse_settings, pulumi_config
 
 try:
     settings = parse_settings(pulumi_config(get_config_env(), get_config_secret_keys_env()))

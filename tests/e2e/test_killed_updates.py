@@ -1,4 +1,4 @@
-"""`pulumi` is killed at ten seeded points, and recovered as docs/operations.md says."""
+"""`pulumi` is killed at ten seeded points, and recovered with `kimi-serving recover` alone."""
 
 import base64
 import contextlib
@@ -6,6 +6,7 @@ import gzip
 import json
 import random
 import re
+import shutil
 import subprocess
 import time
 
@@ -15,7 +16,8 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
 from kimi_serving.kube._objects import is_ready, labels_of, name_of
-from tests.support import INFERA, awaited_pods, eventually
+from kimi_serving.rehearsal._faults import Injected, inject
+from tests.support import INFERA, awaited_pods, cli, eventually
 
 pytestmark = pytest.mark.long
 
@@ -57,12 +59,8 @@ def _kill_during(stack, verb, resource, doing, delay):
 
 
 def _recover(stack):
-    stack.require("cancel", "--yes")
-    client = stack.cluster.client
-    for secret in client.each(SECRET, "infera-system", {"owner": "helm"}):
-        if labels_of(secret)["status"].startswith("pending-"):
-            client.delete(SECRET, name_of(secret), "infera-system")
-    stack.require("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
+    done = cli("recover", stack.stack_file, "--yes", env=stack.env)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def _live(stack):
@@ -136,3 +134,28 @@ def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     stack.destroy()
 
     assert _live(stack) == (set(), [])
+
+
+def test_recover_refuses_while_an_update_runs_and_only_shows_without_yes(
+    cluster, rehearse, tmp_path
+):
+    stack = rehearse("running", {**INFERA, "namespace": "running"})
+    inject(cluster.folder, Injected("never-ready", {labels.ROLE: "worker"}))
+    command = stack.command("up", "--yes", "--skip-preview")
+    update = psutil.Popen(command, cwd=stack.path, env=stack.env, stdout=subprocess.DEVNULL)
+    try:
+        eventually(lambda: any(cluster.client.each(POD, "running", {labels.ROLE: "worker"})), 90)
+        # A copy of the project stands for another machine, where no process shows.
+        elsewhere = shutil.copytree(stack.path, tmp_path / "copy") / stack.stack_file.name
+        for file, words in ((stack.stack_file, "running here"), (elsewhere, "running elsewhere")):
+            refused = cli("recover", file, "--yes", env=stack.env)
+            assert refused.returncode == 1 and words in refused.stderr, refused.stderr
+    finally:
+        for process in [update, *update.children(recursive=True)]:
+            process.kill()
+        update.wait()
+
+    shown = cli("recover", stack.stack_file, env=stack.env)
+    assert shown.returncode == 0 and "Would: release Pulumi's lock" in shown.stdout
+    assert "locked" in stack.pulumi("destroy", "--yes", "--skip-preview").stdout
+    _recover(stack)

@@ -7,7 +7,7 @@ from tests.support import DEV
 
 DEPLOYED_ELSEWHERE = "import pulumi\npulumi.export('clusterId', 'elsewhere')\n"
 WITHOUT_THE_CALL = (
-    "from kimi_serving.stacks import _program\n_program._READ_OUTPUTS = 'pulumi:pulumi:gone'\n"
+    "from kimi_serving.stacks._deploy import state\nstate._READ_OUTPUTS = 'pulumi:pulumi:gone'\n"
 )
 
 

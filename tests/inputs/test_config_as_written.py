@@ -6,7 +6,7 @@ import pytest
 
 from kimi_serving.inputs._yaml import parse_yaml, to_yaml
 from kimi_serving.recipes import Catalogue, Refused
-from kimi_serving.stacks._config.number_warnings import number_warnings
+from kimi_serving.stacks._config.file_warnings import file_warnings
 from kimi_serving.stacks._config.stack import (
     parse_settings,
     pulumi_config,
@@ -170,7 +170,7 @@ def test_digits_that_pulumi_changes_get_a_warning(stack_file):
     env: {{CUDA: 12.10, QUOTED: "12.10", SAME: 12.1}}
     args: {{gpu-memory-utilization: 0.90, seed: 010}}
 """
-    warnings = number_warnings(stack_file(content))
+    warnings = file_warnings(stack_file(content))
     assert [item.key for item in warnings] == ["namespace", "workers.env.CUDA", "workers.args.seed"]
     assert {item.severity for item in warnings} == {"warning"}
     assert "12.10 as 12.1" in warnings[1].message

@@ -64,6 +64,7 @@ def _describe(request):
 _GOOD = {
     "/v1/models": (200, {"data": [{"id": "kimi"}]}),
     "/v1/workers": workers(prefill="active", decode="active"),
+    "/v1/messages": (200, {"content": [{"type": "text", "text": "Paris."}]}),
     "text": completion("Paris."),
     "streaming": events("Par", "is."),
     "tools": tool_call("get_weather", '{"city": "Paris"}'),

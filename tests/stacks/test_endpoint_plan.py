@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kimi_serving.components._endpoint.exposure import balancer_address, duration, public_url
+from kimi_serving.components._endpoint.exposure import balancer_address, duration
 from kimi_serving.components._endpoint.keys import parse_keys
 from kimi_serving.components._endpoint.objects import endpoint_objects
 from kimi_serving.kube import _labels as labels
@@ -70,14 +70,22 @@ def test_no_object_depends_on_a_key_and_no_engine_on_the_guard():
 
 @pytest.mark.parametrize("value", ["a,b", " a\r\nb\n", ["a", "b"], ["a, b"], "a,,b,"])
 def test_keys_come_as_text_or_a_list(value):
-    assert parse_keys(value) == ["a", "b"]
+    assert parse_keys(value) == [("key-1", "a"), ("key-2", "b")]
 
 
 @pytest.mark.parametrize(
     "value",
     [
         *('hush"', "hush'", 'ok\nhush" 1; }', "hush;", "hush$uri", "hush hush", "hush\\", "hushé"),
-        *("hush/../x", "hush\0", "hush" * 51, " , ", ["hush", 1], {"hush": "x"}, "hush," * 1001),
+        *(
+            "hush/../x",
+            "hush\0",
+            "hush" * 51,
+            " , ",
+            ["hush", 1],
+            {"hush hush": "x"},
+            "hush," * 1001,
+        ),
     ],
     ids=lambda value: repr(value)[:20],
 )
@@ -102,7 +110,7 @@ def test_a_bad_host_is_refused(host):
 def test_a_host_never_enters_the_proxys_config():
     objects = objects_of(DEV, **KEYS, expose=BALANCER).values()
     maps = [item for item in objects if item["kind"] == "ConfigMap"]
-    assert len(maps) == 2
+    assert len(maps) == 3
     assert HOST not in json.dumps(maps)
 
 
@@ -204,7 +212,7 @@ def test_a_load_balancer_selects_the_proxy(expose, ports, url):
     assert [(port["port"], port["targetPort"]) for port in spec["ports"]] == [ports]
     parsed = plan_of(DEV, **KEYS, expose=expose).endpoint.expose
     address = balancer_address({"loadBalancer": {"ingress": [{"ip": "2001:db8::1"}]}})
-    assert public_url(parsed, parsed.host or address) == url
+    assert parsed.url_of(parsed.host or address) == url
 
 
 def test_durations_fit_the_gateway_apis_pattern():
@@ -300,16 +308,17 @@ def test_a_load_balancer_reaches_the_proxy_through_the_policy():
     assert _admits(plan, _template_labels(plan, "Deployment")[-1], 8443, None, {})
 
 
-def _scraped(monitor, pod_labels, container="main"):
+def _scraped(monitor, pod_labels, container="main", ip="IP"):
     """The URLs that Prometheus's relabelling would leave of a pod at the address IP."""
     facts = {f"label_{re.sub(r'[^a-zA-Z0-9]', '_', k)}": v for k, v in pod_labels.items()}
-    facts |= {"container_name": container, "ip": "IP"}
+    facts |= {"container_name": container, "ip": ip}
     urls = []
     for endpoint in monitor["podMetricsEndpoints"] * _selects(monitor["selector"], pod_labels):
         for step in endpoint["relabelings"]:
             value = facts.get(step["sourceLabels"][0].removeprefix("__meta_kubernetes_pod_"), "")
             if step["action"] == "replace":
-                urls.append(step["replacement"].replace("${1}", value) + endpoint["path"])
+                if step["targetLabel"] == "__address__" and re.fullmatch(step["regex"], value):
+                    urls.append(step["replacement"].replace("${1}", value) + endpoint["path"])
             elif bool(re.fullmatch(step["regex"], value)) != (step["action"] == "keep"):
                 break
     return urls
@@ -318,8 +327,8 @@ def _scraped(monitor, pod_labels, container="main"):
 SCRAPED = {
     "infera": {"frontend": "IP:8000/metrics", "workers": "IP:30000/metrics"},
     "dynamo": {"frontend": "IP:8000/metrics", "workers": "IP:9090/metrics"},
-    "nim": {"workers": "IP:{serving}/v1/metrics"},
     "kubernetes": {"workers": "IP:{serving}/metrics"},
+    "nim": {"workers": "IP:{serving}/v1/metrics"},
 }
 
 
@@ -333,6 +342,7 @@ def test_each_role_is_scraped_where_its_engine_serves_metrics(target):
     for group in plan.workload.groups:
         url = SCRAPED[target.platform]["frontend" if group.role == "frontend" else "workers"]
         assert _scraped(monitor["spec"], group.labels) == [url.format(serving=plan.workload.port)]
+        assert _scraped(monitor["spec"], group.labels, ip="::1")[0].startswith("[::1]:")
         assert _scraped(monitor["spec"], group.labels, "kvd") == []
         if group.node_count > 1:
             rank = {**group.labels, "leaderworkerset.sigs.k8s.io/worker-index": "1"}

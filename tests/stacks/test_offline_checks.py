@@ -308,7 +308,7 @@ def test_a_config_that_cannot_be_read_is_still_a_report(tmp_path):
 
 
 def test_markdown_keeps_a_users_text_inside_code_and_secrets_out(tmp_path):
-    env = {"NOTE": "````\n# @team <img src=x>", "MY_API_KEY": "hunter2"}
+    env = {"NCCL_NOTE": "````\n# @team <img src=x>", "MY_API_KEY": "hunter2"}
     file = stack_file(tmp_path, workers(env=env, args={"api-key": "hunter2"}), "a`b")
     text = check_file(file, offline=True).markdown()
     outside = re.sub(r"(?ms)^(`{3,})text\n.*?\n\1$", "", text)

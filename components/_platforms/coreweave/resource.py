@@ -2,17 +2,14 @@
 
 import asyncio
 import contextlib
-import contextvars
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import pulumi
 from pulumi import dynamic
 
 from ..._coreweave.providers import BucketProvider, DeploymentProvider, GatewayProvider
-from ..._resources import Ready, all_ready
+from ..._resources import Ready, all_ready, in_thread
 from .access import CoreWeaveError
 from .api import Api
 from .args import DeploymentArgs, GatewayArgs, StagingArgs
@@ -152,6 +149,10 @@ class CoreWeaveDeployment(pulumi.ComponentResource):
         self.register_outputs({})
 
 
+async def in_update(resource: pulumi.Resource, work: Callable[[Report], T]) -> T:
+    return await in_thread(resource, work, (CoreWeaveError,))
+
+
 def _mode(offline: bool) -> dict[str, bool]:
     return {"offline": True} if offline else {}
 
@@ -160,31 +161,3 @@ def _address_now(id_: str) -> str:
     with contextlib.suppress(CoreWeaveError):
         return endpoint_of(Api(attempts=3).get(GATEWAY, id_)) or ""
     return ""
-
-
-async def in_update(resource: pulumi.Resource, work: Callable[[Report], T]) -> T:
-    """Run `work` with its progress beside `resource`, in a thread that Ctrl-C does not wait for."""
-    loop = asyncio.get_running_loop()
-    outcome: Future[T] = Future()
-    shown = None
-
-    def show(line: str) -> None:
-        nonlocal shown
-        if line != shown:
-            pulumi.log.info(shown := line, resource=resource, ephemeral=True)
-
-    def report(line: str) -> None:
-        loop.call_soon_threadsafe(show, line, context=context)
-
-    def run() -> None:
-        try:
-            outcome.set_result(work(report))
-        except CoreWeaveError as error:
-            outcome.set_exception(pulumi.RunError(str(error)))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    # Pulumi keeps its connection to the engine in context variables.
-    context = contextvars.copy_context()
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)

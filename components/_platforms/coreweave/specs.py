@@ -92,15 +92,24 @@ def describe(item: Body) -> str:
 
 
 def new_id(owner: str) -> str:
-    """A UUID whose start is a hash of `owner`. The API has no labels, so this is the mark by
-    which a stack knows what a killed update of its own left behind."""
-    return str(
-        uuid.UUID(bytes=hashlib.sha256(owner.encode()).digest()[:6] + os.urandom(10), version=4)
-    )
+    """A UUID that is marked as `owner`'s, since the API has no labels.
+
+    `owner` is project/stack, whose hash is the start, and optionally #id, whose hash is the end.
+    """
+    name, _, id_ = owner.partition("#")
+    end = _hash(id_) if id_ else os.urandom(6)
+    return str(uuid.UUID(bytes=_hash(name) + os.urandom(4) + end, version=4))
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:6]
 
 
 def is_marked(item: Body, owner: str) -> bool:
-    return id_of(item)[:_MARK_LENGTH] == new_id(owner)[:_MARK_LENGTH]
+    """How a stack knows what a killed update of its own left behind."""
+    found, own = id_of(item), new_id(owner)
+    same_state = "#" not in owner or found[-12:] == own[-12:]
+    return found[:_MARK_LENGTH] == own[:_MARK_LENGTH] and same_state
 
 
 def takes_our_requests(gateway: Body) -> bool:

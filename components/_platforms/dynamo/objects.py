@@ -80,7 +80,12 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
         "spec": {"backendFramework": args.engine, "components": components},
     }
     return Workload(
-        engine, groups, FRONTEND_PORT, support, operator_namespace="dynamo-system", runs=args.engine
+        engine,
+        groups,
+        FRONTEND_PORT,
+        support,
+        operator_namespace=args.operator_namespace or "dynamo-system",
+        runs=args.engine,
     )
 
 

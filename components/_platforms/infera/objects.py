@@ -64,8 +64,8 @@ def infera_workload(args: InferaArgs) -> Workload:
         groups,
         ROUTER_PORT,
         kept=claims,
-        operator_namespace="infera-system",
         runs=args.engine,
+        operator_namespace=args.operator_namespace or "infera-system",
     )
 
 

@@ -74,7 +74,13 @@ def nim_workload(args: NimArgs) -> Workload:
         },
     }
     support = {"await-head": scripts}
-    return Workload(engine, [group], _port(args), support, operator_namespace="lws-system")
+    return Workload(
+        engine,
+        [group],
+        _port(args),
+        support,
+        operator_namespace=args.operator_namespace or "lws-system",
+    )
 
 
 def _env(args: NimArgs) -> dict[str, Any]:

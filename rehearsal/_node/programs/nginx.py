@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -14,7 +15,7 @@ from .trusted import is_trusted
 NGINX = Package("nginx", ("nginx",))
 
 
-def local_command(root: Path, config: nginx.ProxyConfig, **addresses: str) -> list[str]:
+def local_command(root: Path, config: nginx.ProxyConfig, **addresses: Any) -> list[str]:
     """Write the config for a container whose `/` is `root`. Run the command in that folder."""
     file = root / "nginx.conf"
     file.write_text(nginx.nginx_conf(config, nginx.Locations(root=".", **addresses)))
@@ -25,11 +26,13 @@ def local_command(root: Path, config: nginx.ProxyConfig, **addresses: str) -> li
 
 class _Nginx(Process):
     def __init__(self, container: Container, config: nginx.ProxyConfig) -> None:
-        upstream = container.localised(config.upstream)
+        upstreams = {track: container.localised(to) for track, to in config.upstreams.items()}
+        # It would listen on every address of this machine.
+        container.path(nginx.IPV6_FILE).unlink(missing_ok=True)
         http, https = (
             "{}:{}".format(*container.listen(port)) for port in (nginx.HTTP_PORT, nginx.HTTPS_PORT)
         )
-        command = local_command(container.root, config, http=http, https=https, upstream=upstream)
+        command = local_command(container.root, config, http=http, https=https, upstreams=upstreams)
         super().__init__(container, command)
         self._probe = f"http://{http}{nginx.HEALTH_PATH}"
         self._ready = False

@@ -49,7 +49,7 @@ class Facts:
 
     def is_ours(self, kind: Kind, item: Body) -> bool:
         known = (self.adopted_id(kind), self.previous.get(f"{kind.name}Id"))
-        return id_of(item) in known or is_marked(item, self.plan.stack.identity)
+        return id_of(item) in known or is_marked(item, self.plan.stack.coreweave_owner)
 
     def ours(self, kind: Kind) -> Body | None:
         """The one that the stack has, or will adopt."""

@@ -1,5 +1,6 @@
 """Reviews a CoreWeave plan: the config, then what the API and the bucket say."""
 
+import re
 from collections.abc import Iterator
 
 from ....components._check import Check
@@ -8,7 +9,8 @@ from ....inputs._problems import Problem, warning
 from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import CoreWeavePlan
 from ..._plan.explain import departures
-from ..config_values import CONFIG_CHECKS, without_secrets
+from ..config_values import CONFIG_CHECKS
+from ..redaction import without_secrets
 from ..runner import CheckRunner, Review
 from .api import API_CHECKS, Facts
 from .bucket import BUCKET_CHECKS, BucketState
@@ -26,8 +28,17 @@ def _reachable(error: CoreWeaveError | None) -> Iterator[Problem]:
         yield Problem("coreweave", f"{error} {advice}")
 
 
+def _synthetic(plan: CoreWeavePlan) -> Iterator[Problem]:
+    """A gateway is always public, so `benchmarkOnly` cannot allow it here."""
+    for flag, value in plan.deployment.engine_config.items():
+        if re.search(r"rejection.sample.method\W+synthetic", f"{flag} {value}"):
+            advice = "fakes the acceptance of draft tokens, so answers would be wrong. Remove that."
+            yield Problem(f"workers.args.{flag}", advice)
+
+
 CHECKS = (
     *CONFIG_CHECKS,
+    Check("synthetic", "config", _synthetic, "Faked draft acceptance."),
     Check(
         "reachable", "connection", _reachable, "A refused token, or an API that does not answer."
     ),

@@ -32,9 +32,23 @@ class ClusterState:
             maps = self.facts.all(CONFIG_MAP, self.context.namespace, RECORD_SELECTOR)
         return [read_record(item) for item in maps]
 
+    def is_own(self, record: Record) -> bool:
+        """By the id in Pulumi's state. Without the state, only the project and name can tell."""
+        stack = self.context.plan.stack
+        if stack.state is None:
+            return record.stack == stack.identity
+        return record.id == stack.state.id if record.id else record.uid in stack.state.uids
+
     def own_records(self) -> list[Record]:
         """More than one after a rename that did not finish."""
-        return [item for item in self.records() if item.stack == self.context.plan.stack.identity]
+        own = list(filter(self.is_own, self.records()))
+        place = (self.context.namespace, self.context.name)
+        here = next((item for item in own if (item.namespace, item.name) == place), None)
+        return [item for item in own if not (here and here.id and item.id not in (None, here.id))]
+
+    def other_records(self) -> list[Record]:
+        own = self.own_records()
+        return [item for item in self.records() if item not in own]
 
     def own_pods(self) -> list[KubeObject]:
         """Those of its engine and of its Jobs, with those that are on their way out."""

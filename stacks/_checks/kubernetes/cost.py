@@ -1,28 +1,36 @@
 """What the update costs, in a few plain lines."""
 
+from collections.abc import Iterable
+
 from ....components._engine.workload import PodGroup
 from ....inputs._plain_data import leaves
-from ....inputs._problems import counted, listed
+from ....inputs._problems import counted
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP
 from ....kube._objects import KubeObject, dig, gpus_of, is_ready, labels_of
+from ..._plan.base import Outputs
 from ..._plan.explain import departures
-from ..config_values import without_secrets
+from ..redaction import without_secrets
+from .clients import client_changes, term_changes
 from .cluster_state import ClusterState
 from .context import CheckContext
+from .drift import drift_lines, find_drift, restarted_roles
 from .role_changes import role_changes, role_entry
 from .weights import Presence, presence
 
 _MOST_DEPARTURES = 20
+_MOST_REASONS = 6
+_DRIFT = "Changed on the cluster, and undone by `pulumi up --refresh`"
 
 
-def offline_cost(context: CheckContext) -> list[str]:
+def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
     """What holds whatever the cluster has."""
     unknown: list[Presence] = ["unknown"] * len(context.plan.recipe.checkpoints)
     return [
         _download(context, unknown),
         "Restarts and outage: not known without the cluster",
         f"GPUs: {_gpus(context)} afterwards",
+        *_section("Clients", list(term_changes(context.plan, previous)), always=False),
     ]
 
 
@@ -34,19 +42,36 @@ def cost(cluster: ClusterState) -> list[str]:
         *_pod_lines(cluster),
         f"Outage: {_outage(cluster)}",
         f"GPUs: {held} -> {_gpus(context)}",
+        *_section("Clients", client_changes(cluster), always=False),
+        *_section(_DRIFT, list(drift_lines(find_drift(cluster))), always=False),
     ]
 
 
-def departure_lines(context: CheckContext) -> list[str]:
-    found = [without_secrets(line)[:300] for line in departures(context.plan.recipe)]
+def departure_lines(context: CheckContext, stated: list[str]) -> list[str]:
+    """Less those that `stated`, the cost, already gives as the reason for a restart."""
+    lines = [without_secrets(line)[:300] for line in departures(context.plan.recipe)]
+    every = _by_change([tuple(line.split(": ", 1)) for line in lines])
+    found = [line for line in every if f"  {line}" not in stated]
+    if every and not found:
+        return ["Departs from the published recipe: only as under Restarts"]
     if len(found) > _MOST_DEPARTURES:
         more = len(found) - _MOST_DEPARTURES
         found[_MOST_DEPARTURES:] = [f"and {more} more: see `kimi-serving render --explain`"]
     return _section("Departs from the published recipe", found)
 
 
-def _section(title: str, lines: list[str]) -> list[str]:
-    return [f"{title}:", *(f"  {line}" for line in lines)] if lines else [f"{title}: none"]
+def _by_change(changes: Iterable[tuple[str, ...]]) -> list[str]:
+    """One line for each change, after all the roles that have it."""
+    roles: dict[str, list[str]] = {}
+    for role, change in changes:
+        roles.setdefault(change, []).append(role)
+    return [f"{', '.join(names)}: {change}" for change, names in roles.items()]
+
+
+def _section(title: str, lines: list[str], always: bool = True) -> list[str]:
+    if not lines:
+        return [f"{title}: none"] if always else []
+    return [f"{title}:", *(f"  {line}" for line in lines)]
 
 
 def _gpus(context: CheckContext) -> int:
@@ -75,7 +100,9 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
     for group in cluster.context.running_groups:
         pods = cluster.engine_pods(group.role)
         if outgoing := [pod for pod in pods if not cluster.is_current(pod, group)]:
-            restarts.append(f"{group.role}: {_why(cluster, group, outgoing[0])}")
+            restarts += [(group.role, why) for why in _why(cluster, group, outgoing[0])]
+        elif pods and group.role in restarted_roles(find_drift(cluster)):
+            restarts.append((group.role, "with --refresh, to undo a change made on the cluster"))
         before = -(-len(pods) // group.node_count)
         if outgoing and len(outgoing) < len(pods):
             continue  # Mid-rollout, so the count of pods is not the count of replicas.
@@ -86,12 +113,12 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
     stops += sorted({labels_of(pod)[labels.ROLE] for pod in cluster.engine_pods()} - planned)
     others = {"Starts": starts, "Stops": stops}
     return [
-        *_section("Restarts", restarts),
+        *_section("Restarts", _by_change(restarts)),
         *(f"{title}: {', '.join(lines)}" for title, lines in others.items() if lines),
     ]
 
 
-def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> str:
+def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> list[str]:
     context, before = cluster.context, cluster.engine_of(pod)
     changes = before and role_changes(
         group.role,
@@ -105,7 +132,9 @@ def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> str:
         reasons.insert(0, "the engine is replaced")
     elif before and (labels.REVISION, group.labels[labels.REVISION]) in _label_pairs(before):
         reasons.append("an earlier update has not finished")
-    return listed(reasons or ["its pod spec changes"], 6)
+    if len(reasons) > _MOST_REASONS:
+        reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more"]
+    return reasons or ["its pod spec changes"]
 
 
 def _label_pairs(engine: KubeObject) -> set[tuple[str, object]]:
@@ -126,7 +155,8 @@ def _outage(cluster: ClusterState) -> str:
     down, reduced = [], []
     for group in context.groups:
         pods = [pod for pod in cluster.engine_pods(group.role) if is_ready(pod)]
-        if not pods or all(cluster.is_current(pod, group) for pod in pods):
+        is_undone = group.role in restarted_roles(find_drift(cluster))
+        if not pods or (not is_undone and all(cluster.is_current(pod, group) for pod in pods)):
             continue
         owner = dig(pods[0], "metadata", "ownerReferences", 0, "kind")
         if _stops_all_at_once(context, group):

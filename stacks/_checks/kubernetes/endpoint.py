@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ....components._endpoint.problems import endpoint_warnings
-from ....inputs._problems import Problem, warning
+from ....inputs._problems import Problem, suggest, warning
 from ..._plan.kubernetes.endpoint import known_keys
 from .context import CheckContext
 
@@ -12,7 +12,11 @@ _SHORTEST_SAFE_KEY = 16
 
 def exposure(context: CheckContext) -> Iterator[Problem]:
     yield from endpoint_warnings(context.plan.endpoint)
-    if any(len(key) < _SHORTEST_SAFE_KEY for key in known_keys(context.settings.api_keys)):
+    names = [name for name, _ in known_keys(context.settings.api_keys)]
+    limited = context.settings.expose.limits.keys if context.settings.expose else {}
+    for name in (name for name in limited if names and name not in names):
+        yield warning(f"expose.limits.keys.{name}", f"no key has this name. {suggest(name, names)}")
+    if any(len(key) < _SHORTEST_SAFE_KEY for _, key in known_keys(context.settings.api_keys)):
         yield warning(
             "apiKeys",
             f"a key of under {_SHORTEST_SAFE_KEY} characters can be guessed. "

@@ -78,7 +78,7 @@ def _install_problems(
 ) -> Iterator[Problem]:
     plan = cluster.context.plan
     args, key = plan.installs[name], f"operators.{name}"
-    others = [record for record in cluster.records() if record.stack != plan.stack.identity]
+    others = cluster.other_records()
     # An update that failed has rewritten the record, and has kept the outputs and the operator.
     own = [
         cluster.previous.get(INSTALLED, []),
@@ -121,6 +121,13 @@ def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) ->
             "is false, and the cluster does not run this operator. Set it to true.",
         )
         return
+    expected, actual = plan.operators[name].namespace, found.controller.namespace
+    if expected != actual and expected == plan.workload.operator_namespace:
+        yield warning(
+            f"{key}.namespace",
+            f"the operator runs in {actual}, and the NetworkPolicy and the diagnosis look for it "
+            f"in {expected}. Set this key to {actual}.",
+        )
     now, needed = _minor(found.version), _minor(wanted)
     if now and needed and now < needed:
         yield Problem(
@@ -130,7 +137,7 @@ def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) ->
         )
     for record in cluster.records():
         if name in record.installs and name not in record.retains:
-            if record.stack == plan.stack.identity:
+            if record in cluster.own_records():
                 yield Problem(
                     f"{key}.install",
                     "this stack installed the operator, so false would uninstall it. To hand it "
@@ -148,9 +155,7 @@ def _removal_problems(cluster: ClusterState) -> Iterator[Problem]:
     plan = cluster.context.plan
     for own in cluster.own_records():
         for name in sorted(set(own.installs) - set(own.retains) - set(plan.operators)):
-            if users := [
-                r.stack for r in cluster.records() if name in r.uses and r.stack != own.stack
-            ]:
+            if users := [r.stack for r in cluster.other_records() if name in r.uses]:
                 yield Problem(
                     "platform",
                     f"this update would uninstall the operator {name} from under {listed(users)}. "
@@ -168,7 +173,11 @@ def _helm_values(cluster: ClusterState, name: str) -> dict[str, Any] | None:
     try:
         stored = cluster.facts.all(SECRET, found.controller.namespace, selector)[-1]["data"]
         release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(stored["release"]))))
-    except (ClusterError, LookupError, ValueError, OSError):
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        return None
+    except (LookupError, ValueError, OSError):
         return None
     return release.get("config") or {}
 

@@ -19,7 +19,17 @@ def cluster_id(cluster: ClusterState) -> str | None:
 
 
 def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
-    before = cluster.previous.get(CLUSTER_ID)
+    state = cluster.context.plan.stack.state
+    before = cluster.previous.get(CLUSTER_ID) or (state and state.cluster_id)
+    if not before and state and state.namespace:
+        namespace = cluster.facts.get(NAMESPACE, state.namespace)
+        if dig(namespace, "metadata", "uid") not in state.uids:
+            yield Problem(
+                "cluster.context",
+                f"{cluster.facts.client.server} does not have the namespace {state.namespace} that "
+                "this stack was deployed to. Point it back. If that was deleted, run "
+                "`pulumi refresh` first.",
+            )
     if before and before != (now := cluster_id(cluster)):
         yield Problem(
             "cluster.context",
@@ -32,11 +42,14 @@ def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
 def name_taken(cluster: ClusterState) -> Iterator[Problem]:
     context = cluster.context
     place = (context.namespace, context.name)
-    owner = next((r.stack for r in cluster.records() if (r.namespace, r.name) == place), None)
+    owner = next((r for r in cluster.records() if (r.namespace, r.name) == place), None)
     advice = "Set another `name` or `namespace`"
-    if owner and owner != context.plan.stack.identity:
+    if owner and not cluster.is_own(owner):
+        twin = ", in another Pulumi state" if owner.stack == context.plan.stack.identity else ""
         yield Problem(
-            "name", f"{context.name} in {context.namespace} belongs to the stack {owner}. {advice}."
+            "name",
+            f"{context.name} in {context.namespace} belongs to the stack {owner.stack}{twin}. "
+            f"{advice}.",
         )
         return
     is_ours = owner or place == (cluster.previous.get("namespace"), cluster.previous.get("service"))

@@ -1,5 +1,6 @@
 """Reviews a Kubernetes plan: first the checks that need no cluster, then the rest and the cost."""
 
+import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,6 +17,7 @@ from .catalogue import CHECKS
 from .cluster_state import ClusterState
 from .context import CheckContext
 from .cost import cost, departure_lines, offline_cost
+from .drift import find_drift
 from .engine import is_synthetic
 from .one_node_cache import one_node_offline
 from .operators import INSTALLED
@@ -42,13 +44,18 @@ def review_kubernetes(
     if any(is_synthetic(context, group) for group in context.workers):
         runner.problems.append(warning("speculation", NOT_FIT_TO_SERVE))
     summary = [] if connect else ["Cluster: not read (offline)"]
+    drift = []
     if client := connect and _reach(runner, connect, summary):
-        summary += _review_cluster(runner, ClusterState(context, Facts(client), previous), outputs)
+        cluster = ClusterState(context, Facts(client), previous)
+        summary += _review_cluster(runner, cluster, outputs)
+        with contextlib.suppress(ClusterError):  # The cost has reported it.
+            drift = find_drift(cluster)
     else:
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
         runner.problems += one_node_offline(context)
-        summary += offline_cost(context)
-    return runner.review([*summary, *departure_lines(context)], outputs)
+        summary += offline_cost(context, previous)
+    found = runner.review([*summary, *departure_lines(context, summary)], outputs)
+    return replace(found, drift=drift)
 
 
 def _reach(runner: CheckRunner, connect: Callable[[], Client], summary: list[str]) -> Client | None:
@@ -56,7 +63,7 @@ def _reach(runner: CheckRunner, connect: Callable[[], Client], summary: list[str
         client = connect()
         summary.append(f"Cluster: context {client.context}, server {client.server}")
         # Unlike /version, this is closed to a caller whose credentials have lapsed.
-        client.send("GET", "/api")
+        client.request("GET", "/api")
     except ClusterError as error:
         runner.run("connection", error)
         return None
@@ -83,4 +90,4 @@ def _review_cluster(
         return lines.result()
     except ClusterError as error:
         runner.could_not_read("cost", error)
-        return offline_cost(cluster.context)
+        return offline_cost(cluster.context, cluster.previous)

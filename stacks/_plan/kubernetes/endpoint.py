@@ -38,10 +38,11 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
     return args
 
 
-def known_keys(secret: Secret | None) -> list[str]:
+def known_keys(secret: Secret | None) -> list[tuple[str, str]]:
     """Empty where the keys are not decrypted, or are an Output, which the component checks."""
     value = secret.value if secret else None
-    parts = value if isinstance(value, list) else [value]
+    parts = list(value.values()) if isinstance(value, dict) else value
+    parts = parts if isinstance(parts, list) else [parts]
     if value is None or any(type(part).__module__ == "pulumi.output" for part in parts):
         return []
     return parse_keys(value)

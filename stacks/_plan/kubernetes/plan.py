@@ -14,11 +14,11 @@ from ....components._operator.args import OperatorArgs, OperatorSettings, operat
 from ....components._smoke.args import SmokeTestArgs
 from ....components._smoke.objects import smoke_job
 from ....inputs._problems import Problem, refuse_any
-from ....kube._client import Client, is_kubeconfig_text
+from ....kube._client import Client, ClusterError
 from ....kube._objects import KubeObject
 from ....recipes._layers import merge_values
 from ....recipes._roles import RoleName
-from ..._config.stack import Stack, local_path
+from ..._config.stack import Stack
 from ..._config.typed_keys import TypedKeys
 from ..base import Plan
 from ..recipe import Recipe, refuse_unsupported
@@ -75,21 +75,18 @@ class KubernetesPlan(Plan):
             uses=list(self.operators),
             installs=list(self.installs),
             retains=[name for name, args in self.installs.items() if args.retain],
+            id=self.stack.state.id if self.stack.state else None,
         )
 
     @property
     def gpus(self) -> int:
         return self.workload.gpus
 
-    @property
-    def kubeconfig(self) -> str | None:
-        given = self.stack.settings.cluster.kubeconfig
-        if not given or is_kubeconfig_text(given):
-            return given
-        return str(local_path(self.stack.folder, given))
-
     def connect(self) -> Client:
-        return Client(self.kubeconfig, self.stack.settings.cluster.context)
+        for key in self.stack.provider.encrypted:
+            if not getattr(self.stack.settings.cluster, key):
+                raise ClusterError(f"`kubernetes:{key}` is a secret, which only Pulumi can read")
+        return Client(self.stack.kubeconfig, self.stack.context)
 
     def documents(self) -> list[KubeObject]:
         # The pre-pull is made from the roles' pod specs, which a patch may have broken.
@@ -118,6 +115,9 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
     )
     weights = plan_weights(inputs)
     engine = _engine_args(inputs, weights)
+    operators = _operators(inputs, engine)
+    if own := next(iter(operators.values()), None):
+        engine = engine.model_copy(update={"operator_namespace": own.namespace})
     workload = platform.render(engine)
     endpoint = plan_endpoint(inputs, workload)
     return KubernetesPlan(
@@ -125,11 +125,11 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
         recipe=recipe,
         inputs=inputs,
         weights=weights,
-        operators=_operators(inputs, engine),
+        operators=operators,
         engine=engine,
         workload=workload,
         endpoint=endpoint,
-        smoke=plan_smoke(inputs, workload, endpoint.internal_url),
+        smoke=plan_smoke(inputs, workload, endpoint),
     )
 
 

@@ -7,6 +7,7 @@ no outputs. Other stacks read it too.
 from dataclasses import dataclass
 
 from ....components._names import metadata
+from ....components._pod_parts import without_empty
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject, labels_of
 
@@ -22,15 +23,28 @@ class Record:
     uses: list[str]
     installs: list[str]
     retains: list[str]
+    id: str | None = None
+    """The stack's. None in a record that an older release wrote."""
+    cluster_id: str | None = None
+    uid: str | None = None
 
 
 def read_record(item: KubeObject) -> Record:
     data = item.get("data", {})
-    operators = [
+    uses, installs, retains = [
         data.get(key, "").replace(",", " ").split() for key in ("uses", "installs", "retains")
     ]
-    name = labels_of(item).get(labels.NAME, "")
-    return Record(data.get("stack", ""), name, item["metadata"]["namespace"], *operators)
+    return Record(
+        data.get("stack", ""),
+        labels_of(item).get(labels.NAME, ""),
+        item["metadata"]["namespace"],
+        uses,
+        installs,
+        retains,
+        data.get("id"),
+        data.get("cluster"),
+        item["metadata"].get("uid"),
+    )
 
 
 def record_object(record: Record) -> KubeObject:
@@ -45,5 +59,6 @@ def record_object(record: Record) -> KubeObject:
             "uses": ",".join(record.uses),
             "installs": ",".join(record.installs),
             "retains": ",".join(record.retains),
+            **without_empty({"id": record.id, "cluster": record.cluster_id}),
         },
     }

@@ -1,5 +1,6 @@
 """Plans the smoke test."""
 
+from ....components._endpoint.args import EndpointArgs
 from ....components._engine.workload import Workload
 from ....components._smoke.args import SmokeTestArgs
 from ....inputs._problems import Problem, refuse_any
@@ -7,7 +8,7 @@ from ....kube._objects import name_of
 from .inputs import PlanInputs
 
 
-def plan_smoke(inputs: PlanInputs, workload: Workload, base_url: str) -> SmokeTestArgs:
+def plan_smoke(inputs: PlanInputs, workload: Workload, endpoint: EndpointArgs) -> SmokeTestArgs:
     settings = inputs.settings.smoke
     claimed = [name for name, on in inputs.recipe.common.smoke.items() if on]
     checks = list(dict.fromkeys(claimed if settings.checks is None else settings.checks))
@@ -19,7 +20,10 @@ def plan_smoke(inputs: PlanInputs, workload: Workload, base_url: str) -> SmokeTe
     fields = {
         **inputs.job_owner,
         **{key: seconds for key, seconds in timeouts.items() if seconds},
-        "base_url": base_url,
+        "base_url": endpoint.internal_url,
+        "proxy_url": endpoint.cluster_url if endpoint.has_proxy else None,
+        "key_secret": endpoint.key_secret,
+        "track": "stable" if endpoint.canary else None,
         "model": inputs.recipe.served_model,
         "checks": checks,
         "judge_content": inputs.recipe.speculation != "synthetic",

@@ -1,0 +1,70 @@
+"""States a change as clients will see it: another address, model id, key or network."""
+
+import base64
+from collections.abc import Iterator
+
+from ....components._scripts.api_keys import split_keys
+from ....inputs._problems import counted
+from ....kube._client import SECRET, ClusterError
+from ....kube._objects import dig
+from ..._plan.base import Outputs
+from ..._plan.kubernetes.applied import client_terms
+from ..._plan.kubernetes.endpoint import known_keys
+from ..._plan.kubernetes.plan import KubernetesPlan
+from .cluster_state import ClusterState
+from .drift import last_applied
+
+
+def client_changes(cluster: ClusterState) -> list[str]:
+    applied = last_applied(cluster)
+    before = applied.clients if applied else cluster.previous
+    return [*term_changes(cluster.context.plan, before), *_revoked(cluster)]
+
+
+def term_changes(plan: KubernetesPlan, before: Outputs) -> Iterator[str]:
+    """`before` is what the last update noted, or else its outputs."""
+    after = client_terms(plan)
+    if plan.endpoint.url is None and not str(before.get("endpoint")).endswith(".svc:8000/v1"):
+        # The outputs have the address itself, which the plan does not know.
+        after["endpoint"] = after["endpoint"] if "namespaces" in before else ""
+    changed = {
+        k: (before[k], v) for k, v in after.items() if v and before.get(k) not in (None, "", v)
+    }
+    if "endpoint" in changed:
+        old, new = changed["endpoint"]
+        kept = old in (plan.endpoint.internal_url, plan.endpoint.cluster_url)
+        is_closed = old == plan.endpoint.internal_url and plan.endpoint.active_policy
+        fate = "stays open inside the cluster" if kept and not is_closed else "stops answering"
+        yield f"the address becomes {new}; {old} {fate}"
+    if "servedModel" in changed:
+        old, new = changed["servedModel"]
+        yield f"the model id becomes {new}; requests for {old} get 404"
+    if "auth" in changed:
+        yield "no key is checked any more" if after["auth"] == "none" else _needs_key(plan)
+    if "namespaces" in changed:
+        old, new = changed["namespaces"]
+        yield f"the namespaces that may connect become {new}, from {old}"
+
+
+def _needs_key(plan: KubernetesPlan) -> str:
+    if plan.endpoint.key_secret:
+        return "requests without a key get 401"
+    return "requests need your gateway's credentials"
+
+
+def _revoked(cluster: ClusterState) -> Iterator[str]:
+    """Only Pulumi has the new keys decrypted."""
+    plan = cluster.context.plan
+    wanted = {key for _, key in known_keys(plan.stack.settings.api_keys)}
+    if not wanted or not plan.endpoint.key_secret:
+        return
+    name, entry = plan.endpoint.key_secret
+    try:
+        stored = dig(cluster.get(SECRET, name), "data", entry, default="")
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        return
+    live = {key for _, key in split_keys(base64.b64decode(stored).decode(errors="replace"))}
+    if gone := live - wanted:
+        yield f"requests with {counted(len(gone), 'removed key')} get 401"

@@ -1,0 +1,97 @@
+"""Keeps an update from succeeding over what was changed on the cluster behind its back."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pulumi
+
+from ...components._cluster import Cluster
+from ...components._engine.resource import Engine
+from ...components._resources import Ready, in_thread, wait_on
+from ...kube import _labels as labels
+from ...kube._client import POD, Client, ClusterError, Kind
+from ...kube._drift import Drift, changes_by_others
+from ...kube._objects import KubeObject, labels_of, name_of
+from ...kube._rollout import watch
+from ...kube._waiting import WaitFailed
+from .._checks.kubernetes.drift import restarted_roles
+from .._plan.kubernetes.applied import lasting_objects
+from .._plan.kubernetes.plan import KubernetesPlan
+
+Resources = Sequence[pulumi.Resource]
+
+
+def after_undoing(
+    plan: KubernetesPlan, cluster: Cluster, engine: Engine, drift: list[Drift]
+) -> Ready:
+    """An edited pod has the revision label of a right one, so the engine's own watch passes it."""
+    if not (roles := restarted_roles(drift)) or pulumi.runtime.is_dry_run():
+        return engine.ready
+    selector = {labels.ENGINE: name_of(plan.workload.engine)}
+    # Read before Pulumi has applied anything. Older pods never had the edit.
+    suspects = [
+        pod
+        for pod in cluster.client.each(POD, plan.namespace, selector)
+        if pod["metadata"]["creationTimestamp"] >= roles.get(labels_of(pod)[labels.ROLE], "~")
+    ]
+
+    async def replaced(parts: Resources) -> Resources:
+        edited = await asyncio.to_thread(_outgoing, cluster.client, plan, suspects)
+        rollout = replace(plan.workload.rollout(plan.engine.load_timeout_seconds), outgoing=edited)
+        await wait_on(engine, lambda report: watch(cluster.client, rollout, report))
+        return parts
+
+    return engine.ready.apply(replaced)
+
+
+def _outgoing(client: Client, plan: KubernetesPlan, edited: list[KubeObject]) -> frozenset[str]:
+    """Those of the edited pods whose edit this update has undone."""
+    planned = plan.workload.engine
+    live = client.get(Kind.of(planned), name_of(planned), plan.namespace) or planned
+    left = restarted_roles([Drift(planned, live, tuple(changes_by_others(planned, live, True)))])
+    return frozenset(p["metadata"]["uid"] for p in edited if labels_of(p)[labels.ROLE] not in left)
+
+
+def all_present(
+    plan: KubernetesPlan,
+    cluster: Cluster,
+    drift: list[Drift],
+    beside: pulumi.Resource,
+    after: Ready,
+) -> Ready:
+    """Without --refresh, Pulumi takes an object that was deleted by hand for unchanged."""
+
+    async def require(parts: Resources) -> Resources:
+        if not pulumi.runtime.is_dry_run():
+            await in_thread(beside, lambda _: _restore_selectors(cluster.client, drift))
+            await in_thread(beside, lambda _: _require_objects(cluster.client, plan))
+        return parts
+
+    return after.apply(require)
+
+
+def _restore_selectors(client: Client, drift: list[Drift]) -> None:
+    """A refresh compares only the labels that the stack sets, so it would leave an added one."""
+    for item in drift:
+        for change in (change for change in item.changes if change.narrows_selector):
+            if all(isinstance(step, str) for step in change.path):
+                patch: Any = None
+                for step in reversed(change.path):
+                    patch = {step: patch}
+                namespace = item.planned["metadata"]["namespace"]
+                client.patch(Kind.of(item.planned), name_of(item.planned), namespace, patch)
+
+
+def _require_objects(client: Client, plan: KubernetesPlan) -> None:
+    missing = []
+    for item in lasting_objects(plan):
+        try:
+            if not client.get(Kind.of(item), name_of(item), plan.namespace):
+                missing.append(f"The {item['kind']} {name_of(item)} is missing.")
+        except ClusterError as error:
+            if error.status != 403:
+                raise
+    if missing:
+        raise WaitFailed("\n".join([*missing, "  Next: run `pulumi up --refresh`."]))

@@ -1,0 +1,86 @@
+"""A ConfigMap that an update writes last: what it applied, and what clients were given.
+
+With it a change made on the cluster can be told from an edit of the stack file, with no state.
+"""
+
+from dataclasses import dataclass
+
+from ....components._names import digest, metadata
+from ....kube._objects import KubeObject, dig, name_of
+from .plan import KubernetesPlan
+
+# Jobs come and go, and what holds data is shared between stacks and has checks of its own.
+_NOT_COMPARED = ("Job", "Namespace", "PersistentVolume", "PersistentVolumeClaim")
+_CLIENTS = "clients."
+
+
+@dataclass(frozen=True)
+class Applied:
+    digests: dict[str, str]
+    clients: dict[str, str]
+
+    def has(self, item: KubeObject) -> bool:
+        return _key(item) in self.digests
+
+    def is_current(self, item: KubeObject) -> bool:
+        return self.digests.get(_key(item)) == digest(item)
+
+
+def applied_name(name: str) -> str:
+    return f"{name}-applied"
+
+
+def read_applied(item: KubeObject) -> Applied:
+    data = item.get("data", {})
+    clients = {k.removeprefix(_CLIENTS): v for k, v in data.items() if k.startswith(_CLIENTS)}
+    return Applied(data, clients)
+
+
+def applied_object(plan: KubernetesPlan) -> KubeObject:
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": metadata(applied_name(plan.name), plan.namespace, plan.name),
+        "data": {
+            **{_key(item): digest(item) for item in lasting_objects(plan)},
+            **{_CLIENTS + key: value for key, value in client_terms(plan).items()},
+        },
+    }
+
+
+def lasting_objects(plan: KubernetesPlan) -> list[KubeObject]:
+    """What the stack owns, and has to stay as it is for the endpoint to work."""
+    documents = plan.documents()
+    for_jobs = {
+        dig(volume, "configMap", "name")
+        for item in documents
+        if item["kind"] == "Job"
+        for volume in item["spec"]["template"]["spec"].get("volumes", [])
+    }
+    return [
+        _without_fetched_data(item)
+        for item in documents
+        if item["kind"] not in _NOT_COMPARED
+        and name_of(item) not in {*for_jobs, f"{plan.name}-record"}
+    ]
+
+
+def _without_fetched_data(item: KubeObject) -> KubeObject:
+    """A ConfigMap is named by its content, and some are filled only during the update."""
+    return {k: v for k, v in item.items() if k != "data"} if item["kind"] == "ConfigMap" else item
+
+
+def client_terms(plan: KubernetesPlan) -> dict[str, str]:
+    """What a client has to know or to have. An empty value is one that the plan cannot know."""
+    endpoint, policy = plan.endpoint, plan.endpoint.active_policy
+    allowed = policy and sorted({plan.namespace, *policy.clients, *policy.gateway_namespaces})
+    return {
+        "endpoint": endpoint.url or "a load balancer's address",
+        "servedModel": plan.recipe.served_model or "",
+        "auth": endpoint.auth,
+        "namespaces": ", ".join(allowed) if allowed else "all",
+    }
+
+
+def _key(item: KubeObject) -> str:
+    return f"{item['kind']}.{name_of(item)}"

@@ -1,0 +1,190 @@
+"""Each object of a guarded stack is deleted, and edited, by hand."""
+
+import copy
+
+import pytest
+
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._client import POD, SERVICE, Kind
+from kimi_serving.kube._objects import is_ready, name_of
+from kimi_serving.operations._check import check_file
+from kimi_serving.operations._status import read_status
+from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._plan.kubernetes.applied import lasting_objects
+from tests.support import INFERA, cli, eventually
+
+pytestmark = pytest.mark.long
+
+CONFIG = {
+    **INFERA,
+    "namespace": "drift",
+    "apiKeys": Secret(),
+    "expose": {"type": "gateway", "host": "kimi.example.com", "className": "edge", "tls": False},
+    "networkPolicy": True,
+    "monitoring": True,
+}
+REFRESH = ("up", "--yes", "--skip-preview", "--refresh")
+ELSEWHERE = {"matchLabels": {"kimi-serving/name": "other"}}
+EDITS = {
+    "Service": {"spec": {"selector": {"kimi-serving/name": "other"}}},
+    "NetworkPolicy": {"spec": {"podSelector": ELSEWHERE}},
+    "PodMonitor": {"spec": {"selector": ELSEWHERE}},
+    "PodDisruptionBudget": {"spec": {"maxUnavailable": 0}},
+    "Deployment": {"spec": {"replicas": 3}},
+    "Secret": {"stringData": {"keys": "someone-elses-key"}},
+    "ConfigMap": {"metadata": {"labels": {labels.NAME: "other"}}},
+    "Gateway": {"spec": {"gatewayClassName": "other"}},
+    "HTTPRoute": {"spec": {"hostnames": ["other.example.com"]}},
+    "InferaDeployment": {"spec": {"discoveryBackend": "etcd"}},
+}
+
+
+@pytest.fixture(scope="module")
+def stack(cluster):
+    deployed = Rehearsal(cluster, "drift")
+    deployed.stage(CONFIG)
+    deployed.said = deployed.up()
+    yield deployed
+    deployed.destroy()
+    remove_gpu_nodes(cluster)
+
+
+@pytest.fixture(autouse=True)
+def _its_cluster(cluster, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.folder.kubeconfig))
+
+
+def status(stack):
+    return read_status(stack.plan, stack.cluster.client)
+
+
+def edit(stack, item, changes, manager="kubectl-edit"):
+    path = Kind.of(item).path("drift", name_of(item))
+    kind = "application/merge-patch+json"
+    stack.cluster.client.request("PATCH", path, changes, {"fieldManager": manager}, kind)
+
+
+def worker_pods(stack):
+    pods = stack.cluster.client.each(POD, "drift", {labels.ROLE: "worker"})
+    return {pod["metadata"]["uid"] for pod in pods if is_ready(pod)}
+
+
+def assert_named(stack, items, words):
+    lines = status(stack).fields["drift"]
+    summary = "\n".join(check_file(stack.stack_file).review.summary)
+    for item in items:
+        own = [line for line in lines if line.startswith(f"{item['kind']} {name_of(item)}")]
+        assert own and words in own[0] and own[0] in summary, (name_of(item), item["kind"], lines)
+
+
+def assert_mended(stack):
+    said = stack.require(*REFRESH)
+    assert (status(stack).fields["drift"], status(stack).is_well) == ([], True)
+    return said
+
+
+def test_a_fresh_stack_has_no_drift_and_says_that_no_controller_answered(stack):
+    assert status(stack).fields["drift"] == [] and status(stack).fields["serving"]
+    assert "No controller has accepted the HTTPRoute" in stack.said
+    assert "Smoke test passed: text, streaming, proxy" in stack.said
+    assert {item["kind"] for item in lasting_objects(stack.plan)} == EDITS.keys()
+
+
+@pytest.mark.parametrize("name", ["drift", "drift-proxy"])
+def test_a_plain_up_fails_without_a_service(stack, name):
+    stack.cluster.client.delete(SERVICE, name, "drift")
+    shown = cli("status", stack.stack_file)
+    assert shown.returncode == 1 and f"Service {name} is missing" in shown.stdout
+    failed = stack.pulumi("up", "--yes", "--skip-preview")
+    assert failed.returncode and f"The Service {name} is missing" in failed.stdout, failed.stdout
+    assert "pulumi up --refresh" in failed.stdout
+    before = worker_pods(stack)
+    assert "Restarts: none" in assert_mended(stack)
+    assert worker_pods(stack) == before
+
+
+def test_each_object_deleted(stack):
+    client, items = stack.cluster.client, lasting_objects(stack.plan)
+    for index, item in enumerate(items, 1):
+        client.delete(Kind.of(item), name_of(item), "drift")
+        assert_named(stack, items[:index], "is missing")
+    assert not status(stack).is_well
+    eventually(lambda: not worker_pods(stack))
+    assert "Starts: frontend 0 -> 1 replica, worker 0 -> 1 replica" in assert_mended(stack)
+
+
+@pytest.mark.parametrize("manager", ["kubectl-edit", "argocd-controller"])
+def test_each_object_edited(stack, manager):
+    items, before = lasting_objects(stack.plan), worker_pods(stack)
+    for item in items:
+        edit(stack, item, EDITS[item["kind"]], manager)
+        assert_named(stack, [item], f", by {manager}")
+    assert not status(stack).is_well
+    assert "someone-elses-key" not in str(status(stack).as_json())
+    assert "Restarts: none" in assert_mended(stack)
+    assert worker_pods(stack) == before
+
+
+def test_an_edited_flag_is_listed_and_its_undoing_is_in_the_cost(stack):
+    engine, before = copy.deepcopy(stack.plan.workload.engine), worker_pods(stack)
+    command = engine["spec"]["services"]["worker"]["extraPodSpec"]["containers"][0]["command"]
+    command[command.index("--max-num-seqs") + 1] = "7"
+    edit(stack, engine, {"spec": engine["spec"]})
+    edited = eventually(lambda: worker_pods(stack) - before)
+
+    fields = status(stack).fields
+    assert not fields["matchesFile"]
+    line = "worker --max-num-seqs 128 -> 7, by kubectl-edit"
+    assert fields["drift"] == [f"InferaDeployment {name_of(engine)}: {line}"]
+    said = assert_mended(stack)
+    assert "worker: with --refresh" in said and "Outage: yes, until worker" in said
+    assert worker_pods(stack) and not worker_pods(stack) & edited
+
+
+def test_whoever_scaled_the_workers_is_named(stack):
+    changes = {"spec": {"services": {"worker": {"replicas": 0}}}}
+    edit(stack, stack.plan.workload.engine, changes, "night-scaler")
+    eventually(lambda: not worker_pods(stack))
+    failed = stack.pulumi("up", "--yes", "--skip-preview")
+    assert failed.returncode and "the field manager night-scaler has set" in failed.stdout
+    assert not status(stack).is_well
+    assert_mended(stack)
+
+
+def test_an_up_with_nothing_to_change_fails_if_the_endpoint_is_dead(stack, cluster):
+    stack.stage(CONFIG | {"smoke": {"settleTimeout": "2s"}})
+    stack.up()
+    inject(cluster.folder, Injected("unregistered"))
+    try:
+        failed = stack.pulumi("up", "--yes", "--skip-preview")
+    finally:
+        inject(cluster.folder)
+    assert failed.returncode and "the model list at" in failed.stdout
+
+
+def test_a_route_that_its_controller_rejects_fails_the_update(stack):
+    (route,) = [item for item in lasting_objects(stack.plan) if item["kind"] == "HTTPRoute"]
+    client, kind = stack.cluster.client, Kind.of(route)
+
+    def answer(accepted):
+        seen = client.get(kind, name_of(route), "drift")["metadata"]["generation"]
+        conditions = [
+            {
+                "type": name,
+                "status": value,
+                "reason": "UnsupportedValue",
+                "observedGeneration": seen,
+            }
+            for name, value in (("Accepted", accepted), ("ResolvedRefs", "True"))
+        ]
+        changes = {"status": {"parents": [{"conditions": conditions}]}}
+        client.patch(kind, name_of(route), "drift", changes, "/status")
+
+    answer("False")
+    failed = stack.pulumi("up", "--yes", "--skip-preview")
+    assert failed.returncode and "Accepted is False (UnsupportedValue)" in failed.stdout
+    assert not status(stack).is_well
+    answer("True")
+    assert "accepted the HTTPRoute" not in stack.up()

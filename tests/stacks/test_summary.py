@@ -1,0 +1,101 @@
+"""The summary that a reviewer reads: no secret, what clients will see, each thing once."""
+
+import pytest
+
+from kimi_serving.stacks._checks.kubernetes.clients import term_changes
+from kimi_serving.stacks._checks.redaction import without_secrets
+from kimi_serving.stacks._checks.review import review
+from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._plan.kubernetes.applied import client_terms
+from tests.support import INFERA, INFERA_PD, plan_of, problems_of
+
+KEYS = {"apiKeys": Secret()}
+INGRESS = {**KEYS, "expose": {"type": "ingress", "host": "kimi.example.com", "tls": True}}
+COREWEAVE = {
+    "model": "kimi-k3",
+    "gpu": "gb300",
+    "platform": "coreweave",
+    "coreweave": {"zone": "US-EAST-04A", "bucket": "acme-weights", "orgId": "abc123"},
+}
+
+
+@pytest.mark.parametrize(
+    "workers",
+    [
+        {"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}},
+        {"env": {"DATABASE": "hunter2"}},
+        {"env": {"VLLM_API_KEY": "hunter2"}},
+        {"env": {"NCCL_DEBUG": "hunter2ABCDEFGHIJKLMNOP12345"}},
+        {"args": {"api-key": "hunter2"}},
+        {"args": {"model-loader-extra-config": {"password": "hunter2"}}},
+        {"args": {"otlp-traces-endpoint": "https://example.com/?sig=hunter2"}},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("base", [INFERA, COREWEAVE], ids=["kubernetes", "coreweave"])
+def test_a_value_that_may_be_secret_is_left_out(base, workers):
+    found = review(plan_of(base, workers=workers), offline=True)
+    said = "\n".join([*found.summary, *map(str, found.problems)])
+    assert " changes" in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "worker: --max-num-batched-tokens 8192 -> 4096",
+        "worker: env.NCCL_IB_HCA (unset) -> mlx5_0,mlx5_1",
+        "worker: env.THREADS 4 -> 8",
+        "image a:1 -> a:2",
+    ],
+)
+def test_a_harmless_value_is_shown(line):
+    assert without_secrets(line) == line
+
+
+def test_a_secret_in_a_variable_is_warned_of():
+    found = review(
+        plan_of(INFERA, workers={"env": {"AWS_SECRET_ACCESS_KEY": "a" * 12}}), offline=True
+    )
+    assert [p.key for p in found.warnings if p.check == "plain-token"] == [
+        "workers.env.AWS_SECRET_ACCESS_KEY"
+    ]
+
+
+def test_a_flag_of_every_role_is_one_line():
+    summary = review(plan_of(INFERA_PD, workers={"args": {"seed": 7}}), offline=True).summary
+    assert [line for line in summary if "seed" in line] == [
+        "  prefill, decode: --seed (unset) -> 7"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        (
+            {},
+            KEYS,
+            [
+                "test-proxy.kimi-serving.svc:8000/v1; http://test.kimi-serving.svc:8000/v1 stays",
+                "get 401",
+            ],
+        ),
+        (KEYS, {}, ["stops answering", "no key is checked"]),
+        (KEYS, INGRESS, ["becomes https://kimi.example.com/v1"]),
+        (INGRESS, KEYS, ["https://kimi.example.com/v1 stops answering"]),
+        ({}, {"servedModel": "chat"}, ["requests for kimi-k3 get 404"]),
+        ({}, {"networkPolicy": {"clients": ["apps"]}}, ["become apps, kimi-serving, from all"]),
+        ({"networkPolicy": True}, {}, ["become all"]),
+        ({}, {"name": "other"}, ["stops answering"]),
+        (INGRESS, {**INGRESS, "workers": {"replicas": 2}}, []),
+    ],
+)
+def test_a_change_is_stated_as_clients_see_it(before, after, said):
+    lines = list(term_changes(plan_of(INFERA, **after), client_terms(plan_of(INFERA, **before))))
+    assert len(lines) == len(said)
+    assert all(words in line for words, line in zip(said, lines, strict=True)), lines
+
+
+def test_faked_speculation_is_refused_on_coreweave_too():
+    config = {"method": "eagle3", "rejection_sample_method": "synthetic"}
+    found = problems_of(COREWEAVE, workers={"args": {"speculative-config": config}})
+    assert "answers would be wrong" in found["workers.args.speculative-config"]
