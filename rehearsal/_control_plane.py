@@ -23,7 +23,9 @@ _ETCD_PEER = "unix://etcd-peer:2380"
 _CONTROLLERS = (
     "clusterrole-aggregation",
     "deployment",
+    "disruption",
     "garbage-collector",
+    "horizontal-pod-autoscaler",
     "job",
     "namespace",
     "persistentvolume-binder",
@@ -81,6 +83,7 @@ class ControlPlane:
                 *follower,
                 "--kube-api-qps=200",
                 "--kube-api-burst=400",
+                "--horizontal-pod-autoscaler-sync-period=2s",
                 "--controllers=" + ",".join(f"{name}-controller" for name in _CONTROLLERS),
             ],
             "kube-scheduler": follower,

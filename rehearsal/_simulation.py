@@ -10,6 +10,7 @@ from ._answers import Answers
 from ._folder import ClusterFolder
 from ._informer import Informer
 from ._processes import Address
+from ._streams import Streams
 
 
 class Simulation:
@@ -24,6 +25,7 @@ class Simulation:
         """`name.namespace.svc:port`, to `host:port` on loopback."""
         self.served_models: dict[str, str] = {}
         """A simulated worker's uid, to the model id that it registers."""
+        self.streams = Streams()
         self._pod_network = pod_network
         self._pod_numbers = itertools.count()
         self._informers: dict[Kind, Informer] = {}

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...kube._client import POD, ClusterError
-from ...kube._objects import KubeObject, name_of
+from ...kube._objects import KubeObject, dig, name_of
+from .._polling import poll
 from .._simulation import Simulation
 from .container import Container
 from .images import Images
@@ -242,12 +243,31 @@ class PodRunner(threading.Thread):
             if time.monotonic() - asked > slow.seconds:
                 break
             time.sleep(_TICK_SECONDS)
+        if self.stopping.is_set() and not self._evicted:
+            self._stop_gracefully(asked + self._pod["spec"]["terminationGracePeriodSeconds"])
         for container in [*self._init, *self._main]:
             if container.program:
                 self._exited(container, 137, may_restart=False)
         with contextlib.suppress(ClusterError):  # The pod may be gone already.
             self._report()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _stop_gracefully(self, deadline: float) -> None:
+        """The first container's preStop sleep, then its stop signal, within the grace period."""
+        first = self._main[0]
+        if (program := first.program) is None:
+            return
+
+        def wait(seconds: float) -> None:
+            poll(lambda: not program.is_busy(), min(seconds, deadline - time.monotonic()))
+
+        hook = dig(first.spec, "lifecycle", "preStop", "exec", "command", default=[])
+        if len(hook) == 2 and hook[0] == "sleep" and hook[1].isdigit():
+            time.sleep(_TICK_SECONDS * 2)  # For a connection that was just made.
+            wait(int(hook[1]))
+        if seconds := program.terminate():
+            time.sleep(_TICK_SECONDS)
+            wait(seconds)
 
 
 def _budget(probe: KubeObject) -> int:

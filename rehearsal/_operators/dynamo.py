@@ -9,6 +9,7 @@ import base64
 import copy
 import json
 
+from ...components._names import digest
 from ...kube._client import DEPLOYMENT, Kind
 from ...kube._objects import KubeObject, dig, name_of
 from .base import StandIn, deployment, service
@@ -35,7 +36,7 @@ class Dynamo(StandIn):
             return self.rejected(item, "components, backend, node counts and Grove are immutable")
         if not grove and any("multinode" in component for component in components):
             return self.rejected(item, "no multinode orchestrator available")
-        ready = [self._tend_component(item, component, grove) for component in components]
+        ready = [self._reconcile_component(item, component, grove) for component in components]
         self._report(item, "successful" if all(ready) else "pending", "")
 
     def rejected(self, item: KubeObject, reason: str) -> None:
@@ -59,7 +60,7 @@ class Dynamo(StandIn):
         )
         self.set_status(item, {"state": state, "conditions": [ready], **observed})
 
-    def _tend_component(self, item: KubeObject, component: KubeObject, grove: bool) -> bool:
+    def _reconcile_component(self, item: KubeObject, component: KubeObject, grove: bool) -> bool:
         graph = name_of(item)
         name, replicas = f"{graph}-{component['name'].lower()}", component.get("replicas", 1)
         selector = {
@@ -69,6 +70,12 @@ class Dynamo(StandIn):
             "nvidia.com/dynamo-namespace": f"{item['metadata']['namespace']}-{graph}",
         }
         template = _pod_template(component, selector)
+        if component["type"] != "frontend":
+            # One hash covers every worker's template, so a change to one role restarts them all.
+            workers = [
+                c["podTemplate"] for c in item["spec"]["components"] if c["type"] != "frontend"
+            ]
+            template["metadata"]["labels"]["nvidia.com/dynamo-worker-hash"] = digest(workers, 8)
         if component["type"] == "frontend":
             self.apply(item, service(name, selector, 8000))
         if grove:
@@ -77,10 +84,7 @@ class Dynamo(StandIn):
                 self, item, name, replicas, lambda n: {f"{name}-{n}-{r}": template for r in ranks}
             )
             return ready >= replicas
-        strategy = dig(template, "metadata", "annotations", "nvidia.com/deployment-strategy")
-        self.apply(
-            item, deployment(name, selector, replicas, template, strategy and {"type": strategy})
-        )
+        self.apply(item, deployment(name, selector, replicas, template, _strategy(template)))
         child = next((c for c in self.children(item, DEPLOYMENT) if name_of(c) == name), None)
         return dig(child, "status", "readyReplicas", default=0) >= replicas
 
@@ -92,3 +96,15 @@ def _pod_template(component: KubeObject, labels: dict[str, str]) -> KubeObject:
     for container in template["spec"]["containers"]:
         container.get("env", []).sort(key=lambda entry: entry["name"])
     return template
+
+
+def _strategy(template: KubeObject) -> KubeObject:
+    notes = dig(template, "metadata", "annotations", default={})
+    if strategy := notes.get("nvidia.com/deployment-strategy"):
+        return {"type": strategy}
+    limits = {
+        field: int(notes[key])
+        for field, word in (("maxSurge", "surge"), ("maxUnavailable", "unavailable"))
+        if (key := f"nvidia.com/deployment-rolling-update-max-{word}") in notes
+    }
+    return {"type": "RollingUpdate", "rollingUpdate": limits} if limits else {}

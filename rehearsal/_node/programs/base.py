@@ -3,8 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from ....kube._objects import labels_of
 from ..._processes import kill, network_env, spawn
 from ..container import Container
+
+DYNAMO_NAMESPACE = "nvidia.com/dynamo-namespace"
+"""The label that Dynamo's operator gives its pods."""
 
 # These would let a stack file choose what code runs on this machine, or where traffic goes.
 _WITHHELD = re.compile(r"LD_.*|PYTHON.*|PATH|GCONV_PATH|OPENSSL_.*|GGML_.*|.*_PROXY", re.IGNORECASE)
@@ -18,6 +22,14 @@ class Program:
 
     def is_ready(self) -> bool:
         return True
+
+    def is_busy(self) -> bool:
+        """Whether stopping it now could lose a request. An idle one is not waited for."""
+        return False
+
+    def terminate(self) -> float:
+        """Sends it the stop signal. Returns how many seconds it then goes on for, at most."""
+        return 0
 
     def stop(self) -> None:
         pass
@@ -58,3 +70,26 @@ class Process(Program):
 
     def stop(self) -> None:
         kill(self._process)
+
+
+class Worker(Program):
+    """A simulated engine. Only Dynamo's goes on after SIGTERM, for a fixed time."""
+
+    _drain_variable = "DYN_GRACEFUL_SHUTDOWN_GRACE_PERIOD_SECS"
+
+    def __init__(self, container: Container) -> None:
+        self.container = container
+        self.streams = container.simulation.streams[container.pod["metadata"]["uid"]]
+        self.streams.stopped = self.streams.terminated = False
+
+    def is_busy(self) -> bool:
+        return self.streams.open > 0
+
+    def terminate(self) -> float:
+        self.streams.terminated = True
+        if DYNAMO_NAMESPACE not in labels_of(self.container.pod):
+            return 0
+        return float(self.container.env.get(self._drain_variable, 5))
+
+    def stop(self) -> None:
+        self.streams.stopped = self.streams.terminated = True

@@ -1,6 +1,8 @@
 """The proxy runs a real nginx on loopback, and only with a config that our own code generated."""
 
+import math
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,7 @@ class _Nginx(Process):
         command = local_command(container.root, config, http=http, https=https, upstreams=upstreams)
         super().__init__(container, command)
         self._probe = f"http://{http}{nginx.HEALTH_PATH}"
-        self._ready = False
+        self._ready = self._is_quitting = False
 
     def is_ready(self) -> bool:
         """The readiness probe, tried until it passes."""
@@ -44,6 +46,15 @@ class _Nginx(Process):
         except httpx.HTTPError:
             return False
         return self._ready
+
+    def is_busy(self) -> bool:
+        return self._is_quitting and self.exit_code() is None
+
+    def terminate(self) -> float:
+        """The image's stop signal, on which nginx finishes its open requests."""
+        self._is_quitting = True
+        self._process.send_signal(signal.SIGQUIT)
+        return math.inf
 
 
 def start(container: Container) -> Program | None:

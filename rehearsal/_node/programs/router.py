@@ -1,33 +1,37 @@
 """A simulated router: the vendors' routes, with the small model giving the answers."""
 
-import http.client
 import json
+import random
 import threading
 import time
 from typing import Any
 
 from ....kube import _labels as labels
-from ....kube._objects import KubeObject, is_ready, labels_of, name_of
-from ..._answers import MODEL
+from ....kube._objects import KubeObject, is_true, labels_of, name_of
 from ..._faults import fault_on
 from ..._web import Handler, Server
 from ..container import Container
-from .base import Program
+from .answering import answer
+from .base import DYNAMO_NAMESPACE, Worker
 
-_MAX_TOKENS = 64  # The small model rambles, on a CPU.
 _OVERTHINKING_TOKENS = 2000
-# A router that its operator has given such a namespace lists its workers at /health, by component.
-_DISCOVERY_NAMESPACE = "nvidia.com/dynamo-namespace"
 
 
-class Router(Program):
+class Router(Worker):
+    """A frontend, or an engine that serves HTTP by itself."""
+
+    _drain_variable = "DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS"
+
     def __init__(self, container: Container) -> None:
+        super().__init__(container)
         port = container.flag("port", "http-port") or container.env.get("NIM_SERVER_PORT") or 8000
         handler = type("BoundRoutes", (_Routes,), {"container": container})
         self._server = Server(container.listen(int(port)), handler).start()
-        threading.Thread(target=container.simulation.answers.address, daemon=True).start()
+        if not fault_on(container.simulation.folder, container.pod, "paced"):
+            threading.Thread(target=container.simulation.answers.address, daemon=True).start()
 
     def stop(self) -> None:
+        super().stop()
         self._server.stop()
 
 
@@ -36,7 +40,7 @@ class _Routes(Handler):
 
     def do_GET(self) -> None:
         workers = self._workers()
-        namespace = labels_of(self.container.pod).get(_DISCOVERY_NAMESPACE)
+        namespace = labels_of(self.container.pod).get(DYNAMO_NAMESPACE)
         if self.path == "/v1/models":
             # As the real ones do, it lists the model as soon as any one role is up.
             data = [{"id": model, "object": "model"} for model in self._models(workers)]
@@ -62,6 +66,8 @@ class _Routes(Handler):
         workers = self._workers()
         if self.path not in ("/v1/chat/completions", "/v1/completions"):
             self.reply(404, _error("no such route"))
+        elif self.container.simulation.streams[self.container.pod["metadata"]["uid"]].terminated:
+            self.reply(503, _error("shutting down"))
         elif model not in self._models(workers):
             self.reply(404, _error(f"model {model} not found"))
         elif {labels_of(pod)[labels.ROLE] for pod in workers} in ({"prefill"}, {"decode"}):
@@ -74,7 +80,7 @@ class _Routes(Handler):
             message = {"role": "assistant", "content": None, "reasoning_content": "Let me think"}
             self.reply(200, {"choices": [{"message": message, "finish_reason": "length"}]})
         else:
-            self._answer(request, model)
+            answer(self, self.container, request, _one_of_each_role(workers))
 
     def _suffers(self, kind: str, pod: KubeObject | None = None) -> bool:
         return (
@@ -83,35 +89,32 @@ class _Routes(Handler):
 
     def _workers(self) -> list[KubeObject]:
         simulation = self.container.simulation
-        engine = {labels.ENGINE: labels_of(self.container.pod)[labels.ENGINE]}
-        pods = simulation.pods(self.container.namespace, engine)
+        own = self.container.pod
+        engine = {labels.ENGINE: labels_of(own)[labels.ENGINE]}
+        is_frontend = labels_of(own)[labels.ROLE] == "frontend"
+        pods = simulation.pods(self.container.namespace, engine) if is_frontend else [own]
         return [
             pod
             for pod in pods
-            if is_ready(pod)
+            if (not is_frontend or self._is_registered(pod))
             and pod["metadata"]["uid"] in simulation.served_models
             and not self._suffers("unregistered", pod)
         ]
+
+    def _is_registered(self, pod: KubeObject) -> bool:
+        """Until SIGTERM: a router goes on sending requests to a pod all through its preStop."""
+        streams = self.container.simulation.streams[pod["metadata"]["uid"]]
+        return is_true(pod, "Ready") and not streams.terminated
 
     def _models(self, workers: list[KubeObject]) -> list[str]:
         return sorted(
             {self.container.simulation.served_models[pod["metadata"]["uid"]] for pod in workers}
         )
 
-    def _answer(self, request: dict[str, Any], model: str) -> None:
-        asked = request.pop("max_completion_tokens", None) or request.get("max_tokens")
-        request |= {"model": MODEL, "max_tokens": min(asked or _MAX_TOKENS, _MAX_TOKENS)}
-        upstream = http.client.HTTPConnection(*self.container.simulation.answers.address())
-        try:
-            upstream.request("POST", self.path, json.dumps(request))
-            response = upstream.getresponse()
-            content_type = response.getheader("Content-Type", "application/json")
-            self.start_reply(response.status, {"Content-Type": content_type}, None)
-            ours, theirs = (f'"model":{json.dumps(name)}'.encode() for name in (MODEL, model))
-            for line in response:
-                self.wfile.write(line.replace(ours, theirs))
-        finally:
-            upstream.close()
+
+def _one_of_each_role(workers: list[KubeObject]) -> list[KubeObject]:
+    shuffled = random.sample(workers, len(workers))
+    return list({labels_of(pod)[labels.ROLE]: pod for pod in shuffled}.values())
 
 
 def _registration(pod: KubeObject) -> dict[str, str]:

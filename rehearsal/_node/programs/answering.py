@@ -1,0 +1,82 @@
+"""Streams one answer of a simulated router, and cuts it when one of its pods stops."""
+
+import contextlib
+import http.client
+import json
+import time
+from collections.abc import Generator
+from typing import Any
+
+from ....kube._objects import KubeObject, labels_of
+from ..._answers import MODEL
+from ..._faults import fault_on
+from ..._streams import Cut
+from ..._web import Handler
+from ..container import Container
+from .base import DYNAMO_NAMESPACE
+
+_MAX_TOKENS = 64  # The small model rambles, on a CPU.
+_CANNED = ("The ", "capital ", "of ", "France ", "is ", "Paris.")
+
+
+def answer(
+    reply: Handler, router: Container, request: dict[str, Any], workers: list[KubeObject]
+) -> None:
+    """With the fault `paced`, a canned answer takes its `seconds`, and no model runs."""
+    paced = fault_on(router.simulation.folder, router.pod, "paced")
+    lines = _canned(reply, request, paced.seconds) if paced else _from_model(reply, router, request)
+    uids = [pod["metadata"]["uid"] for pod in (router.pod, *workers)]
+    with (
+        contextlib.suppress(Cut),
+        router.simulation.streams.answering(uids) as pods,
+        contextlib.closing(lines),
+    ):
+        for line in lines:
+            if any(pod.stopped for pod in pods):
+                # The status was 200 already. Only Dynamo's frontend says what happened.
+                if DYNAMO_NAMESPACE in labels_of(router.pod) and not pods[0].stopped:
+                    reply.wfile.write(_event({"error": {"message": "the worker has gone"}}))
+                raise Cut
+            reply.wfile.write(line)
+            for pod in pods:
+                pod.tokens += bool(line.strip())
+
+
+def _from_model(
+    reply: Handler, router: Container, request: dict[str, Any]
+) -> Generator[bytes, None, None]:
+    model = request["model"]
+    asked = request.pop("max_completion_tokens", None) or request.get("max_tokens")
+    request |= {"model": MODEL, "max_tokens": min(asked or _MAX_TOKENS, _MAX_TOKENS)}
+    address = router.simulation.answers.address()
+    with contextlib.closing(http.client.HTTPConnection(*address)) as upstream:
+        upstream.request("POST", reply.path, json.dumps(request))
+        response = upstream.getresponse()
+        content_type = response.getheader("Content-Type", "application/json")
+        reply.start_reply(response.status, {"Content-Type": content_type}, None)
+        ours, theirs = (f'"model":{json.dumps(name)}'.encode() for name in (MODEL, model))
+        for line in response:
+            yield line.replace(ours, theirs)
+
+
+def _canned(
+    reply: Handler, request: dict[str, Any], seconds: float
+) -> Generator[bytes, None, None]:
+    def chunk(finish: str | None, **content: Any) -> dict[str, Any]:
+        choice = {"index": 0, "finish_reason": finish, **content}
+        return {"model": request["model"], "choices": [choice]}
+
+    if not request.get("stream"):
+        reply.start_reply(200, {"Content-Type": "application/json"}, None)
+        message = {"role": "assistant", "content": "".join(_CANNED)}
+        yield json.dumps(chunk("stop", message=message)).encode()
+        return
+    reply.start_reply(200, {"Content-Type": "text/event-stream"}, None)
+    for word in _CANNED:
+        yield _event(chunk(None, delta={"content": word}))
+        time.sleep(seconds / len(_CANNED))
+    yield _event(chunk("stop", delta={})) + b"data: [DONE]\n\n"
+
+
+def _event(content: dict[str, Any]) -> bytes:
+    return f"data: {json.dumps(content)}\n\n".encode()
