@@ -87,6 +87,7 @@ class Fragment(Model):
         default={}, description="Helm values it needs."
     )
     options: dict[str, JsonValue] = Field(default={}, description="Read by the target's platform.")
+    hints: list[Text] = Field(default=[], description="What `init` says of a new stack.")
     image_flags: list[Text] = Field(
         default=[], description="Flags that its image has, and the engine's own release does not."
     )

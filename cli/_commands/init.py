@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 
-def _text(description: str) -> typer.models.OptionInfo:
+def text_option(description: str) -> typer.models.OptionInfo:
     return typer.Option(help=description, show_default=False)
 
 
@@ -16,16 +16,18 @@ Assignments = Annotated[
 
 def init(
     stack: Annotated[str, typer.Argument(metavar="STACK", help="The new stack's name.")],
-    model: Annotated[str | None, _text("By default, the GPU's only one.")] = None,
-    gpu: Annotated[str | None, _text("By default, what the cluster has.")] = None,
-    platform: Annotated[str | None, _text("See `kimi-serving targets`.")] = None,
-    topology: Annotated[str | None, _text("aggregated or disaggregated.")] = None,
-    engine: Annotated[str | None, _text("Such as vllm or sglang.")] = None,
-    variant: Annotated[str | None, _text("Such as kvd or multimodal.")] = None,
-    namespace: Annotated[str | None, _text("Where it runs.")] = None,
-    storage_class: Annotated[str | None, _text("By default, the cluster's shared one.")] = None,
-    context: Annotated[str | None, _text("By default, the current context.")] = None,
-    kubeconfig: Annotated[str | None, _text("A path. By default, kubectl's.")] = None,
+    model: Annotated[str | None, text_option("By default, the GPU's only one.")] = None,
+    gpu: Annotated[str | None, text_option("By default, what the cluster has.")] = None,
+    platform: Annotated[str | None, text_option("See `kimi-serving targets`.")] = None,
+    topology: Annotated[str | None, text_option("aggregated or disaggregated.")] = None,
+    engine: Annotated[str | None, text_option("Such as vllm or sglang.")] = None,
+    variant: Annotated[str | None, text_option("Such as kvd or multimodal.")] = None,
+    namespace: Annotated[str | None, text_option("Where it runs.")] = None,
+    storage_class: Annotated[
+        str | None, text_option("By default, the cluster's shared one.")
+    ] = None,
+    context: Annotated[str | None, text_option("By default, the current context.")] = None,
+    kubeconfig: Annotated[str | None, text_option("A path. By default, kubectl's.")] = None,
     assignments: Assignments = None,
     offline: Annotated[bool, typer.Option("--offline", help="Read no cluster.")] = False,
 ) -> None:

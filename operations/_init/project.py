@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,18 @@ runtime:
   options:
     virtualenv: .venv
 """
+_STACK_NAME = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,99}"
 _PROGRAM = "from kimi_serving.stacks import run\n\nrun()\n"
+
+
+def new_stack_file(name: str, folder: Path, key: str) -> str:
+    """The name of a stack file that the folder does not have. `key` is how `name` was given."""
+    if not re.fullmatch(_STACK_NAME, name):
+        raise Refused.because(key, f"got {name[:80]!r}. Use letters, digits and -_. only.")
+    for suffix in (".yaml", ".yml"):
+        if (taken := folder / f"Pulumi.{name}{suffix}").exists():
+            raise Refused.because(str(taken), "exists. Edit it, or choose another stack name.")
+    return f"Pulumi.{name}.yaml"
 
 
 def project_files(folder: Path, extras: list[str], notes: list[str]) -> dict[str, str]:

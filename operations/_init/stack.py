@@ -1,6 +1,5 @@
 """`kimi-serving init`: fill a draft, have the checks judge it, and write it."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +20,9 @@ from ...stacks._plan.recipe import Recipe, select_recipe
 from .discovery import find_gpu, find_storage_class
 from .draft import Draft
 from .flags import with_its_flag
-from .project import project_files, write_new
+from .hints import PLAIN, hints
+from .project import new_stack_file, project_files, write_new
 
-_STACK_NAME = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,99}"
 _AWS_CACHES = ("efs", "fsx")
 
 
@@ -38,12 +37,7 @@ class Written:
 
 def init_stack(name: str, config: dict[str, Any], offline: bool, folder: Path = Path()) -> Written:
     """Raises `Refused`, with nothing written, where it has to ask for more."""
-    if not re.fullmatch(_STACK_NAME, name):
-        raise Refused.because("STACK", f"got {name[:80]!r}. Use letters, digits and -_. only.")
-    for suffix in (".yaml", ".yml"):
-        if (taken := folder / f"Pulumi.{name}{suffix}").exists():
-            raise Refused.because(str(taken), "exists. Edit it, or choose another stack name.")
-    file = f"Pulumi.{name}.yaml"
+    file = new_stack_file(name, folder, "STACK")
     maker = _Maker(name, folder, Draft(config))
     try:
         plan, problems = maker.make(offline)
@@ -86,7 +80,9 @@ class _Maker:
         except Refused as refusal:
             raise Refused([*asked, *refusal.problems]) from None
         refuse_any([*asked, *review(plan, offline=True).problems])
-        return self._reviewed(plan, recipe, is_online=client is not None)
+        plan, problems = self._reviewed(plan, recipe, is_online=client is not None)
+        self.draft.notes += hints(plan, is_online=client is not None)
+        return plan, problems
 
     def _stack(self) -> Stack:
         config = self.draft.config | dict.fromkeys(self.draft.secrets, Secret())
@@ -119,17 +115,26 @@ class _Maker:
             if word := settings.target_keys[key]:
                 draft.set(key, word)
 
-        def candidates(key: str) -> set[str]:
+        def candidates(key: str, platform: str | None = None) -> set[str]:
+            """On the platform that was named, or else on `platform`, or else on the GPU's own."""
             given = {k: draft.get(k) for k in TARGET_KEYS if draft.get(k)}
             return {
                 getattr(target, key)
                 for target in catalogue.targets
                 if given.items() <= target.keys.items()
-                and target.platform == given.get("platform", catalogue.gpus[target.gpu].platform)
+                and target.platform
+                == given.get("platform", platform or catalogue.gpus[target.gpu].platform)
             }
 
-        if client and not draft.get("gpu") and (usable := candidates("gpu")):
-            self._look(lambda: find_gpu(draft, client, catalogue.gpus, usable), "nodes")
+        def look_for_gpu(client: Client) -> None:
+            usable = candidates("gpu")
+            try:
+                find_gpu(draft, client, catalogue.gpus, usable)
+            except Refused:
+                find_gpu(draft, client, catalogue.gpus, usable | candidates("gpu", PLAIN))
+
+        if client and not draft.get("gpu") and (candidates("gpu") or candidates("gpu", PLAIN)):
+            self._look(lambda: look_for_gpu(client), "nodes")
         for key, other in (("model", "gpu"), ("gpu", "model")):
             if draft.get(key) or not draft.get(other):
                 continue
@@ -139,6 +144,13 @@ class _Maker:
                 raise Refused.because(key, message)
             if words:
                 draft.set(key, words[0], f"The only one published for {draft.get(other)}.")
+        if not (draft.get("model") and draft.get("gpu")):
+            return
+        if not candidates("platform") and candidates("platform", PLAIN):
+            draft.set("platform", PLAIN, "Only the engine's own recipe is published for this GPU.")
+        engines = candidates("engine")
+        if len(engines) == 1 and catalogue.gpus[draft.get("gpu")].engine not in engines:
+            draft.set("engine", min(engines), "The only one published for this model and GPU.")
 
     def _choose_storage(self, recipe: Recipe, client: Client | None) -> list[Problem]:
         """Returns what it has to ask."""
@@ -181,7 +193,10 @@ class _Maker:
             if self.draft.get(key := f"operators.{name}.install") is None
             and any(problem.key == key and problem.severity == "error" for problem in problems)
         ]
-        if not installed:
+        has_short_names = any(problem.check == "short-names" for problem in problems)
+        if has_short_names:
+            self.draft.set("images.defaultRegistry", "docker.io", "The nodes' CRI-O needs one.")
+        elif not installed:
             return plan, problems
         for name in installed:
             self.draft.set(f"operators.{name}.install", False, f"The cluster already runs {name}.")

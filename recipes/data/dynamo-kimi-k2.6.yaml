@@ -9,6 +9,7 @@ fragments:
     speculation:
       natural: {method: eagle3, num_speculative_tokens: 3}
       synthetic: {rejection_sample_method: synthetic, synthetic_acceptance_length: 2.49}
+    hints: ["For /v1/messages, set `frontend.args.enable-anthropic-api: true`."]
     imageFlags: [dyn-tool-call-parser, dyn-reasoning-parser, enable-multimodal]
     options: {cachePath: /model-cache, workerName: agg}
     pods:

@@ -5,6 +5,7 @@ fragments:
     servedModel: moonshotai/Kimi-K3.1-Pro
     loadTimeout: 2h
     smoke: {text: true, streaming: true, tools: true, reasoning: true}
+    hints: ["For /v1/messages, set `frontend.args.enable-anthropic-api: true`."]
     imageFlags: [dyn-tool-call-parser, dyn-reasoning-parser, dyn-structural-tag]
     options: {cachePath: /shared-model-cache}
     pods:

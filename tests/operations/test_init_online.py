@@ -100,3 +100,34 @@ def test_it_goes_on_without_the_right_to_list_nodes(answers, tmp_path):
     written = init_stack("prod", {"model": "kimi-k3"}, False, tmp_path)
     assert any("nodes could not be read" in note for note in written.notes)
     assert stack_file_config(tmp_path / "Pulumi.prod.yaml")["gpu"] == "mi355x"
+
+
+def test_it_suggests_the_plain_platform_where_there_is_no_operator(answers, tmp_path):
+    def notes(name, **config):
+        return " ".join(init_stack(name, config, False, tmp_path).notes)
+
+    assert "--platform kubernetes" not in notes("with")
+    answers["/apis/apps/v1/deployments"], answers["/apis/nvidia.com"] = listing(), 404
+    assert "--platform kubernetes" in notes("without")
+    assert "platform" not in stack_file_config(tmp_path / "Pulumi.without.yaml")
+    assert "--platform kubernetes" not in notes("chosen", platform="dynamo")
+    assert "enable-anthropic-api" in notes("dynamo")
+    assert "enable-anthropic-api" not in notes("plain", **K26, platform="kubernetes")
+
+
+def test_it_takes_the_plain_platform_where_nothing_else_is_published(answers, tmp_path):
+    init_stack("k3", {"model": "kimi-k3"}, False, tmp_path)
+    config = stack_file_config(tmp_path / "Pulumi.k3.yaml")
+    assert (config["gpu"], config["platform"]) == ("h200", "kubernetes")
+    init_stack("pro", {"model": "kimi-k3.1-pro", "gpu": "mi355x"}, True, tmp_path)
+    assert stack_file_config(tmp_path / "Pulumi.pro.yaml")["engine"] == "sglang"
+
+
+def test_it_names_a_registry_for_cri_o(answers, tmp_path):
+    runtime = {"containerRuntimeVersion": "cri-o://1.34.0"}
+    answers["/api/v1/nodes"] = listing({**NODE, "status": {**NODE["status"], "nodeInfo": runtime}})
+    written = init_stack("prod", {"workers": {"image": "acme/runtime:1.7.0"}}, False, tmp_path)
+    assert "short-names" not in [problem.check for problem in written.problems]
+    assert stack_file_config(tmp_path / "Pulumi.prod.yaml")["images"] == {
+        "defaultRegistry": "docker.io"
+    }
