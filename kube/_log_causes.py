@@ -12,7 +12,7 @@ from typing import Protocol
 from ._faults import tidy
 
 _LONGEST_LINE = 8192
-_WORTH_READING = re.compile(rb"rror|xception|failed|ERROR")
+_WORTH_READING = re.compile(rb"Error|error[:,]|CCL error|fatal|xception|failed|ERROR|\[type=")
 # The process, the level and time, the source line, and PyTorch's rank, in any order.
 _PREFIX = re.compile(
     r"(\(\w[^()]* pid=\d+[^()]*\) ?|(ERROR|CRITICAL) \d\d-\d\d [\d:]+ (\[[^\]]*\] ?)?"

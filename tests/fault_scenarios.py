@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import condition, container_statuses, dig
 from kimi_serving.rehearsal._faults import Injected
+from tests.kube.engine_logs import vllm_failure
 
+_NO_KV_CACHE = "ValueError: No available memory for the cache blocks."
 _HOST_FILE = "hostPath type check failed: /usr/lib/x86_64-linux-gnu/libionic.so.1 is not a file"
 
 
@@ -70,6 +72,12 @@ WORKER_FAULTS = [
         {"kind": "crash", "message": "torch.OutOfMemoryError: HIP out of memory."},
     ),
     Scenario(
+        "long-log",
+        ("[kv-cache]", f"| {_NO_KV_CACHE}", "lower `max-model-len`"),
+        died(2),
+        {"kind": "crash", "message": vllm_failure(_NO_KV_CACHE)},
+    ),
+    Scenario(
         "probe",
         ("[startup-probe]", "raise `loadTimeout`"),
         died(1),
@@ -107,6 +115,13 @@ WORKER_FAULTS = [
         workers={"patch": {"priorityClassName": "absent"}},
     ),
 ]
+# Apart from those, since a queue may rightly hold a pod for minutes.
+GATED = Scenario(
+    "gated",
+    ("[scheduling-gated]", "example.com/queue", "non-empty scheduling gates"),
+    lambda pods: any(pod["spec"].get("schedulingGates") for pod in pods),
+    workers={"patch": {"schedulingGates": [{"name": "example.com/queue"}]}},
+)
 
 
 def failed_up(stack, *says):

@@ -14,7 +14,7 @@ from kimi_serving.kube._objects import condition, container_statuses, is_ready, 
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
 from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
-from tests.fault_scenarios import WORKER_FAULTS, failed_up
+from tests.fault_scenarios import GATED, WORKER_FAULTS, failed_up
 from tests.support import INFERA, cli, eventually
 
 long = pytest.mark.long
@@ -74,7 +74,10 @@ def _read_until(update, text):
 
 @pytest.mark.parametrize(
     "scenario",
-    [pytest.param(s, id=s.name, marks=[] if s.name == "crash" else [long]) for s in WORKER_FAULTS],
+    [
+        pytest.param(s, id=s.name, marks=[] if s.name == "crash" else [long])
+        for s in [*WORKER_FAULTS, GATED]
+    ],
 )
 def test_a_worker_fault_fails_the_update_with_its_cause(cluster, stack, scenario):
     stack.stage({**CONFIG, "workers": scenario.overrides()})

@@ -85,7 +85,7 @@ def entry(action, options, field, config_class):
         "short": [option[1:] for option in positive if not option.startswith("--")],
         "off": [option[2:] for option in options if option not in positive],
         "many": action.nargs in ("+", "*"),
-        "choices": [str(choice) for choice in action.choices or []],
+        "choices": sorted(map(str, action.choices or [])),
     }
     if kind == "switch" and facts["off"]:
         default = field.default if field and action.default is None else action.default

@@ -79,7 +79,7 @@ def test_a_disk_that_frontend_and_workers_would_attach_on_two_nodes(site):
     site.put(CLAIM, "mine", spec={"accessModes": ["ReadWriteOnce"], "resources": size})
     existing = {"type": "existing", "claim": "mine"}
     assert site.found(K26, cache=existing)["one-node-cache"].startswith("cache.claim: ")
-    pinned = {"nodes": ["n0"]}
+    pinned = {"nodes": ["n0"], "tolerations": [{"operator": "Exists"}]}
     assert site.found(K26, cache=existing, workers=pinned, frontend=pinned) == {}
 
 
