@@ -115,10 +115,15 @@
     Frontend.main.mounts./model-cache.claim: the cache
 - where: Kimi-K2.6
   manifests: dynamo/kimi-k2.6/*
-  what: Events go over ZMQ, the port is explicit, Grove is off, and workers stop before they start.
-  why: The image would look for NATS, and a surge waits for ever on a full cluster.
+  what: Events go over ZMQ, and the port is explicit.
+  why: The image would look for NATS.
   facts:
     "*.main.env.DYN_EVENT_PLANE": zmq
     Frontend.main.--http-port: 8000
+- where: Dynamo, one node to a worker
+  manifests: dynamo/*
+  what: Grove is off, and workers stop before they start.
+  why: A surge waits for ever on a full cluster.
+  facts:
     annotations.nvidia.com/enable-grove: "false"
-    agg.annotations.nvidia.com/deployment-strategy: Recreate
+    "*.annotations.nvidia.com/deployment-strategy": Recreate

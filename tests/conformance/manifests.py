@@ -1,5 +1,8 @@
 """Which vendor file each target answers to, and how ours differs from it."""
 
+from fnmatch import fnmatchcase
+from pathlib import Path
+
 import yaml
 
 from tests.conformance.facts import facts_of
@@ -7,6 +10,7 @@ from tests.support import KUBERNETES_TARGETS, config_for, plan_of, vendor_folder
 
 WITH_MANIFEST = [t for t in KUBERNETES_TARGETS if t.platform in ("infera", "dynamo")]
 ABSENT = "(absent)"
+DEPARTURES = yaml.safe_load((Path(__file__).parent / "departures.yaml").read_text())
 
 
 def manifest_names(target):
@@ -35,3 +39,19 @@ def differences(plan, names):
 
 def target_differences(target):
     return differences(plan_of(config_for(target)), manifest_names(target))
+
+
+def explaining(manifest, fact, ours):
+    """The (entry, pattern) pairs that allow this difference."""
+    return {
+        (index, pattern)
+        for index, entry in enumerate(DEPARTURES)
+        for pattern, value in entry["facts"].items()
+        if fnmatchcase(manifest, entry["manifests"])
+        and fnmatchcase(fact, pattern)
+        and value in ("...", None if ours == ABSENT else ours)
+    }
+
+
+def unlisted(manifest, found):
+    return {fact: pair for fact, pair in found.items() if not explaining(manifest, fact, pair[1])}

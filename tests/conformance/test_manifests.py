@@ -1,8 +1,5 @@
 """Our objects equal the vendors' manifests, but for the listed departures."""
 
-from fnmatch import fnmatchcase
-from pathlib import Path
-
 import pytest
 import yaml
 
@@ -11,11 +8,13 @@ from kimi_serving.stacks._config.stack import read_stack_file
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.conformance.facts import facts_of
 from tests.conformance.manifests import (
-    ABSENT,
+    DEPARTURES,
     WITH_MANIFEST,
     differences,
+    explaining,
     manifest_names,
     target_differences,
+    unlisted,
     vendor_documents,
 )
 from tests.support import (
@@ -28,24 +27,6 @@ from tests.support import (
     vendor_folder,
 )
 
-DEPARTURES = yaml.safe_load((Path(__file__).parent / "departures.yaml").read_text())
-
-
-def _explaining(manifest, fact, ours):
-    """The (entry, pattern) pairs that allow this difference."""
-    return {
-        (index, pattern)
-        for index, entry in enumerate(DEPARTURES)
-        for pattern, value in entry["facts"].items()
-        if fnmatchcase(manifest, entry["manifests"])
-        and fnmatchcase(fact, pattern)
-        and value in ("...", None if ours == ABSENT else ours)
-    }
-
-
-def _unlisted(manifest, found):
-    return {fact: pair for fact, pair in found.items() if not _explaining(manifest, fact, pair[1])}
-
 
 def test_eighteen_targets_have_a_manifest():
     assert len({manifest_names(target)[0] for target in WITH_MANIFEST}) == 18
@@ -53,7 +34,7 @@ def test_eighteen_targets_have_a_manifest():
 
 @pytest.mark.parametrize("target", WITH_MANIFEST, ids=target_id)
 def test_every_difference_is_listed(target):
-    assert _unlisted(manifest_names(target)[0], target_differences(target)) == {}
+    assert unlisted(manifest_names(target)[0], target_differences(target)) == {}
 
 
 def test_every_listed_departure_still_exists():
@@ -61,7 +42,7 @@ def test_every_listed_departure_still_exists():
         pair
         for target in WITH_MANIFEST
         for fact, (_, ours) in target_differences(target).items()
-        for pair in _explaining(manifest_names(target)[0], fact, ours)
+        for pair in explaining(manifest_names(target)[0], fact, ours)
     }
     listed = {(index, key) for index, entry in enumerate(DEPARTURES) for key in entry["facts"]}
     assert listed - used == set()
@@ -75,7 +56,7 @@ def test_a_changed_flag_variable_size_or_count_is_noticed():
         "resources": {"requests": {"cpu": 8}},
         "replicas": 3,
     }
-    assert set(_unlisted(name, differences(plan_of(GB300_PD, decode=decode), [name]))) == {
+    assert set(unlisted(name, differences(plan_of(GB300_PD, decode=decode), [name]))) == {
         "DecodeWorker.main.--load-format",
         "DecodeWorker.main.env.NCCL_P2P_LEVEL",
         "DecodeWorker.main.resources.requests.cpu",
@@ -88,11 +69,7 @@ def test_the_example_recipe_is_the_vendors_b300_manifest_in_under_30_lines():
     name = "dynamo/kimi-k3.1-pro/vllm-b300-agg"
     found = differences(plan_stack(read_stack_file(folder / "Pulumi.b300.yaml")), [name])
 
-    # Like K2.6 it has one node, so it stays out of Grove and does not surge.
-    assert set(_unlisted(name, found)) == {
-        "annotations.nvidia.com/enable-grove",
-        "Worker.annotations.nvidia.com/deployment-strategy",
-    }
+    assert unlisted(name, found) == {}
     assert len((folder / "b300-dynamo.yaml").read_text().splitlines()) < 30
 
 

@@ -783,6 +783,7 @@ metadata:
     kimi-serving/name: demo
 immutable: true
 data:
+  api_keys.py: '...'
   job_io.py: '...'
   smoke.py: '...'
   smoke_checks.py: '...'

@@ -1,0 +1,1 @@
+"""A recipe and a stack file, from the manifests of a deployment."""

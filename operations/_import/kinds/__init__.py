@@ -1,0 +1,1 @@
+"""One reader for each kind of object that serves a model."""

@@ -1,0 +1,59 @@
+"""What an import could not carry over, in words."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ...kube._objects import KubeObject, dig, name_of, values_under
+
+_INSTEAD = {
+    "Service": "the stack makes its own, under its `name`.",
+    "Secret": "a Secret is never read or written. Keep it on the cluster.",
+    "Job": "the stack downloads and verifies the weights itself.",
+    "ComputeDomain": "the stack makes its own where NVLink spans a worker's nodes.",
+    **dict.fromkeys(("Ingress", "HTTPRoute", "Gateway"), "set `expose`."),
+    **dict.fromkeys(("HorizontalPodAutoscaler", "ScaledObject"), "set `autoscaling` on the role."),
+    **dict.fromkeys(("PodMonitor", "ServiceMonitor"), "set `monitoring`."),
+    "NetworkPolicy": "set `networkPolicy`.",
+}
+_BOOKKEEPING = ("kubectl.kubernetes.io/", "deployment.kubernetes.io/", "kimi-serving/")
+
+
+def by_role(lines: Mapping[Any, Iterable[str]]) -> list[str]:
+    """Each line once, after the roles that it is true of."""
+    roles: dict[str, list[str]] = {}
+    for role, own in lines.items():
+        for line in dict.fromkeys(own):
+            roles.setdefault(line, []).append(role)
+    return [f"{', '.join(names)}: {line}" for line, names in roles.items()]
+
+
+def other_objects(
+    objects: list[KubeObject], item: KubeObject, rendered: list[KubeObject]
+) -> Iterator[str]:
+    """`rendered` are the new stack's objects, which may still name some of them."""
+    named = [
+        name for key in ("name", "claimName", "secretName") for name in values_under(rendered, key)
+    ]
+    was_named = [name for key in ("name", "claimName") for name in values_under(item["spec"], key)]
+    for other in objects:
+        kind, name = other["kind"], name_of(other)
+        if other is item or dig(other, "metadata", "ownerReferences"):
+            continue
+        if kind in ("ConfigMap", "PersistentVolumeClaim", "ServiceAccount") and name in named:
+            why = "the pods still use it, and the stack does not create it. Keep it on the cluster."
+        elif kind == "ConfigMap" and name in was_named:
+            why = "the values that the pods used are in the recipe."
+        elif kind == "PersistentVolumeClaim" and name in was_named:
+            why = "the stack makes its own."
+        else:
+            why = _INSTEAD.get(kind, "it is not part of the stack.")
+        yield f"{kind} {name}: {why}"
+
+
+def own_metadata(item: KubeObject, ours: KubeObject) -> Iterator[str]:
+    for kind in ("labels", "annotations"):
+        theirs, kept = (dig(each, "metadata", kind, default={}) for each in (item, ours))
+        names = theirs if isinstance(theirs, dict) else {}
+        lost = [n for n in names if kept.get(n) != theirs[n] and not n.startswith(_BOOKKEEPING)]
+        if lost:
+            yield f"metadata.{kind} {', '.join(lost)}: the stack sets its own objects' {kind}."

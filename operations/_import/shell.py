@@ -1,0 +1,83 @@
+"""Takes an engine's command out of a shell script. Nothing is run."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+_SHELL = re.compile(r"(\S*/)?(ba|da|z)?sh")
+_LAUNCH = re.compile(
+    r"(?<![-\w./])(\S*/)?(python[\d.]*\s+(-u\s+)?-m\s+"
+    r"(dynamo\.(frontend|vllm|sglang|trtllm)|infera\.(server|engine\.\w+)|vllm\.entrypoints[\w.]+"
+    r"|sglang\.launch_server)|(vllm|sglang)\s+serve)\b"
+)
+_PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^)]*\)|<[A-Z_]+>"""
+_COMMAND = re.compile(rf"(?:{_PIECE}|(?!\s#|\s\d?>)[^;&|\n<>'\"])*", re.DOTALL)
+_ASSIGNMENT = re.compile(rf"(export\s+)?([A-Za-z_]\w*)=((?:{_PIECE}|[^\s'\"])*)", re.DOTALL)
+_VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$([A-Za-z_]\w*)")
+_BRANCH = re.compile(r"(if|for|while|until|case)\b")
+_NO_EFFECT = re.compile(r"(set\s+[-+]\w+(\s+pipefail)?|exec|)")
+
+
+@dataclass
+class Script:
+    words: list[str]
+    """The engine's command. Each of the shell's variables is written as Kubernetes' `$(NAME)`."""
+    text: str = ""
+    exported: dict[str, str] = field(default_factory=dict)
+    local: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, str] = field(default_factory=dict)
+    """From `${NAME:-default}`."""
+    other_commands: list[str] = field(default_factory=list)
+    """The programs that it also runs. Their arguments may hold anything, so they are not kept."""
+
+
+def unwrapped(words: list[str]) -> Script:
+    """`words` themselves, unless they are a shell with a script."""
+    start = next((i for i, word in enumerate(words) if re.fullmatch(r"-[a-z]*c", word)), 0)
+    if not (start and _SHELL.fullmatch(words[0])):
+        return Script(words)
+    lines = " ".join(words[start + 1 :]).replace("\r\n", "\n").split("\n")
+    text = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    text = text.replace("\\\n", " ")
+    script = Script([], text)
+    launch = _LAUNCH.search(text)
+    command = launch and _COMMAND.match(text, launch.start())
+    before, after = (text[: command.start()], text[command.end() :]) if command else (text, "")
+    _read_statements(before, script, assigns=True)
+    _read_statements(after, script, assigns=False)
+    script.words = _words(command[0], script) if command else []
+    return script
+
+
+def _words(text: str, script: Script) -> list[str]:
+    def reference(found: re.Match[str]) -> str:
+        if found[2] is not None:
+            script.defaults[found[1]] = found[2]
+        return f"$({found[1] or found[3]})"
+
+    # A command's output stays one word, for the caller to report.
+    text = re.sub(r"\$\((?![A-Z_][A-Z0-9_]*\))[^)]*\)", "$(a-command)", text)
+    try:
+        return [_VARIABLE.sub(reference, word) for word in shlex.split(text)]
+    except ValueError:
+        return []
+
+
+def _read_statements(text: str, script: Script, assigns: bool) -> None:
+    position = 0
+    while position < len(text):
+        found = _COMMAND.match(text, position)
+        statement = found[0].strip() if found else ""
+        position = (found.end() if found else position) + 1
+        # What follows a branch may or may not run.
+        assigns = assigns and not _BRANCH.match(statement)
+        assignment = _ASSIGNMENT.fullmatch(statement.removesuffix("exec").strip())
+        value = _words(assignment[3], script) if assignment else []
+        if assigns and assignment and len(value) == 1 and "$(a-command)" not in value[0]:
+            (script.exported if assignment[1] else script.local)[assignment[2]] = value[0]
+        elif assigns and statement.removeprefix("export ") in script.local:
+            name = statement.removeprefix("export ")
+            script.exported[name] = script.local.pop(name)
+        elif not _NO_EFFECT.fullmatch(statement):
+            program = re.match(r"(export\s+)?[A-Za-z_/.][-\w./]*=?", statement)
+            script.other_commands += [program[0]] if program else []
