@@ -1,12 +1,10 @@
 """Owns the namespace and the storage, and deletes neither. A storage class is the user's."""
 
-import importlib.util
 from collections.abc import Sequence
 
 import pulumi
 
-from ...inputs._problems import Refused
-from ...inputs._quantities import quantity
+from ...inputs._problems import Refused, refuse_any
 from ...kube._client import CLAIM
 from ...kube._objects import KubeObject, dig
 from .._cluster import Cluster
@@ -16,6 +14,7 @@ from .aws.args import AwsCacheArgs
 from .builder import Attached, CacheBuilder, uid_of
 from .existing import ExistingCacheArgs
 from .host_path import HostPathCacheArgs
+from .live import claim_problems, claim_to_apply, sdk_problems
 
 
 class ModelCache(Component):
@@ -63,22 +62,13 @@ def _attach(args: ModelCacheArgs, builder: CacheBuilder) -> Attached:
     if isinstance(args, HostPathCacheArgs):
         # A node that comes back under its old name may have lost its disk.
         return Attached(args.volume, ",".join(map(builder.node_uid, args.nodes)))
+    live = builder.live(CLAIM, args.name)
+    refuse_any([*sdk_problems(args), *claim_problems(args, live)])
     if isinstance(args, AwsCacheArgs):
-        if importlib.util.find_spec("pulumi_aws") is None:
-            advice = "Run `pip install 'pulumi-aws>=7,<8'` in the project's .venv."
-            raise Refused.because("cache.type", f"{args.service} needs pulumi-aws. {advice}")
         from .aws.attach import attach_aws
 
-        return attach_aws(args, builder)
-    live = builder.live(CLAIM, args.name)
+        return attach_aws(args, builder, live)
+    volume = args.volume.as_claimed(live)
     if isinstance(args, ExistingCacheArgs):
-        return Attached(args.volume.as_claimed(live), dig(live, "metadata", "uid", default=""))
-    if dig(live, "spec", "storageClassName") == "":
-        raise Refused.because(
-            "cache",
-            f"the claim {args.name} is bound to a volume of its own, which this would replace. "
-            "Use it with `type: existing`, or set a new `cache.name`.",
-        )
-    sizes = [args.size, dig(live, "spec", "resources", "requests", "storage")]
-    size = max(filter(None, sizes), key=quantity)
-    return Attached(args.volume, uid_of(builder.keep("claim", args.claim_object(size))))
+        return Attached(volume, dig(live, "metadata", "uid", default=""))
+    return Attached(volume, uid_of(builder.keep("claim", claim_to_apply(args, live))))

@@ -1,5 +1,7 @@
 """EFS and FSx under Pulumi's mocks. None of this has run on AWS."""
 
+import json
+import re
 import subprocess
 import sys
 
@@ -7,6 +9,7 @@ import pulumi
 import pytest
 
 from kimi_serving.components import ModelCache
+from kimi_serving.components._cache.live import claim_problems
 from tests.mocks import aws as mock
 from tests.support import INFERA_PD, ROOT, plan_of, problems_of
 
@@ -131,7 +134,7 @@ def test_lustre_grows_in_place_and_a_default_size_never_shrinks_it(aws):
     up(aws, FSX)
     (after,) = aws.of(mock.LUSTRE)
     assert (after.id, after.inputs["storageCapacity"]) == (before.id, 9600)
-    assert aws.of(mock.CLAIM)[0].inputs == claim.inputs
+    assert aws.of(mock.CLAIM)[0].inputs["spec"] == claim.inputs["spec"]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +154,51 @@ def test_a_change_that_would_replace_the_file_system_is_refused(aws, cache, chan
     with pytest.raises(pulumi.RunError, match=says):
         up(aws, cache, **change)
     assert aws.things == things
+    # `check` has only the claim to go by, and must refuse the same.
+    changed = plan_of(INFERA_PD, cache={**cache, **change}).weights.cache
+    (problem,) = claim_problems(changed, aws.objects["PersistentVolumeClaim", changed.name])
+    assert re.search(says, str(problem))
+
+
+@pytest.mark.parametrize(("cache", "kind"), [(EFS, mock.EFS), (FSX, mock.LUSTRE)])
+def test_a_backup_with_the_file_system_s_tags_is_not_taken_for_it(aws, cache, kind):
+    up(aws, cache)
+    (system,) = aws.of(kind)
+    aws.things["backup-1"] = (f"{cache['type']}-backup", {"tags": system.inputs["tags"]})
+    up(aws, cache)
+    assert aws.of(kind)[0].request.importId == system.id
+
+
+def test_another_region_is_reached_with_all_of_the_stack_s_credentials(aws):
+    roles = [{"roleArn": "arn:aws:iam::123456789012:role/deploy"}]
+    config = {
+        "aws:region": "us-east-1",
+        "aws:profile": "123",
+        "aws:assumeRoles": json.dumps(roles),
+        "aws:maxRetries": "3",
+        "aws:secretKey": "not-a-real-key",
+    }
+    args = plan_of(INFERA_PD, cache={**EFS, "region": "eu-west-1"}).weights.cache
+    aws.up(lambda: ModelCache("cache", args, aws), config, ["aws:secretKey"])
+    (provider,) = aws.of("pulumi:providers:aws")
+    given = provider.inputs
+    assert json.loads(given["assumeRoles"]) == roles
+    assert (given["region"], given["profile"], given["maxRetries"]) == ("eu-west-1", "123", "3")
+    assert given["secretKey"] != "not-a-real-key", "it must stay a secret"
+
+
+def test_a_provider_that_the_caller_passes_is_used_or_contradicted(aws):
+    def program(region):
+        import pulumi_aws
+
+        theirs = pulumi_aws.Provider("theirs", region="us-east-2")
+        args = plan_of(INFERA_PD, cache={**EFS, "region": region}).weights.cache
+        ModelCache("cache", args, aws, opts=pulumi.ResourceOptions(providers=[theirs]))
+
+    aws.up(lambda: program("us-east-2"))
+    assert "::theirs::" in aws.of(mock.EFS)[0].request.provider
+    with pytest.raises(pulumi.RunError, match=r"cache\.region.*us-east-2"):
+        aws.up(lambda: program("eu-west-1"))
 
 
 def test_looking_in_the_wrong_region_makes_no_second_file_system(aws):

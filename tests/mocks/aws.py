@@ -26,6 +26,15 @@ ZONES = {
     "subnet-bbbb0001": "b",
     "subnet-aaaa0000": "a",
 }
+# The mock gives every match whatever the type filter, so the ARN alone must tell them apart.
+_ARNS = {
+    EFS: "elasticfilesystem:r:1:file-system",
+    POINT: "elasticfilesystem:r:1:access-point",
+    LUSTRE: "fsx:r:1:file-system",
+    GROUP: "ec2:r:1:security-group",
+    "efs-backup": "backup:r:1:recovery-point:x",
+    "fsx-backup": "fsx:r:1:backup",
+}
 _PREFIXES = {EFS: "fs", LUSTRE: "fs", TARGET: "fsmt", POINT: "fsap", GROUP: "sg"}
 _REPLACED_BY = {
     EFS: ("encrypted", "kmsKeyId", "performanceMode", "availabilityZoneName", "creationToken"),
@@ -66,7 +75,7 @@ class MockAws(pulumi.runtime.Mocks):
         self.declared = {}
         self._numbers = itertools.count(1)
 
-    def up(self, program):
+    def up(self, program, config=None, secret_keys=()):
         self.declared = {}
 
         def run():
@@ -76,6 +85,8 @@ class MockAws(pulumi.runtime.Mocks):
             loop.set_exception_handler(lambda *_: None)
             pulumi.runtime.settings.reset_options()
             pulumi.runtime.set_mocks(self, preview=False, monitor=_Monitor(self))
+
+            pulumi.runtime.set_all_config(config or {}, list(secret_keys))
 
             async def update():
                 program()
@@ -160,6 +171,8 @@ class MockAws(pulumi.runtime.Mocks):
                     "clusterSecurityGroupId": CLUSTER_GROUP,
                 }
                 return {"arn": f"arn:aws:eks:r:1:cluster/{args['name']}", "vpcConfig": network}
+            case "getRegion":
+                return {"region": "us-east-2"}
             case "getSubnet":
                 return {"availabilityZone": ZONES[args["id"]]}
             case "getSecurityGroups":
@@ -169,11 +182,9 @@ class MockAws(pulumi.runtime.Mocks):
             case "getResources":
                 tags = {item["key"]: item["values"][0] for item in args["tagFilters"]}
                 found = [
-                    {
-                        "resourceArn": f"arn:aws:service:r:1:thing/{id_}",
-                        "tags": self.things[id_][1]["tags"],
-                    }
-                    for id_ in self._tagged(tags, EFS, LUSTRE, POINT, GROUP)
+                    {"resourceArn": f"arn:aws:{arn}/{id_}", "tags": self.things[id_][1]["tags"]}
+                    for kind, arn in _ARNS.items()
+                    for id_ in self._tagged(tags, kind)
                 ]
                 return {"resourceTagMappingLists": found}
             case "getNetworkInterfaces":
@@ -192,6 +203,9 @@ class MockAws(pulumi.runtime.Mocks):
 
     # As a `Cluster` and its client, it shows what earlier updates left.
     provider = None
+
+    def follow(self, opts):
+        pass
 
     @property
     def client(self):

@@ -5,18 +5,25 @@ has forgotten it, does nothing where it has not, and refuses to replace it in ei
 """
 
 import functools
+import inspect
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pulumi
 import pulumi_aws as aws
+from pulumi.runtime.config import is_config_secret
+from pydantic.alias_generators import to_camel
 
+from ....inputs._problems import Refused
 from ..builder import CacheBuilder
 from .args import AwsCacheArgs
 
 CACHE_TAG = "kimi-serving/cache"
 PART_TAG = "kimi-serving/part"
+_PART_ARN = re.compile(r"arn:[^:]+:(elasticfilesystem|fsx):.*:(file-system|access-point)/([^/]+)")
 
 
 @dataclass(frozen=True)
@@ -26,22 +33,15 @@ class FileSystem:
     handle: pulumi.Input[str]
     attributes: dict[str, Any] = field(default_factory=dict)
     ready: Sequence[pulumi.Resource] = ()
+    notes: dict[str, pulumi.Input[str]] = field(default_factory=dict)
+    """Annotations for the claim."""
 
 
 class Account:
     def __init__(self, builder: CacheBuilder, args: AwsCacheArgs) -> None:
         self.args = args
         self._builder = builder
-        self._provider = None
-        config = pulumi.Config("aws")
-        # The ambient provider has all of the stack's `aws:` config, so it is used where it can be.
-        if args.region and args.region != config.get("region"):
-            self._provider = aws.Provider(
-                f"{builder.name}-aws",
-                region=args.region,
-                profile=config.get("profile"),
-                opts=pulumi.ResourceOptions(parent=builder.parent),
-            )
+        self._provider = _provider_for(builder, args.region)
         self.lookup = pulumi.InvokeOptions(parent=builder.parent, provider=self._provider)
 
     def name(self, part: str) -> str:
@@ -68,14 +68,18 @@ class Account:
         return _only(part, [id_ for tagged, id_ in self._tagged if tagged == part])
 
     @functools.cached_property
-    def _tagged(self) -> list[tuple[str | None, str]]:
+    def _tagged(self) -> list[tuple[str, str]]:
         # The provider has no lookup for Lustre, and its lookup for EFS fails where there is none.
         answer = aws.resourcegroupstaggingapi.get_resources(
-            tag_filters=[{"key": CACHE_TAG, "values": [self.args.key]}], opts=self.lookup
+            tag_filters=[{"key": CACHE_TAG, "values": [self.args.key]}],
+            resource_type_filters=["elasticfilesystem", "fsx:file-system"],
+            opts=self.lookup,
         )
+        # A backup carries the tags of what it was made from.
         return [
-            (item.tags.get(PART_TAG), item.resource_arn.rpartition("/")[2])
+            (arn[2], arn[3])
             for item in answer.resource_tag_mapping_lists or []
+            if (arn := _PART_ARN.fullmatch(item.resource_arn)) and item.tags.get(PART_TAG) == arn[2]
         ]
 
     @functools.cached_property
@@ -133,6 +137,37 @@ class Account:
             return None
         answer = aws.vpc.get_security_group_rules(tags=self.tags(part), opts=self.lookup)
         return _only(part, answer.ids)
+
+
+def _provider_for(builder: CacheBuilder, region: str | None) -> pulumi.ProviderResource | None:
+    """None where the ambient provider, or the one that the caller passed, is the right one."""
+    if not region:
+        return None
+    if builder.parent.get_provider("aws:efs/fileSystem:FileSystem"):
+        theirs = aws.get_region(opts=pulumi.InvokeOptions(parent=builder.parent)).region
+        if theirs != region:
+            advice = f"the AWS provider that was passed is for {theirs}. Make the two agree."
+            raise Refused.because("cache.region", f"got {region}, and {advice}")
+        return None
+    if region == pulumi.Config("aws").get("region"):
+        return None
+    # Not `region` on each resource: stacks hold this provider in their state, and a resource
+    # that moves to a provider of another region is replaced.
+    options = pulumi.ResourceOptions(parent=builder.parent)
+    config: dict[str, Any] = {**_stack_config(), "region": region}
+    return aws.Provider(f"{builder.name}-aws", opts=options, **config)
+
+
+def _stack_config() -> dict[str, Any]:
+    """All of `aws:`, of which an explicit provider takes nothing. It decides the account."""
+    config, found = pulumi.Config("aws"), {}
+    for name, parameter in inspect.signature(aws.ProviderArgs).parameters.items():
+        if (text := config.get(to_camel(name))) is not None:
+            is_text = not re.search(r"bool|int\b|Sequence|Args", str(parameter.annotation))
+            value = text if is_text else json.loads(text)
+            is_secret = is_config_secret(config.full_key(to_camel(name)))
+            found[name] = pulumi.Output.secret(value) if is_secret else value
+    return found
 
 
 def _only(part: str, ids: Sequence[str] | None) -> str | None:

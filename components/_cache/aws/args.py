@@ -1,11 +1,13 @@
 """What an AWS file system is asked to be, and the static volume and claim in front of it."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from ....inputs._model import Invalid
+from ....inputs._problems import Problem
 from ....inputs._quantities import quantity
 from ....inputs._values import Word
 from ....kube._objects import KubeObject
@@ -13,6 +15,9 @@ from ..._names import digest
 from ..args import CacheDefaults, CacheVolume, ModelCacheArgs
 from ..settings import EksName, FileSystemId, GroupIds, Region, SubnetIds
 
+# Only AWS knows these, and `check` does not ask it. So each update leaves them on the claim.
+SUBNET = "kimi-serving/fsx-subnet"
+CAPACITY = "kimi-serving/fsx-capacity-gib"
 _COMMON_KEYS = (
     *("name", "eksCluster", "region", "subnetIds", "nodeSecurityGroupIds", "throughput"),
     *("fileSystemId", "installDriver", "user"),
@@ -159,6 +164,22 @@ class FsxCacheArgs(AwsCacheArgs):
     @property
     def capacity_gib(self) -> int:
         return _lustre_gib(self.size or "0")
+
+    def replacement_problems(self, subnet: str, capacity_gib: int) -> Iterator[Problem]:
+        """Against the file system that exists: changes that AWS can make only by replacing it."""
+        advice = "or set a new `cache.name` for a second file system."
+        if subnet != self.subnet_ids[0]:
+            yield Problem(
+                "cache.subnetIds",
+                f"the file system is in {subnet}, and moving it would replace it and lose the "
+                f"weights. Set {subnet} again, {advice}",
+            )
+        if capacity_gib > self.capacity_gib and not self.size_is_minimum:
+            yield Problem(
+                "cache.size",
+                f"the file system has {capacity_gib}Gi, and shrinking it would replace it and lose "
+                f"the weights. Give {capacity_gib}Gi or more, {advice}",
+            )
 
     @property
     def writer(self) -> int:

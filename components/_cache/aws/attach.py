@@ -1,8 +1,8 @@
 """Creates or finds an AWS file system, and puts a volume and a claim in front of it."""
 
 from ....inputs._problems import Refused
-from ....kube._client import CLAIM, Kind
-from ....kube._objects import dig
+from ....kube._client import Kind
+from ....kube._objects import KubeObject
 from ..builder import Attached, CacheBuilder, uid_of
 from .account import Account, FileSystem
 from .args import AwsCacheArgs, EfsCacheArgs, FsxCacheArgs
@@ -11,14 +11,7 @@ from .efs import efs_file_system
 from .fsx import lustre_file_system
 
 
-def attach_aws(args: AwsCacheArgs, builder: CacheBuilder) -> Attached:
-    live = builder.live(CLAIM, args.name)
-    if live and dig(live, "spec", "volumeName") != args.volume_name:
-        raise Refused.because(
-            "cache",
-            f"the claim {args.name} is bound to other storage, which this would replace. Undo "
-            "the change to `type`, `eksCluster` or `fileSystemId`, or set a new `cache.name`.",
-        )
+def attach_aws(args: AwsCacheArgs, builder: CacheBuilder, live: KubeObject | None) -> Attached:
     driver = builder.live(Kind("storage.k8s.io/v1", "CSIDriver"), args.driver, namespaced=False)
     account = Account(builder, args)
     if live and args.is_created and not account.found("file-system"):
@@ -33,7 +26,9 @@ def attach_aws(args: AwsCacheArgs, builder: CacheBuilder) -> Attached:
     system = _file_system(account, args)
     after = [*system.ready, *([install_driver(account)] if args.install_driver else [])]
     volume = builder.keep("volume", args.volume_object(system.handle, system.attributes), after)
-    return Attached(args.volume, uid_of(builder.keep("claim", args.static_claim(), [volume])))
+    claim = args.static_claim()
+    claim["metadata"] |= {"annotations": system.notes} if system.notes else {}
+    return Attached(args.volume, uid_of(builder.keep("claim", claim, [volume])))
 
 
 def _file_system(account: Account, args: AwsCacheArgs) -> FileSystem:

@@ -1,12 +1,13 @@
 """A persistent FSx for Lustre file system, in the GPU nodes' zone."""
 
+from dataclasses import replace
 from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 
 from .account import Account, FileSystem
-from .args import FsxCacheArgs
+from .args import CAPACITY, SUBNET, FsxCacheArgs
 
 _LUSTRE_PORTS = ((988, 988), (1018, 1023))
 _DEFAULT_TIER = 250
@@ -19,7 +20,7 @@ def lustre_file_system(account: Account, args: FsxCacheArgs) -> FileSystem:
     if found := account.found("file-system"):
         live = _read(account, found)
         capacity = pulumi.Output.all(live.subnet_ids, live.storage_capacity).apply(
-            lambda facts: _capacity_in_place(args, found, *facts)
+            lambda facts: _capacity_in_place(args, *facts)
         )
     group = account.security_group()
     rules = [account.allow_out(group.id)]
@@ -46,7 +47,8 @@ def lustre_file_system(account: Account, args: FsxCacheArgs) -> FileSystem:
             ignore_changes=["securityGroupIds", "fileSystemTypeVersion"],
         ),
     )
-    return _mountable(system)
+    gibibytes = pulumi.Output.from_input(capacity).apply(str)
+    return replace(_mountable(system), notes={SUBNET: args.subnet_ids[0], CAPACITY: gibibytes})
 
 
 def _read(account: Account, id_: str) -> aws.fsx.LustreFileSystem:
@@ -58,17 +60,8 @@ def _mountable(system: aws.fsx.LustreFileSystem) -> FileSystem:
     return FileSystem(system.id, {"dnsname": system.dns_name, "mountname": system.mount_name})
 
 
-def _capacity_in_place(args: FsxCacheArgs, id_: str, subnet: str, capacity: Any) -> int:
+def _capacity_in_place(args: FsxCacheArgs, subnet: str, capacity: Any) -> int:
     """The capacity to ask for. Raises where the file system would have to be replaced."""
-    advice = "or set a new `cache.name` for a second file system."
-    if subnet != args.subnet_ids[0]:
-        raise pulumi.RunError(
-            f"cache.subnetIds: {id_} is in {subnet}, and moving it would replace it and lose the "
-            f"weights. Set {subnet} again, {advice}"
-        )
-    if capacity > args.capacity_gib and not args.size_is_minimum:
-        raise pulumi.RunError(
-            f"cache.size: {id_} has {capacity:.0f}Gi, and shrinking it would replace it and lose "
-            f"the weights. Give {capacity:.0f}Gi or more, {advice}"
-        )
+    if problems := list(args.replacement_problems(subnet, int(capacity))):
+        raise pulumi.RunError("\n".join(map(str, problems)))
     return max(int(capacity), args.capacity_gib)
