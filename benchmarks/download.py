@@ -9,7 +9,8 @@ disk is not what is measured; the last line repeats the comparison on the disk.
 speed    one pod, against `hf download` then `hf cache verify`, both over HTTP; best of two each.
 scaling  four pods against one, with the hub capping each pod's bandwidth. This is a simulation:
          it shows that the work is shared, and says nothing of a real network or volume.
-rerun    on a full cache: the weight files opened, by Python's audit hook, and the hub's requests.
+rerun    on a full cache: the bytes that the process reads, Python's own start included, and the
+         hub's requests.
 memory   a pod's peak resident memory, and the same with shards a tenth of the size.
 on disk  the first comparison again, beside a plain copy of the shards. That is the disk's own
          limit. Each of the three is timed up to the end of a `sync`.
@@ -32,27 +33,26 @@ from tests.mocks.hub import MockHub
 
 _REPO, _SMALL_REPO = "bench/large", "bench/small"
 _SHARDS = 16
-_MEMORY = Path("/dev/shm")
+MEMORY = Path("/dev/shm")
 _CAPPED_SECONDS = 40
 """What the cap makes one pod take."""
 
-# Runs the script, then prints what it opened and its own peak, which no fork of ours inflates.
+# Runs the script, then prints what it read and its own peak, which no fork of ours inflates.
 _PROBE = """
 import atexit, runpy, sys
 sys.path.append(sys.argv[1])
-opened = []
-sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
 
 def report():
     peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-    print(sum(name.endswith(".safetensors") for name in opened), peak.split()[1])
+    print(open("/proc/self/io").read().split()[1], peak.split()[1])
 
 atexit.register(report)
 runpy.run_module("_scripts.download", run_name="__main__")
 """
 
 
-def _shards(folder: Path, size: int) -> dict[str, Path]:
+def write_shards(folder: Path, total: int) -> dict[str, Path]:
+    size = total // _SHARDS
     folder.mkdir()
     block = random.Random(size).randbytes(1 << 20)
     files = {f"model-{n:02}.safetensors": folder / str(n) for n in range(_SHARDS)}
@@ -64,21 +64,21 @@ def _shards(folder: Path, size: int) -> dict[str, Path]:
     return files
 
 
-def _emptied(cache: Path) -> Path:
+def emptied(cache: Path) -> Path:
     shutil.rmtree(cache, ignore_errors=True)
     cache.mkdir()
     return cache
 
 
 def _seconds(work: Callable[[Path], object], cache: Path) -> float:
-    _emptied(cache)
+    emptied(cache)
     start = time.monotonic()
     work(cache)
     return time.monotonic() - start
 
 
 def _probe(hub: MockHub, cache: Path, repo: str) -> tuple[int, float]:
-    """Weight files opened by name, and peak megabytes."""
+    """Bytes read, and peak megabytes."""
     env = {
         "CACHE_DIR": str(cache),
         "HF_ENDPOINT": hub.url,
@@ -86,17 +86,17 @@ def _probe(hub: MockHub, cache: Path, repo: str) -> tuple[int, float]:
     }
     command = [sys.executable, "-I", "-S", "-B", "-c", _PROBE, SCRIPTS_FOLDER.parent]
     output = subprocess.check_output(command, env=env, text=True)
-    opened, kibibytes = output.split()[-2:]
-    return int(opened), int(kibibytes) * 1024 / 1e6
+    read, kibibytes = output.split()[-2:]
+    return int(read), int(kibibytes) * 1024 / 1e6
 
 
-def _verdict(holds: bool) -> str:
+def verdict(holds: bool) -> str:
     return "met" if holds else "MISSED"
 
 
 def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
-    hub.publish(_REPO, _shards(folder / "large", total // _SHARDS))
-    hub.publish(_SMALL_REPO, _shards(folder / "small", total // _SHARDS // 10))
+    hub.publish(_REPO, write_shards(folder / "large", total))
+    hub.publish(_SMALL_REPO, write_shards(folder / "small", total // 10))
 
     def pods(count: int) -> Callable[[Path], object]:
         return lambda into: [
@@ -111,33 +111,33 @@ def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
     theirs, ours = map(min, zip(*rounds, strict=True))
     print(
         f"speed    hf download + verify {theirs:.1f} s, one pod {ours:.1f} s: "
-        f"{theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)})"
+        f"{theirs / ours:.2f}x (1.3x {verdict(theirs / ours >= 1.3)})"
     )
 
-    _, small = _probe(hub, _emptied(cache), _SMALL_REPO)
-    _, large = _probe(hub, _emptied(cache), _REPO)
+    _, small = _probe(hub, emptied(cache), _SMALL_REPO)
+    _, large = _probe(hub, emptied(cache), _REPO)
     print(
         f"memory   {small:.0f} MB, and {large:.0f} MB with files ten times the size "
-        f"(under 300 MB {_verdict(max(small, large) < 300)})"
+        f"(under 300 MB {verdict(max(small, large) < 300)})"
     )
 
     hub.requests.clear()
     start = time.monotonic()
-    opened, _ = _probe(hub, cache, _REPO)
+    read, _ = _probe(hub, cache, _REPO)
     print(
-        f"rerun    {time.monotonic() - start:.2f} s, {opened} weight files opened, "
-        f"{len(hub.requests)} requests (none {_verdict(not opened and not hub.requests)})"
+        f"rerun    {time.monotonic() - start:.2f} s, {read / 1e6:.1f} MB read, "
+        f"{len(hub.requests)} requests (none {verdict(not hub.requests)})"
     )
 
     hub.bytes_per_second = total / _CAPPED_SECONDS
     one, four = _seconds(pods(1), cache), _seconds(pods(4), cache)
     print(
         f"scaling  simulated, {hub.bytes_per_second / 1e6:.0f} MB/s a pod: one pod {one:.1f} s, "
-        f"four {four:.1f} s: {one / four:.2f}x (3.2x {_verdict(one / four >= 3.2)})"
+        f"four {four:.1f} s: {one / four:.2f}x (3.2x {verdict(one / four >= 3.2)})"
     )
 
     hub.bytes_per_second = None
-    _emptied(cache)
+    emptied(cache)
     os.sync()
 
     def on_disk(work: Callable[[Path], object]) -> float:
@@ -147,7 +147,7 @@ def measure(folder: Path, cache: Path, hub: MockHub, total: int) -> None:
     copy = on_disk(lambda into: shutil.copytree(folder / "large", into, dirs_exist_ok=True))
     print(
         f"on disk  hf download + verify {theirs:.1f} s, one pod {ours:.1f} s: "
-        f"{theirs / ours:.2f}x (1.3x {_verdict(theirs / ours >= 1.3)}); a plain copy {copy:.1f} s"
+        f"{theirs / ours:.2f}x (1.3x {verdict(theirs / ours >= 1.3)}); a plain copy {copy:.1f} s"
     )
 
 
@@ -156,12 +156,12 @@ def main() -> None:
     parser.add_argument("--gigabytes", type=float, default=4)
     sys.stdout.reconfigure(line_buffering=True)
     total = int(parser.parse_args().gigabytes * 1e9)
-    fits = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 1.1 * total
+    fits = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 1.1 * total
     place = "in memory" if fits else "on disk"
     print(f"{total / 1e9:g} GB in {_SHARDS} shards, {os.cpu_count()} CPUs, the cache {place}")
     with (
         tempfile.TemporaryDirectory() as folder,
-        tempfile.TemporaryDirectory(dir=_MEMORY if fits else None) as fast,
+        tempfile.TemporaryDirectory(dir=MEMORY if fits else None) as fast,
         MockHub(page_size=1000) as hub,
     ):
         measure(Path(folder), Path(fast) / "cache", hub, total)

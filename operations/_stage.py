@@ -3,16 +3,13 @@
 import os
 from pathlib import Path
 
-from rich.console import Console
-from rich.text import Text
-
 from ..components._platforms.coreweave import staging
 from ..components._platforms.coreweave.access import CoreWeaveError
 from ..inputs._problems import Refused
 from ..stacks._config.stack import read_stack_file
 from ..stacks._plan.coreweave.plan import CoreWeavePlan
 from ..stacks._plan.planner import plan_stack
-from ._terminal import say
+from ._progress import progress_line
 
 
 def stage_weights(file: Path) -> str:
@@ -25,15 +22,7 @@ def stage_weights(file: Path) -> str:
         )
     # The stack's own token cannot be decrypted here, so HF_TOKEN stands in for it.
     token = os.environ.get("HF_TOKEN") if plan.stack.settings.hf_token else None
-    console = Console(stderr=True)
-    with console.status("listing the bucket and the hub") as status:
-
-        def report(line: str) -> None:
-            if console.is_terminal:
-                status.update(Text(line))
-            else:
-                say(line)
-
+    with progress_line("listing the bucket and the weights") as report:
         try:
             return staging.stage(plan.staging, token, report)
         except CoreWeaveError as error:

@@ -84,9 +84,15 @@ def _runs_elsewhere(cluster: EmbeddedCluster, operator: str, plan: KubernetesPla
 
 
 def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster) -> None:
-    if plan.stack.settings.cache.type in ("efs", "fsx"):
-        result.set("cache", {"type": "claim"}, "a claim in place of the AWS file system")
-    if plan.recipe.checkpoints[0].repo == SMALL_MODEL and not plan.stack.settings.weights.mirror:
+    settings = plan.stack.settings
+    if settings.cache.type in ("efs", "fsx"):
+        claim = {"type": "claim", **({"kernels": True} if settings.cache.kernels else {})}
+        result.set("cache", claim, "a claim in place of the AWS file system")
+    for key in ("source", "draftSource", "s3"):
+        result.set(f"weights.{key}", None, "the small model in place of your own weights")
+    if settings.weights.source:
+        result.set("weights.revision", None, "it named a revision of your own weights")
+    if plan.recipe.checkpoints[0].repo == SMALL_MODEL and not settings.weights.mirror:
         for key in ("hfToken", "weights.tokenSecret"):
             result.set(key, None, "left out, since the real hub would refuse a dummy")
         result.set("weights.mirror", os.environ.get("HF_ENDPOINT"), "this machine's HF_ENDPOINT")

@@ -10,23 +10,38 @@ from pathlib import Path
 
 from kimi_serving.components._jobs import SCRIPTS_PACKAGE, script_files
 from kimi_serving.components._scripts import layout
+from kimi_serving.rehearsal._processes import kill
+from kimi_serving.rehearsal._toolchain.packages import RCLONE
+from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY
 
 
 class Pod:
-    def __init__(self, cache, endpoint, checkpoints, module="download", env=(), **options):
+    """A checkpoint is (repo, revision) or a `Checkpoint`. `scripts` is another release's folder."""
+
+    def __init__(
+        self, cache, endpoint, checkpoints, module="download", env=(), scripts=None, **options
+    ):
         self._folder = tempfile.TemporaryDirectory()
         root = Path(self._folder.name)
         root.chmod(0o777)
         (root / SCRIPTS_PACKAGE).mkdir()
-        for name, source in script_files(module).items():
+        theirs = scripts and {file.name: file.read_text() for file in scripts.glob("*.py")}
+        for name, source in (theirs or script_files(module)).items():
             (root / SCRIPTS_PACKAGE / name).write_text(source)
         self._result, self._log = root / "result", root / "log"
-        wanted = [{"repo": repo, "revision": revision} for repo, revision in checkpoints]
+        wanted = [
+            {"repo": item[0], "revision": item[1]}
+            if isinstance(item, tuple)
+            else item.model_dump(exclude_none=True)
+            for item in checkpoints
+        ]
         own = {
             "CACHE_DIR": cache,
             "HF_ENDPOINT": endpoint,
             "CHECKPOINTS": json.dumps(wanted),
             "RESULT_FILE": self._result,
+            "JOB_UID": "job",
+            "TMPDIR": root,
             **dict(env),
         }
         with self._log.open("w") as log:
@@ -37,9 +52,14 @@ class Pod:
                 env={name: str(value) for name, value in own.items()},
                 stdout=log,
                 stderr=subprocess.STDOUT,
+                process_group=0,
                 **options,
             )
-        weakref.finalize(self, self.process.kill)
+        weakref.finalize(self, kill, self.process)
+
+    def kill(self):
+        """With its children, as when a container dies."""
+        kill(self.process)
 
     @property
     def log(self):
@@ -58,19 +78,39 @@ class Pod:
         try:
             return self.process.wait(seconds)
         finally:
-            self.process.kill()
+            self.kill()
 
 
-def start_pods(cache, endpoint, checkpoints, count, env=()):
+def start_pods(cache, endpoint, checkpoints, count, env=(), module="download"):
     return [
         Pod(
             cache,
             endpoint,
             checkpoints,
+            module,
             env={**dict(env), "PODS": count, "JOB_COMPLETION_INDEX": n},
         )
         for n in range(count)
     ]
+
+
+def wrong_files(cache, checkpoints, count=2):
+    """What `cache verify` finds: each file's name, and what is wrong with it."""
+    results = [pod.result() for pod in start_pods(cache, "", checkpoints, count, module="verify")]
+    return dict(line.split(": ")[1:] for result in results for line in result["named"])
+
+
+def s3_env(url, **more):
+    """What a pod needs to read the local S3 server, and nothing that could reach AWS."""
+    return {
+        "RCLONE": RCLONE.program("rclone"),
+        "S3": json.dumps({"endpoint": url, "addressing": "path"}),
+        "AWS_ACCESS_KEY_ID": KEY_ID,
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "SOURCE_QUIET_SECONDS": 0.1,
+        **more,
+    }
 
 
 def viewed(cache, repo, revision="main"):

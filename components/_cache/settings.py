@@ -54,6 +54,7 @@ class CacheSettings(Model):
     user: UserId | None = Field(
         default=None, description="Who writes the files: 1000 on claim and efs, otherwise root."
     )
+    kernels: bool = Field(default=False, description="Keep compiled kernels between restarts.")
     claim: ObjectName | None = Field(default=None, description="existing: your claim's name.")
     path: HostFolder | None = Field(default=None, description="hostPath: a folder on each node.")
     nodes: Nodes = Field(default=[], description="hostPath: the nodes that each get a copy.")

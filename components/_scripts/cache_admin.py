@@ -1,6 +1,7 @@
 """List the cache, after removing what `REMOVE` names. The caller has checked that it is unused."""
 
 import base64
+import contextlib
 import json
 import os
 import shutil
@@ -9,10 +10,22 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from .hub import is_commit
+from .files import is_commit
 from .job_io import run
-from .layout import ROOT, commit_folder, marker_file, pin, view, work_folder
-from .store import HOME_CONTENTS, Store, size_of, volume_errors
+from .layout import (
+    KERNELS,
+    ROOT,
+    USERS,
+    commit_folder,
+    marker_file,
+    pin,
+    receipts_folder,
+    replaced_folder,
+    view,
+    work_folder,
+)
+from .store import HOME_CONTENTS, Store
+from .volume import names_in, size_of, volume_errors
 
 _PART_LENGTH = 3800  # What fits in a termination message.
 
@@ -44,21 +57,59 @@ def _commits(root: Path) -> dict[tuple[str, str], set[str]]:
     return found
 
 
+def _folders(root: Path, repo: str, commit: str) -> list[Path]:
+    parts = (commit_folder, work_folder, replaced_folder, receipts_folder)
+    return [root / part(repo, commit) for part in parts]
+
+
+def _bytes_in(*folders: Path) -> int:
+    return sum(size_of(f) or 0 for folder in folders for f in folder.rglob("*") if f.is_file())
+
+
+def _health(store: Store, repo: str, commit: str) -> dict[str, Any]:
+    """By presence, size and modification time. It reads no file."""
+    listing = store.marked(repo, commit)
+    if listing is None:
+        return {"state": "unfinished"}
+    looks = [stored.look() for stored in store.files_of(listing)]
+    states = [state for state, _ in looks if state != "good"]
+    if states:
+        health = {"state": "changed" if set(states) == {"unchecked"} else "damaged"}
+    else:
+        oldest = min((receipt.hashed_at for _, receipt in looks if receipt), default=None)
+        health = {"state": "verified", "verified_at": oldest}
+    return health | {
+        "suspect_files": len(states),
+        "source": listing.source,
+        "hashes_from": listing.listed_by,
+    }
+
+
+def _kernels(root: Path) -> list[dict[str, Any]]:
+    found = []
+    for key in sorted(names_in(root / KERNELS)):
+        times = []
+        for archive in (root / KERNELS / key).glob("*/*.tar"):
+            with contextlib.suppress(FileNotFoundError):  # A pod has just replaced it.
+                times.append(archive.stat().st_mtime)
+        size = _bytes_in(root / KERNELS / key)
+        found.append({"key": key, "bytes": size, "saved_at": max(times, default=None)})
+    return found
+
+
 def inventory(root: Path) -> dict[str, Any]:
-    commits = []
-    for (repo, commit), revisions in sorted(_commits(root).items()):
-        folders = (root / commit_folder(repo, commit), root / work_folder(repo, commit))
-        files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
-        commits.append(
-            {
-                "repo": repo,
-                "commit": commit,
-                "revisions": sorted(revisions),
-                "bytes": sum(size_of(file) or 0 for file in files),
-                "complete": bool(Store(root).marked_files(repo, commit)),
-            }
-        )
-    return {"commits": commits, "homes": _homes(root)}
+    commits = [
+        {
+            "repo": repo,
+            "commit": commit,
+            "revisions": sorted(revisions),
+            "bytes": _bytes_in(*_folders(root, repo, commit)[:-1]),
+            **_health(Store(root), repo, commit),
+        }
+        for (repo, commit), revisions in sorted(_commits(root).items())
+    ]
+    users = [json.loads(file.read_text()) for file in sorted((root / USERS).glob("*.json"))]
+    return {"commits": commits, "homes": _homes(root), "kernels": _kernels(root), "users": users}
 
 
 def remove(root: Path, repo: str, revision: str) -> None:
@@ -76,7 +127,7 @@ def remove(root: Path, repo: str, revision: str) -> None:
         if going == names:
             # The marker first, so that an interrupted removal leaves nothing that looks whole.
             (root / marker_file(repo, commit)).unlink(missing_ok=True)
-            for files in (root / commit_folder(repo, commit), root / work_folder(repo, commit)):
+            for files in _folders(root, repo, commit):
                 if files.exists():
                     shutil.rmtree(files)
 
@@ -85,7 +136,11 @@ def main() -> dict[str, Any]:
     root = Path(os.environ["CACHE_DIR"])
     with volume_errors():
         if named := os.environ.get("REMOVE"):
-            remove(root, *named.split("@"))
+            repo, _, revision = named.partition("@")
+            if repo != KERNELS.name:
+                remove(root, repo, revision)
+            elif revision in names_in(root / KERNELS):
+                shutil.rmtree(root / KERNELS / revision)
         packed = base64.b64encode(zlib.compress(json.dumps(inventory(root)).encode())).decode()
         disk = {"freeBytes": shutil.disk_usage(root).free}
     part = packed[int(os.environ.get("OFFSET", 0)) :][:_PART_LENGTH]

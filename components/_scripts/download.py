@@ -1,135 +1,90 @@
-"""Fetch checkpoints into the cache, check every file against the hub's hash, and write views.
+"""Make the cache hold the checkpoints: check what is there, fetch the rest, and write views.
 
-Each pod fetches its own share, then whatever no other pod is working on, and ends only when it
-sees every file. So no pod depends on another being alive, and any of them may write the marker.
+On a cache that is whole it reads no file and asks no server, so it is also the check that runs
+before an engine starts. Any pod may write the marker.
 """
 
 import contextlib
 import json
 import os
-import queue
 import shutil
 import signal
-import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .bucket import Bucket
+from .files import ModelFile
+from .folder import Folder
 from .job_io import Fatal, progress, run
-from .layout import work_folder
-from .leases import Leases, release, renew
-from .meter import Meter, bytes_text
-from .resolve import Listing, Wanted, wanted_from_env
-from .store import MORE_ROOM, Store, size_of, volume_errors
+from .layout import KERNELS, USERS, flat_name, work_folder
+from .leases import Leases
+from .meter import bytes_text
+from .pinning import QUIET_SECONDS, FromSource
+from .resolve import FromHub, hub_checkpoints, network_from_env
+from .shares import files_at_once, own_index, own_share
+from .store import Listing, Store
+from .stored import StoredFile, delete_replaced
+from .streams import Streams
 from .transfer import Transfer
+from .volume import MORE_ROOM, size_of, volume_errors, write_text
 
-_TICK_SECONDS = 0.25
-_REPORT_SECONDS = 2
-
-
-def shares_of(sizes: Sequence[int], pods: int) -> list[list[int]]:
-    """Each pod's files, by position: the largest goes to the pod that has least so far."""
-    shares: list[list[int]] = [[] for _ in range(pods)]
-    loads = [0] * pods
-    for position in sorted(range(len(sizes)), key=lambda position: -sizes[position]):
-        pod = loads.index(min(loads))
-        shares[pod].append(position)
-        loads[pod] += sizes[position]
-    return shares
+Wanted = FromHub | FromSource
 
 
-class _Streams:
-    """The transfers that this pod is running."""
+def _wanted(store: Store) -> list[Wanted]:
+    env = os.environ
+    from_hub = hub_checkpoints(store)
 
-    def __init__(self, leases: Leases, limit: int) -> None:
-        self.running: dict[Transfer, Path] = {}
-        self._leases = leases
-        self._limit = limit
-        self._ended: queue.SimpleQueue[tuple[Transfer, Exception | None]] = queue.SimpleQueue()
+    def own(item: dict[str, str]) -> FromSource:
+        uri = item["source"]
+        if uri.startswith("s3://"):
+            settings = json.loads(env.get("S3") or "{}")
+            source = Bucket(uri, settings, env["RCLONE"], *network_from_env())
+        else:
+            source = Folder(store.root, uri)
+        quiet_seconds = float(env.get("SOURCE_QUIET_SECONDS", QUIET_SECONDS))
+        return FromSource(store, source, item["repo"], item["revision"], quiet_seconds)
 
-    def start_some(self, transfers: Sequence[Transfer]) -> None:
-        for transfer in transfers:
-            if len(self.running) >= self._limit:
-                return
-            if transfer not in self.running and (lease := self._leases.take(transfer.lease_folder)):
-                self.running[transfer] = lease
-                # A daemon, so that a fatal error does not wait for the other files.
-                threading.Thread(target=self._run, args=(transfer, lease), daemon=True).start()
-
-    def wait(self) -> None:
-        with contextlib.suppress(queue.Empty):
-            transfer, error = self._ended.get(timeout=_TICK_SECONDS)
-            if error:
-                raise error
-            del self.running[transfer]
-
-    def _run(self, transfer: Transfer, lease: Path) -> None:
-        try:
-            transfer.run(lease)
-            self._ended.put((transfer, None))
-        except Exception as error:
-            self._ended.put((transfer, error))
+    return [from_hub.get(n) or own(item) for n, item in enumerate(json.loads(env["CHECKPOINTS"]))]
 
 
-def _fill(transfers: list[Transfer], share: list[Transfer], streams: _Streams) -> None:
-    meter = Meter(sum(transfer.file.size for transfer in transfers))
-    mine = set(share)
-    # From the far end of the other pods' shares, which they come to last.
-    others = sorted((t for t in transfers if t not in mine), key=lambda t: t.file.size)
-    reported = 0.0
-    try:
-        while True:
-            share = [transfer for transfer in share if not transfer.is_done()]
-            streams.start_some(share)
-            if mine.isdisjoint(streams.running):
-                others = [transfer for transfer in others if not transfer.is_done()]
-                streams.start_some(others)
-            if not (share or others or streams.running):
-                return
-            if time.monotonic() - reported >= _REPORT_SECONDS:
-                reported = time.monotonic()
-                progress(meter.line(sum(transfer.bytes_so_far() for transfer in transfers)))
-            for lease in streams.running.values():
-                renew(lease)
-            streams.wait()
-    finally:
-        for lease in streams.running.values():
-            release(lease)
-
-
-def _settle(wanted: Wanted, given: str | None) -> Listing:
-    """`given` is the commit that the nodes agreed on, where each has its own copy."""
-    listing = wanted.listing(given) if given else wanted.choose()
-    commit = wanted.settled_commit or listing.commit
-    commit = wanted.store.pin(wanted.repo, wanted.revision, commit)
-    if given and commit != given:
-        raise Fatal(
-            f"{wanted.repo}@{wanted.revision} is {commit} on this node and {given} on another. "
-            "Set `weights.revision` (or `draftRevision`) to the commit that you want."
-        )
-    return listing if commit == listing.commit else wanted.listing(commit)
+def _identity(listing: Listing, file: ModelFile) -> tuple[object, ...]:
+    return (listing.source, file.path, file.size, file.version)
 
 
 def _transfers(wanted: Wanted, listing: Listing) -> list[Transfer]:
-    store, repo = wanted.store, wanted.repo
-    transfers = [Transfer(wanted.hub, store.root, repo, listing.commit, f) for f in listing.files]
-    if missing := [transfer for transfer in transfers if not transfer.is_done()]:
-        store.unmark(repo, listing.commit)
-        verified = store.verified_copies(repo)
-        staged = sorted(wanted.staged, key=lambda copy: copy.commit != listing.commit)
-        for transfer in missing:
+    origin, transfers = wanted.origin(listing), []
+    for stored in wanted.store.files_of(listing):
+        state, receipt = stored.look()
+        if state == "good" and receipt and not stored.receipt_file.exists():
+            stored.keep(receipt)  # The marker of an earlier release vouched for it.
+        transfers.append(Transfer(origin, stored, state))
+    if pending := [transfer for transfer in transfers if transfer.state != "good"]:
+        twins: defaultdict[object, list[StoredFile]] = defaultdict(list)
+        for other in wanted.store.all_marked(listing.repo):
+            for stored in wanted.store.files_of(other) if other.commit != listing.commit else []:
+                twins[stored.file.hash].append(stored)
+                twins[_identity(other, stored.file)].append(stored)
+        for transfer in pending:
             file = transfer.file
-            copies = dict.fromkeys((copy.folder / file.path).resolve() for copy in staged)
-            transfer.verified_copy = verified.get(file.hash)
+            same = twins[file.hash or _identity(listing, file)]
+            transfer.twins = [
+                twin
+                for twin in same
+                if twin.file.algorithm == file.algorithm and twin.look()[0] in ("good", "unchecked")
+            ]
+            copies = wanted.copies(listing, file)
             transfer.staged_copies = [c for c in copies if size_of(c) == file.size and c.is_file()]
     return transfers
 
 
-def _require_room(root: Path, transfers: list[Transfer]) -> None:
+def _require_room(root: Path, pending: list[Transfer]) -> None:
     # In this order, what other pods write meanwhile cannot cause a false alarm.
     disk = shutil.disk_usage(root)
-    needed = sum(transfer.room_needed() for transfer in transfers)
+    needed = sum(transfer.room_needed() for transfer in pending)
     if disk.total and needed > disk.free:
         raise Fatal(
             f"the cache has {bytes_text(disk.free)} free, and the download needs "
@@ -137,25 +92,68 @@ def _require_room(root: Path, transfers: list[Transfer]) -> None:
         )
 
 
-def _download(store: Store) -> dict[str, Any]:
+def _fetch(root: Path, transfers: list[Transfer], leases: Leases) -> list[Transfer]:
+    """Returns those whose source changed meanwhile."""
+    sizes = [transfer.file.size for transfer in transfers]
+    pending = [transfer for transfer in transfers if transfer.state != "good"]
+    share = [transfers[n] for n in own_share(sizes) if transfers[n].state != "good"]
+    _require_room(root, pending)
+    return Streams(pending, share, sum(sizes), leases, files_at_once()).run()
+
+
+def _fill(store: Store, wanted: Sequence[Wanted]) -> tuple[list[Listing], int]:
+    """The listings that the cache now holds, and the bytes that this pod fetched."""
     env = os.environ
-    given = json.loads(env.get("COMMITS") or "{}")
-    listings = [(w, _settle(w, given.get(w.repo))) for w in wanted_from_env(store)]
-    transfers = [transfer for pair in listings for transfer in _transfers(*pair)]
-    _require_room(store.root, transfers)
-    index, pods = int(env.get("JOB_COMPLETION_INDEX", 0)), int(env.get("PODS", 1))
-    share = shares_of([transfer.file.size for transfer in transfers], pods)[index]
-    leases = Leases(f"{env.get('OWNER', 'job')}-{index}", float(env.get("LEASE_SECONDS", 60)))
-    streams = _Streams(leases, max(1, int(env.get("STREAMS", 8))))
-    _fill(transfers, [transfers[position] for position in share], streams)
-    for wanted, listing in listings:
-        if not store.marked_files(wanted.repo, listing.commit):
-            store.mark(wanted.repo, listing.commit, listing.files, listing.listed_by)
-        shutil.rmtree(store.root / work_folder(wanted.repo, listing.commit), ignore_errors=True)
-    commits = {wanted.repo: listing.commit for wanted, listing in listings}
-    store.publish([(wanted.repo, wanted.revision) for wanted, _ in listings], commits)
-    progress(f"{bytes_text(sum(transfer.file.size for transfer in transfers))} verified")
-    return {"commits": commits, "fetchedBytes": sum(t.fetched_bytes for t in transfers)}
+    # JOB_UID is unique across clusters, which a stack's name is not.
+    slot = f"{env.get('JOB_UID') or os.urandom(8).hex()}-{own_index()}"
+    leases, fetched = Leases(slot, float(env.get("LEASE_SECONDS", 60))), 0
+    while True:
+        listings = [each.settle() for each in wanted]
+        groups = [_transfers(*pair) for pair in zip(wanted, listings, strict=True)]
+        transfers = [transfer for group in groups for transfer in group]
+        changed = set(_fetch(store.root, transfers, leases))
+        fetched += sum(transfer.fetched_bytes for transfer in transfers)
+        whole = [
+            each.finish(listing, [transfer.file.path for transfer in group if transfer in changed])
+            for each, listing, group in zip(wanted, listings, groups, strict=True)
+        ]
+        if all(whole):
+            return [store.marked(item.repo, item.commit) or item for item in listings], fetched
+
+
+def _note_user(root: Path, revisions: list[tuple[str, str]]) -> None:
+    """For `cache remove`, which cannot see the stacks of other clusters and namespaces."""
+    claim, name = os.environ.get("CLAIM_UID"), os.environ.get("DEPLOYMENT")
+    if claim and name:
+        record = {"claim": claim, "deployment": name, "revisions": revisions, "at": time.time()}
+        write_text(root / USERS / f"{flat_name(claim + name)}.json", json.dumps(record))
+
+
+def _download(store: Store) -> dict[str, Any]:
+    wanted = _wanted(store)
+    listings, fetched = _fill(store, wanted)
+    for listing in listings:
+        shutil.rmtree(store.root / work_folder(listing.repo, listing.commit), ignore_errors=True)
+        delete_replaced(store.root, listing.repo, listing.commit)
+    revisions = [(each.repo, each.revision) for each in wanted]
+    commits = {listing.repo: listing.commit for listing in listings}
+    store.publish(revisions, commits)
+    _note_user(store.root, revisions)
+    if os.environ.get("KEEPS_KERNELS"):
+        (store.root / KERNELS).mkdir(exist_ok=True)
+        # Engines write here, as whichever user their image has.
+        with contextlib.suppress(PermissionError):
+            (store.root / KERNELS).chmod(0o777)
+    progress(f"{bytes_text(sum(file.size for each in listings for file in each.files))} verified")
+    sources = {
+        listing.source: {
+            "hashesFrom": listing.listed_by,
+            "content": flat_name(json.dumps([[file.path, file.hash] for file in listing.files])),
+        }
+        for listing in listings
+        if listing.source
+    }
+    return {"commits": commits, "fetchedBytes": fetched, "sources": sources}
 
 
 def _stop(number: int, frame: Any) -> None:

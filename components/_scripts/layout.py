@@ -7,6 +7,10 @@ kimi-serving/
   homes/<name>-<hash>/hub/            a hub cache over some views, for use as HF_HOME
   pins/<org>--<name>@<revision>       like a view, but written before the download starts
   work/<org>--<name>/<commit>/        unfinished files
+  receipts/<org>--<name>/<commit>/    for each file, its size, time and hash when last read
+  replaced/<org>--<name>/<commit>/    damaged files, kept a day for pods that have them open
+  users/<id>.json                     what each deployment last asked for, from any cluster
+  kernels/<key>/                      compiled kernels
 """
 
 import hashlib
@@ -16,6 +20,8 @@ from urllib.parse import quote
 
 MARKER_FORMAT = 1
 ROOT = PurePosixPath("kimi-serving")
+USERS = ROOT / "users"
+KERNELS = ROOT / "kernels"
 
 
 def repo_folder(repo: str) -> str:
@@ -48,3 +54,16 @@ def pin(repo: str, revision: str) -> PurePosixPath:
 
 def work_folder(repo: str, commit: str) -> PurePosixPath:
     return ROOT / "work" / repo_folder(repo) / commit
+
+
+def receipts_folder(repo: str, commit: str) -> PurePosixPath:
+    return ROOT / "receipts" / repo_folder(repo) / commit
+
+
+def replaced_folder(repo: str, commit: str) -> PurePosixPath:
+    return ROOT / "replaced" / repo_folder(repo) / commit
+
+
+def flat_name(text: str) -> str:
+    """A file name that stands for a path of any depth and length."""
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -8,14 +8,52 @@ that was wrongly taken for dead finds its name gone, and so cannot publish the f
 import contextlib
 import errno
 import os
+import threading
 import time
 from pathlib import Path
 
+from .volume import names_in
+
 _FREE = "free"
+_RENEWALS_PER_EXPIRY = 6
+
+
+class Lease:
+    """`path` is the file to write, which may have a start already."""
+
+    def __init__(self, path: Path, renewal_seconds: float) -> None:
+        self.path = path
+        self.renewing = threading.Lock()
+        """Hold it while the file's modification time must stay as it is."""
+        self._renewal_seconds = renewal_seconds
+        self._renewed = time.monotonic()
+
+    def renew(self) -> None:
+        """Raises once another pod has the file. No pod may take it soon after a renewal, so
+        most calls cost no round trip."""
+        with self.renewing:
+            now = time.monotonic()
+            if now - self._renewed >= self._renewal_seconds:
+                os.utime(self.path)
+                self._renewed = now
+
+    def is_lost(self) -> bool:
+        return self.path.name not in names_in(self.path.parent)
+
+    def release(self) -> None:
+        """Leave the bytes for whoever comes next."""
+        with contextlib.suppress(OSError):
+            self.path.rename(self.path.with_name(_FREE))
+
+    def drop(self) -> None:
+        _drop(self.path)
 
 
 class Leases:
-    """`slot` is the same for a pod and its replacement, which need not wait for it to expire."""
+    """`slot` is the same for a pod and its replacement, which need not wait for it to expire.
+
+    No other pod may have it, in any cluster that mounts the volume.
+    """
 
     def __init__(self, slot: str, expiry_seconds: float) -> None:
         self._slot = slot
@@ -23,8 +61,8 @@ class Leases:
         self._expiry_seconds = expiry_seconds
         self._seen: dict[Path, tuple[tuple[str, int, int], float]] = {}
 
-    def take(self, folder: Path) -> Path | None:
-        """The file to write, which may have a start already. None while another pod has it."""
+    def take(self, folder: Path) -> Lease | None:
+        """None while another pod has the file."""
         mine = folder / self._name
         try:
             held = held_file(folder)
@@ -38,7 +76,7 @@ class Leases:
             if error.errno in (errno.ENOENT, errno.EEXIST, errno.ENOTEMPTY, errno.ESTALE):
                 return None  # Another pod was quicker.
             raise
-        return mine
+        return Lease(mine, self._expiry_seconds / _RENEWALS_PER_EXPIRY)
 
     def _create(self, folder: Path) -> None:
         draft = folder.with_name(f".{self._name}")
@@ -47,7 +85,7 @@ class Leases:
         try:
             draft.rename(folder)  # Succeeds only onto nothing, or onto an empty folder.
         except OSError:
-            drop(draft / self._name)
+            _drop(draft / self._name)
             raise
 
     def _has_expired(self, held: Path) -> bool:
@@ -61,25 +99,11 @@ class Leases:
 
 
 def held_file(folder: Path) -> Path | None:
-    try:
-        # NFS gives a deleted file that is still open a name that starts with a dot.
-        return next((file for file in folder.iterdir() if not file.name.startswith(".")), None)
-    except FileNotFoundError:
-        return None
+    # NFS gives a deleted file that is still open a name that starts with a dot.
+    return next((folder / name for name in names_in(folder) if not name.startswith(".")), None)
 
 
-def renew(lease: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.utime(lease)
-
-
-def release(lease: Path) -> None:
-    """Leave the bytes for whoever comes next."""
+def _drop(file: Path) -> None:
     with contextlib.suppress(OSError):
-        lease.rename(lease.with_name(_FREE))
-
-
-def drop(lease: Path) -> None:
-    lease.unlink(missing_ok=True)
-    with contextlib.suppress(OSError):
-        lease.parent.rmdir()
+        file.unlink(missing_ok=True)
+        file.parent.rmdir()

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 
+REPORT_SECONDS = 2
 _WINDOW_SECONDS = 60
 
 

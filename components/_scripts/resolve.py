@@ -10,27 +10,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .hub import Hub, HubFile, NotOnHub, is_commit
+from .files import ModelFile, is_commit
+from .hub import Hub, NotOnHub
 from .job_io import Fatal, run
 from .staged import Staged, find_staged
-from .store import Store, volume_errors
+from .store import Listing, Store
+from .transfer import Origin
+from .volume import volume_errors
 
 
 @dataclass(frozen=True)
-class Listing:
-    commit: str
-    files: list[HubFile]
-    listed_by: str
-    """`marker`, `hub`, or `staged` for the records of the hub's own client."""
+class FromHub:
+    """A checkpoint that is wanted from the hub."""
 
-
-@dataclass(frozen=True)
-class Wanted:
     store: Store
     hub: Hub
     repo: str
     revision: str
     is_served: bool
+    agreed: str | None = None
+    """The commit that the nodes agreed on, where each has its own copy."""
+    last: str | None = None
+    """The commit that the stack had, in case the cache has since lost the revision."""
 
     @functools.cached_property
     def staged(self) -> list[Staged]:
@@ -42,9 +43,39 @@ class Wanted:
             return self.revision
         return self.store.commit_of(self.repo, self.revision)
 
+    def settle(self) -> Listing:
+        listing = self.listing(self.agreed) if self.agreed else self.choose()
+        commit = self.store.pin(self.repo, self.revision, self.settled_commit or listing.commit)
+        if self.agreed and commit != self.agreed:
+            raise Fatal(
+                f"{self.repo}@{self.revision} is {commit} on this node and {self.agreed} on "
+                "another. Set `weights.revision` (or `draftRevision`) to the commit that you want."
+            )
+        return listing if commit == listing.commit else self.listing(commit)
+
+    def origin(self, listing: Listing) -> Origin:
+        return Origin(
+            functools.partial(self.hub.read, self.repo, listing.commit),
+            lambda file: (
+                f"{file.path} of {self.repo} did not match the hub's hash, however often it was "
+                "fetched. Mend the mirror's copy, or the proxy in between."
+            ),
+        )
+
+    def copies(self, listing: Listing, file: ModelFile) -> list[Path]:
+        """Where the file may be on the volume already."""
+        staged = sorted(self.staged, key=lambda copy: copy.commit != listing.commit)
+        return list(dict.fromkeys((copy.folder / file.path).resolve() for copy in staged))
+
+    def finish(self, listing: Listing, changed: list[str]) -> bool:
+        """Every file is there, and the hub's commits do not change."""
+        if not (listing.marked_ns or self.store.marked(self.repo, listing.commit)):
+            self.store.mark(listing)
+        return True
+
     def choose(self) -> Listing:
         """What the volume has comes before what the branch has moved on to."""
-        if commit := self.settled_commit:
+        if commit := self.settled_commit or self.last:
             return self.listing(commit)
         for copy in self.staged:
             if copy.commit and self.revision in copy.revisions:
@@ -55,8 +86,8 @@ class Wanted:
         return self.listing(self.hub.resolve(self.repo, self.revision))
 
     def listing(self, commit: str) -> Listing:
-        if files := self.store.marked_files(self.repo, commit):
-            return Listing(commit, files, "marker")
+        if marked := self.store.marked(self.repo, commit):
+            return marked
         try:
             files = self.hub.files(self.repo, commit)
         except NotOnHub:
@@ -65,38 +96,44 @@ class Wanted:
             return self._from_staged(commit, refusal)
         if not files:
             raise Fatal(f"{self.repo}@{self.revision} has no files. Check `weights.revision`.")
-        return Listing(commit, files, "hub")
+        return Listing(self.repo, commit, files, "hub")
 
     def _from_staged(self, commit: str, refusal: Fatal) -> Listing:
         copies = [copy for copy in self.staged if copy.commit == commit]
         for copy in copies:
             if files := copy.listing(self.is_served):
                 print(f"{self.repo}: going by the staged copy's records, since {refusal}")
-                return Listing(commit, files, "staged")
+                return Listing(self.repo, commit, files, "staged")
         if copies:
             raise Fatal(f"the staged copy of {self.repo} is not complete, and {refusal}")
         raise refusal
 
 
-def wanted_from_env(store: Store) -> list[Wanted]:
+def network_from_env() -> tuple[str | None, float, float]:
+    """The CA to trust, the seconds that count as a stall, and those of failures to bear."""
     env = os.environ
-    hub = Hub(
-        env["HF_ENDPOINT"],
-        env.get("HF_TOKEN"),
-        env.get("HUB_CA"),
-        float(env.get("HF_HUB_DOWNLOAD_TIMEOUT", 60)),
-        float(env.get("HUB_PATIENCE_SECONDS", 900)),
-    )
-    return [
-        Wanted(store, hub, item["repo"], item["revision"], is_served=index == 0)
+    stall, patience = env.get("HF_HUB_DOWNLOAD_TIMEOUT", 60), env.get("HUB_PATIENCE_SECONDS", 900)
+    return env.get("HUB_CA"), float(stall), float(patience)
+
+
+def hub_checkpoints(store: Store) -> dict[int, FromHub]:
+    """By their place in `CHECKPOINTS`."""
+    env = os.environ
+    hub = Hub(env["HF_ENDPOINT"], env.get("HF_TOKEN"), *network_from_env())
+    agreed, last = (json.loads(env.get(name) or "{}") for name in ("COMMITS", "LAST_COMMITS"))
+    return {
+        index: FromHub(
+            store, hub, repo, item["revision"], index == 0, agreed.get(repo), last.get(repo)
+        )
         for index, item in enumerate(json.loads(env["CHECKPOINTS"]))
-    ]
+        if (repo := item["repo"]) and not item.get("source")
+    }
 
 
 def main() -> dict[str, Any]:
     found = {}
     with volume_errors():
-        for wanted in wanted_from_env(Store(Path(os.environ["CACHE_DIR"]))):
+        for wanted in hub_checkpoints(Store(Path(os.environ["CACHE_DIR"]))).values():
             commit = wanted.settled_commit or wanted.choose().commit
             is_staged = any(copy.commit == commit for copy in wanted.staged)
             claim = 2 if wanted.settled_commit else int(is_staged)

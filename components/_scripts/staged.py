@@ -8,11 +8,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from .hub import HubFile, is_commit, is_safe_name
+from .files import ModelFile, algorithm_of, is_commit, is_safe_name
 from .job_io import Fatal
 from .layout import ROOT, repo_folder
 
-_NOTES = ".cache/huggingface"
+NOTES = ".cache/huggingface"
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Staged:
     notes: Path
     """Where the client keeps its records of this folder."""
 
-    def listing(self, is_served: bool) -> list[HubFile] | None:
+    def listing(self, is_served: bool) -> list[ModelFile] | None:
         """The commit's files by the client's records, or None unless all of them are here."""
         try:
             files = self._saved_list() or self._recorded_files()
@@ -31,7 +31,7 @@ class Staged:
         except (OSError, ValueError, KeyError, TypeError, AttributeError, Fatal):
             return None
 
-    def _saved_list(self) -> list[HubFile]:
+    def _saved_list(self) -> list[ModelFile]:
         try:
             saved = json.loads((self.notes / "trees" / f"{self.commit}.json").read_text())
         except OSError:  # Older clients save none, and only its owner may read one.
@@ -41,7 +41,7 @@ class Staged:
             for path, entry in sorted(saved["files"].items())
         ]
 
-    def _recorded_files(self) -> list[HubFile]:
+    def _recorded_files(self) -> list[ModelFile]:
         """A snapshot's links are named after the hash, and a plain folder has notes of it."""
         hashes = {
             str(link.relative_to(self.folder)): link.readlink().name
@@ -54,7 +54,7 @@ class Staged:
             for path, digest in sorted(hashes.items())
         ]
 
-    def _is_whole(self, files: list[HubFile], is_served: bool) -> bool:
+    def _is_whole(self, files: list[ModelFile], is_served: bool) -> bool:
         """Records of a download that was cut off look like those of a smaller repository."""
         names = {file.path for file in files}
         if not all((self.folder / name).is_file() for name in names):
@@ -85,10 +85,10 @@ def find_staged(root: Path, repo: str, is_served: bool) -> list[Staged]:
                 found.append(Staged(snapshot, snapshot.name, names, model))
     for folder in (root / repo.partition("/")[2], root / repo, *([root] if is_served else [])):
         if folder != root / ROOT and folder.is_dir():
-            commits = {commit for commit, _ in _download_notes(folder / _NOTES).values()}
+            commits = {commit for commit, _ in _download_notes(folder / NOTES).values()}
             commit = commits.pop() if len(commits) == 1 else None
             # Nothing records which branch a plain folder came from.
-            found.append(Staged(folder, commit, ("main",), folder / _NOTES))
+            found.append(Staged(folder, commit, ("main",), folder / NOTES))
     return found
 
 
@@ -112,5 +112,5 @@ def _lines(file: Path) -> list[str]:
         return []
 
 
-def _file(path: str, size: int, digest: str) -> HubFile:
-    return HubFile(path, size, "sha256" if len(digest) == 64 else "gitSha1", digest)
+def _file(path: str, size: int, digest: str) -> ModelFile:
+    return ModelFile(path, size, algorithm_of(digest), digest)

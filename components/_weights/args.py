@@ -1,66 +1,44 @@
 """Which checkpoints to fetch, and how an engine mounts them afterwards."""
 
-import re
-from typing import Annotated
-
-from pydantic import AfterValidator, Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from ...inputs._model import Model
 from ...inputs._values import ObjectName, Repository, Revision, Url
 from ...kube._objects import KubeObject
 from .._cache.args import CacheVolume
 from .._jobs import JobOwner
+from .._names import digest
 from .._scripts import layout
+from .._scripts.files import is_commit
+from .settings import Parallelism, Pem, S3Settings, Source
+from .settings import WeightsSettings as WeightsSettings
 
 HUB = "https://huggingface.co"
 DEFAULT_PARALLELISM = 4
 
 
-def _certificates(text: str) -> str:
-    """Only the certificates, so that a key in the same file reaches no pod spec."""
-    found = re.findall(
-        r"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----", text
-    )
-    if not found:
-        raise ValueError("holds no certificate. Give the PEM text, and not a file's name.")
-    return "\n".join(found) + "\n"
-
-
-Pem = Annotated[str, Field(max_length=65536), AfterValidator(_certificates)]
-Parallelism = Annotated[int, Field(ge=1, le=64)]
-
-
-class WeightsSettings(Model):
-    """The `weights` key of stack config."""
-
-    repo: Repository | None = Field(
-        default=None, description="By default, the recipe's checkpoint."
-    )
-    revision: Revision | None = Field(
-        default=None, description="Resolved once; it never moves by itself."
-    )
-    draft_revision: Revision | None = Field(
-        default=None, description="The same, for the draft model."
-    )
-    mirror: Url | None = Field(
-        default=None, description="A hub address to use in place of the public one."
-    )
-    token_secret: ObjectName | None = Field(
-        default=None, description="A Secret with the key HF_TOKEN."
-    )
-    proxy: Url | None = Field(default=None, description="An HTTP proxy for the download.")
-    ca: Pem | None = Field(default=None, description="PEM certificates for the download to trust.")
-    parallelism: Parallelism | None = Field(
-        default=None, description="Download pods: by default 4, and 1 on a ReadWriteOnce claim."
-    )
-    pre_pull: bool = Field(
-        default=True, description="Pull the engine's images during the download."
-    )
-
-
 class Checkpoint(Model):
+    """With `source`, `repo` is only the name that the engine knows it by."""
+
     repo: Repository
-    revision: Revision = "main"
+    source: Source | None = None
+    revision: Revision = Field(default="main", validate_default=True)
+
+    @field_validator("revision")
+    @classmethod
+    def _apart_from_the_hub(cls, revision: str, info: ValidationInfo) -> str:
+        """A source has no commits, so one is made from its address and the revision's name.
+
+        It names a folder on users' volumes: never change how it is made.
+        """
+        if not (source := info.data.get("source")):
+            return revision
+        start = digest(source, 20)
+        is_made = is_commit(revision) and revision.startswith(start)
+        return revision if is_made else start + digest(revision, 20)
+
+    def __str__(self) -> str:
+        return self.source or f"{self.repo}@{self.revision}"
 
 
 class Weights(Model):
@@ -76,9 +54,10 @@ class Weights(Model):
     def pod_volume(self, name: str) -> KubeObject:
         return {"name": name, **self.volume.source}
 
-    def folder_mount(self, name: str, path: str) -> KubeObject:
-        """The served checkpoint as a plain folder at `path`."""
-        view = layout.view(self.repo, self.checkpoints[0].revision)
+    def folder_mount(self, name: str, path: str, which: Checkpoint | None = None) -> KubeObject:
+        """A checkpoint, by default the served one, as a plain folder at `path`."""
+        which = which or self.checkpoints[0]
+        view = layout.view(which.repo, which.revision)
         return {"name": name, "mountPath": path, "subPath": str(view), "readOnly": True}
 
     def hub_home(self, mount_path: str) -> str:
@@ -86,17 +65,32 @@ class Weights(Model):
         return f"{mount_path}/{layout.home([(c.repo, c.revision) for c in self.checkpoints])}"
 
 
+class Readers(Model):
+    """Pods that an update wants running on the weights."""
+
+    labels: dict[str, str]
+    count: int
+
+
 class WeightDownloadArgs(JobOwner):
     volume: CacheVolume
     checkpoints: list[Checkpoint] = Field(min_length=1)
     mirror: Url | None = None
     token_secret: ObjectName | None = None
+    s3: S3Settings = S3Settings()
     proxy: Url | None = None
     ca: Pem | None = None
     parallelism: Parallelism | None = None
     nodes: list[ObjectName] = Field(
         default=[], description="Where its pods may run; empty for any."
     )
+    readers: list[Readers] | None = Field(
+        default=None,
+        description="While all of these are ready, an update starts no engine and so checks no "
+        "file. By default, every update checks.",
+    )
+    keeps_kernels: bool = False
+    checks_at_start: bool = False
 
     @property
     def pods(self) -> int:

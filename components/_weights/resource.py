@@ -1,19 +1,37 @@
-"""Owns the download Jobs and the hub token. The files that they write belong to the cache."""
+"""Owns the download Jobs and the hub token. The files that they write belong to the cache.
 
-import copy
-import dataclasses
+A Job runs once. An update that starts an engine later runs a copy of it first, outside the
+state, which checks the files and fetches those that are wrong.
+"""
+
+import asyncio
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import pulumi
 
+from ...kube._client import JOB, POD, ClusterError
+from ...kube._jobs import run_once
+from ...kube._objects import is_deleting, is_finished, is_ready, is_true
+from ...kube._waiting import Report
 from .._cache.resource import ModelCache
 from .._cluster import Cluster
-from .._job_run import JobComponent
+from .._job_run import JobComponent, JobRun, Results
 from .._jobs import ScriptJob
-from .._resources import Ready, all_ready
+from .._resources import Ready, all_ready, in_thread
+from .._scripts.meter import bytes_text
 from .args import WeightDownloadArgs, Weights
-from .objects import agreed_commits, download_jobs, resolve_job, token_secret
+from .objects import (
+    agreed_commits,
+    differing_sources,
+    download_jobs,
+    resolve_job,
+    token_secret,
+    with_env,
+)
+from .pod_patches import pod_scripts
 
 
 class WeightDownload(JobComponent):
@@ -34,31 +52,100 @@ class WeightDownload(JobComponent):
     ) -> None:
         after = [*after, *([cache.ready] if cache else [])]
         super().__init__("WeightDownload", name, cluster, after, opts)
+        self._args = args
         first: list[Ready | pulumi.Resource] = []
         if token is not None:
             first.append(self._add("token", token_secret(args, pulumi.Output.secret(token))))
         key = cache.identity if cache else ""
-        jobs = download_jobs(args, token is not None)
+        env: dict[str, Any] = {"CLAIM_UID": key}
         if resolve := resolve_job(args, token is not None):
             asked = self._run("resolve", resolve, key, first)
-            commits = asked.results.apply(lambda results: json.dumps(agreed_commits(results)))
-            jobs = {role: _with_commits(job, commits) for role, job in jobs.items()}
-            key, first = [key, commits], [*first, asked.ready]
-        runs = [self._run(role, job, key, first, _one_line) for role, job in jobs.items()]
+            env["COMMITS"] = asked.results.apply(lambda found: json.dumps(agreed_commits(found)))
+            key, first = [key, env["COMMITS"]], [*first, asked.ready]
+        jobs = download_jobs(args, token is not None)
+        runs = [
+            self._run(role, with_env(job, env), key, first, _one_line) for role, job in jobs.items()
+        ]
         self.weights = args.weights
         self.commits = runs[0].results.apply(lambda found: found[0]["commits"] if found else {})
-        self.ready = all_ready(*(run.ready for run in runs))
+        scripts = [self._add(module, item) for module, item in pod_scripts(args).items()]
+        checked = self._checked(list(jobs.values()), runs, env)
+        self.ready = all_ready(checked, *(run.ready for run in runs), *scripts)
         self.register_outputs({"commits": self.commits})
+
+    def _checked(self, jobs: list[ScriptJob], runs: list[JobRun], env: dict[str, Any]) -> Ready:
+        """Resolves once this update has looked at the files, or found that it need not."""
+        if pulumi.runtime.is_dry_run():
+            return all_ready()
+        beside = runs[0].job
+
+        async def check(facts: dict[str, Any]) -> list[pulumi.Resource]:
+            pairs = list(zip(jobs, facts["running"], facts["results"], strict=True))
+            results = [result for _, _, found in pairs for result in found]
+            _require_alike(results)
+            if any(facts["running"]):
+                for source, found in dict(results[0].get("sources", {}) if results else {}).items():
+                    pulumi.log.info(f"{source}: hashes from {found['hashesFrom']}", resource=beside)
+            again = {**facts["env"], "LAST_COMMITS": json.dumps(facts["commits"])}
+            stale = [with_env(job, again) for job, is_running, _ in pairs if not is_running]
+            if stale and await asyncio.to_thread(self._starts_an_engine):
+                found = await in_thread(beside, lambda report: self._run_again(stale, report))
+                _require_alike(found)
+                if fetched := sum(result["fetchedBytes"] for result in found):
+                    message = f"The cache had lost or damaged files. {bytes_text(fetched)} were"
+                    pulumi.log.warn(f"{message} fetched again.", resource=beside)
+            return []
+
+        return pulumi.Output.all(
+            running=[run.job.metadata.apply(self._is_running) for run in runs],
+            results=[run.results for run in runs],
+            commits=self.commits,
+            env=env,
+        ).apply(check)
+
+    async def _is_running(self, metadata: dict[str, Any]) -> bool:
+        """Asked as soon as the Job exists. One that ends during this update is its check."""
+        try:
+            get = self._cluster.client.get
+            live = await asyncio.to_thread(get, JOB, metadata["name"], metadata["namespace"])
+        except ClusterError:
+            return False
+        return live is not None and not is_true(live, "Complete")
+
+    def _starts_an_engine(self) -> bool:
+        if self._args.readers is None:
+            return True
+        try:
+            for readers in self._args.readers:
+                pods = self._cluster.client.each(POD, self._args.namespace, readers.labels)
+                live = [pod for pod in pods if not (is_finished(pod) or is_deleting(pod))]
+                if len(live) < readers.count or not all(map(is_ready, live)):
+                    return True
+        except ClusterError:
+            return True
+        return False
+
+    def _run_again(self, jobs: list[ScriptJob], report: Report) -> Results:
+        def run(job: ScriptJob) -> list[str]:
+            client, seconds = self._cluster.client, job.timeout_seconds
+            return run_once(client, job.objects(), seconds, checking, _one_line)
+
+        def checking(line: str) -> None:
+            report(f"checking the weights: {line}")
+
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            return [json.loads(text) for texts in pool.map(run, jobs) for text in texts if text]
+
+
+def _require_alike(results: Results) -> None:
+    if sources := differing_sources(results):
+        raise pulumi.RunError(
+            f"The nodes' copies of {' and '.join(sources)} differ: they were not taken from the "
+            "same files. Make the source the same for every node, then set `weights.revision` "
+            "(or `draftRevision`) to a new name."
+        )
 
 
 def _one_line(lines: list[str]) -> str:
     """Every pod reports on the whole download."""
     return lines[0]
-
-
-def _with_commits(script_job: ScriptJob, commits: pulumi.Output[str]) -> ScriptJob:
-    job = copy.deepcopy(script_job.job)
-    for entry in job["spec"]["template"]["spec"]["containers"][0]["env"]:
-        if entry["name"] == "COMMITS":
-            entry["value"] = commits
-    return dataclasses.replace(script_job, job=job)

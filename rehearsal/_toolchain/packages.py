@@ -52,6 +52,7 @@ async def _install(specs: tuple[str, ...], prefix: Path) -> None:
 # The stand-ins are written against these versions, so the machine's own are not used.
 CONTROL_PLANE = Package("control-plane", ("kubernetes-server=1.34", "kubernetes-client", "etcd"))
 OLLAMA = Package("ollama", ("ollama 0.24.* cpu*",))
+RCLONE = Package("rclone", ("rclone 1.73.3.*",))
 _PULUMI = Package("pulumi", ("pulumi-core>=3.125", "pulumi-sdk-python"))
 _GO = Package("go", ("go-nocgo>=1.25",))
 

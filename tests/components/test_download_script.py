@@ -15,10 +15,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components._scripts import download, layout
+from kimi_serving.components._scripts import layout
 from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.components._scripts.meter import Meter
-from kimi_serving.components._scripts.store import volume_errors
+from kimi_serving.components._scripts.shares import shares_of
+from kimi_serving.components._scripts.volume import volume_errors
 from kimi_serving.components._weights.objects import agreed_commits
 from kimi_serving.rehearsal._certificates import write_certificate
 from tests.download_pods import Pod, is_present, start_pods, viewed
@@ -45,10 +46,10 @@ def stored(cache, hub):
     return {str(f.relative_to(folder)): f.stat().st_ino for f in folder.rglob("*") if f.is_file()}
 
 
-def stuck_halfway(cache, hub):
+def stuck_halfway(cache, hub, **env):
     """A pod that has every file but the big one, and half of that."""
     hub.fail("stall", BIG)
-    pod = Pod(cache, hub.url, MAIN)
+    pod = Pod(cache, hub.url, MAIN, env=env)
     eventually(lambda: len(stored(cache, hub)) == len(FILES) - 1)
     eventually(lambda: any(f.stat().st_size >= 2 << 20 for f in cache.glob("*/work/*/*/*/*")))
     return pod
@@ -83,8 +84,8 @@ def test_a_pod_whose_siblings_never_start_does_their_work(hub, tmp_path):
     ("number", "successor"),
     [
         (signal.SIGKILL, {}),
-        (signal.SIGKILL, {"OWNER": "other", "LEASE_SECONDS": 0.3}),
-        (signal.SIGTERM, {"OWNER": "other"}),
+        (signal.SIGKILL, {"JOB_UID": "other", "LEASE_SECONDS": 0.3}),
+        (signal.SIGTERM, {"JOB_UID": "other"}),
     ],
     ids=["replaced", "taken-over", "handed-over"],
 )
@@ -101,9 +102,9 @@ def test_a_pod_killed_mid_file_loses_nothing(hub, tmp_path, number, successor):
 
 
 def test_a_frozen_pod_that_wakes_after_a_takeover_does_no_harm(hub, tmp_path):
-    frozen = stuck_halfway(tmp_path, hub)
+    frozen = stuck_halfway(tmp_path, hub, LEASE_SECONDS=0.3)
     frozen.process.send_signal(signal.SIGSTOP)
-    Pod(tmp_path, hub.url, MAIN, env={"OWNER": "other", "LEASE_SECONDS": 0.3}).result()
+    Pod(tmp_path, hub.url, MAIN, env={"JOB_UID": "other", "LEASE_SECONDS": 0.3}).result()
     hub.fail("flip", BIG, math.inf)
     hub.released.set()
     frozen.process.send_signal(signal.SIGCONT)
@@ -113,8 +114,8 @@ def test_a_frozen_pod_that_wakes_after_a_takeover_does_no_harm(hub, tmp_path):
 
 @pytest.mark.long
 def test_a_live_pod_keeps_its_file_however_slow(hub, tmp_path):
-    slow = stuck_halfway(tmp_path, hub)
-    waiting = Pod(tmp_path, hub.url, MAIN, env={"OWNER": "other", "LEASE_SECONDS": 1})
+    slow = stuck_halfway(tmp_path, hub, LEASE_SECONDS=1)
+    waiting = Pod(tmp_path, hub.url, MAIN, env={"JOB_UID": "other", "LEASE_SECONDS": 1})
     eventually(lambda: "progress: " in waiting.log)
     time.sleep(1.5)
     hub.released.set()
@@ -207,7 +208,7 @@ def test_pods_that_resolve_main_differently_agree_on_one_commit(hub, tmp_path):
 
     def overtake():
         hub.publish(REPO, {"config.json": b"newer"})
-        others.append(Pod(tmp_path, hub.url, MAIN, env={"OWNER": "other"}).result())
+        others.append(Pod(tmp_path, hub.url, MAIN, env={"JOB_UID": "other"}).result())
 
     hub.fail(overtake, "/tree/")
     assert Pod(tmp_path, hub.url, MAIN).result()["commits"] == others[0]["commits"]
@@ -217,8 +218,8 @@ def test_pods_that_resolve_main_differently_agree_on_one_commit(hub, tmp_path):
 def test_two_stacks_at_once_share_the_work(hub, tmp_path):
     hub.bytes_per_second = 12 << 20
     pods = [
-        *start_pods(tmp_path, hub.url, MAIN, 2, {"OWNER": "a"}),
-        *start_pods(tmp_path, hub.url, [(REPO, hub.commit)], 2, {"OWNER": "b"}),
+        *start_pods(tmp_path, hub.url, MAIN, 2, {"JOB_UID": "a"}),
+        *start_pods(tmp_path, hub.url, [(REPO, hub.commit)], 2, {"JOB_UID": "b"}),
     ]
     assert sum(pod.result()["fetchedBytes"] for pod in pods) == TOTAL
     assert viewed(tmp_path, REPO) == viewed(tmp_path, REPO, hub.commit) == FILES
@@ -291,7 +292,7 @@ def test_a_proxy_carries_every_request(hub, tmp_path):
 
 @given(st.lists(st.integers(0, 10**11), max_size=40), st.integers(1, 9))
 def test_shares_cover_every_file_and_differ_by_one_file_at_most(sizes, pods):
-    shares = download.shares_of(sizes, pods)
+    shares = shares_of(sizes, pods)
     assert sorted(position for share in shares for position in share) == list(range(len(sizes)))
     loads = [sum(sizes[position] for position in share) for share in shares]
     assert max(loads) - min(loads) <= max(sizes, default=0)

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components._scripts.hub import Hub, HubUnavailable, is_safe_name
+from kimi_serving.components._scripts.files import is_safe_name
+from kimi_serving.components._scripts.hub import Hub
 from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.web import Unavailable
 from tests.mocks.hub import MockHub
 
 REPO = "org/model"
@@ -72,8 +74,29 @@ def test_a_rate_limit_is_waited_out(hub, headers, monkeypatch):
     assert pauses == [1]
 
 
+def test_a_server_error_that_carries_a_rate_limit_gets_the_usual_pause(hub, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    hub.fail(503, headers={"RateLimit": '"api";r=2990;t=280'})
+    Hub(hub.url).resolve(REPO, "main")
+    assert len(pauses) == 1 and pauses[0] <= 0.25
+
+
+def test_a_cdn_that_refuses_every_fresh_address_is_named_in_its_own_words(hub, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
+    said = b"<Error><Code>InvalidKey</Code><Message>invalid key pair id /a?Signature=xyz</Message>"
+    hub.fail(403, "/cdn/", math.inf, body=said)
+    with pytest.raises(Unavailable, match=r"403 \(InvalidKey: invalid key pair id") as raised:
+        fetch(Hub(hub.url))
+    assert hub.cdn_url.removeprefix("http://") in str(raised.value)
+    assert "xyz" not in str(raised.value)
+    assert clock[0] <= 61
+
+
 def test_a_huge_file_is_asked_for_in_windows(hub, monkeypatch):
-    monkeypatch.setattr("kimi_serving.components._scripts.hub.WINDOW_BYTES", 2_000_000)
+    monkeypatch.setattr("kimi_serving.components._scripts.web.WINDOW_BYTES", 2_000_000)
     assert FILES[SHARD] in fetch(Hub(hub.url)).values()
     ranges = [request.headers["Range"] for request in hub.requests if request.host == "cdn"]
     assert ranges == ["bytes=0-1999999", "bytes=2000000-3145727"]
@@ -81,7 +104,7 @@ def test_a_huge_file_is_asked_for_in_windows(hub, monkeypatch):
 
 def test_patience_ends(hub):
     hub.fail(500, times=math.inf)
-    with pytest.raises(HubUnavailable, match="HTTP 500"):
+    with pytest.raises(Unavailable, match="HTTP 500"):
         Hub(hub.url, patience_seconds=0.2).resolve(REPO, "main")
 
 

@@ -10,6 +10,7 @@ import http.client
 import json
 import socket
 import threading
+from collections import Counter
 from urllib.parse import parse_qs, urlsplit
 
 import boto3
@@ -90,6 +91,13 @@ class MockStorage:
         self.actions = []
         self.lose_answers_to = []
         """For each entry, one request whose method and path hold that text gets no answer."""
+        self.deny_next = {}
+        """Action to how many more of its requests are denied, as while a new policy spreads."""
+        self.halt = None
+        """A key's ending. The next long read of it stops halfway, until `resume` is set."""
+        self.halted, self.resume = threading.Event(), threading.Event()
+        self.read_bytes = Counter()
+        """By the last part of the key, leaving out reads of one byte."""
         self._server = Server(("127.0.0.1", 0), type("Front", (_Front,), {"storage": self}))
         self.url = self._server.url
 
@@ -98,7 +106,14 @@ class MockStorage:
         return self
 
     def __exit__(self, *_):
+        self.resume.set()
         self._server.stop()
+
+    def put(self, bucket, objects):
+        with contextlib.suppress(ClientError):
+            self.s3.create_bucket(Bucket=bucket)
+        for key, content in objects.items():
+            self.s3.put_object(Bucket=bucket, Key=key, Body=content)
 
     def objects(self, bucket, prefix=""):
         listed = self.s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", [])
@@ -152,6 +167,9 @@ class _Front(Handler):
         if action == "s3:PutBucketPolicy":
             storage.policies[bucket] = json.loads(body)
             return self.reply(204, b"")
+        if storage.deny_next.get(action):
+            storage.deny_next[action] -= 1
+            return self.refuse(403, "AccessDenied")
         if not storage.owner_may(bucket, action, f"{bucket}/{key}".rstrip("/")):
             return self.refuse(403, "AccessDenied")
         if action == "s3:GetBucketPolicy":
@@ -182,4 +200,18 @@ class _Front(Handler):
         self.start_reply(
             answer.status, kept, int(answer.getheader("Content-Length") or len(content))
         )
+        storage, path = self.storage, urlsplit(self.path).path
+        if self.command == "GET" and answer.status < 300 and len(content) > 1:
+            if storage.halt and path.endswith(storage.halt) and len(content) > 1 << 20:
+                storage.halt, content, self.close_connection = (
+                    None,
+                    content[: len(content) // 2],
+                    True,
+                )
+                storage.read_bytes[path.rpartition("/")[2]] += len(content)
+                self.wfile.write(content)
+                storage.halted.set()
+                storage.resume.wait()
+                return
+            storage.read_bytes[path.rpartition("/")[2]] += len(content)
         self.wfile.write(content)

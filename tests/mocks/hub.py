@@ -68,6 +68,7 @@ class Fault:
     match: str
     times: float
     headers: dict[str, str]
+    body: bytes
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,17 @@ class MockHub:
         repo.gated, repo.commits[commit], repo.refs[branch] = gated, blobs, commit
         return commit
 
-    def fail(self, kind, match="", times=1, headers=None):
+    def fail(self, kind, match="", times=1, headers=None, body=b""):
         """Strike the next `times` requests whose path contains `match` (`math.inf` for all).
 
         A number is that HTTP status, and a function is called before a normal answer. The others
         strike a file's body: `truncate` and `stall` halfway, `flip` one byte, and `no-range`.
         """
-        self._faults.append(Fault(kind, match, times, headers or {}))
+        self._faults.append(Fault(kind, match, times, headers or {}, body))
+
+    def has_struck(self):
+        """Whether every fault has been used up."""
+        return not any(fault.times for fault in self._faults)
 
     def heal(self):
         self._faults.clear()
@@ -172,7 +177,7 @@ class _Base(Handler):
         self.hub.requests.append(Request(self.host, unquote(url.path), dict(self.headers)))
         fault = self.hub.take_fault(unquote(url.path), in_body=False)
         if fault and isinstance(fault.kind, int):
-            return self.reply(fault.kind, {"error": "injected"}, fault.headers)
+            return self.reply(fault.kind, fault.body or {"error": "injected"}, fault.headers)
         if fault:
             fault.kind()
         self.route(url.path, parse_qs(url.query))

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
+from kimi_serving.components._names import metadata
 from kimi_serving.components._scripts import layout
 from kimi_serving.components._scripts.store import Store
-from kimi_serving.kube._client import POD
-from kimi_serving.operations import _cache_admin as tending
+from kimi_serving.kube._client import CONFIG_MAP, JOB, POD
+from kimi_serving.operations import _cache_admin
 from kimi_serving.recipes import Refused
 from tests.download_pods import Pod, is_present, viewed
 from tests.mocks.hub import MockHub
@@ -20,16 +21,18 @@ SHARED = {"a.safetensors": b"weights"}
 
 class Cluster:
     def __init__(self):
-        self.pods, self.jobs = [], []
+        self.pods, self.jobs, self.records = [], [], []
 
     def each(self, kind, namespace):
-        return self.pods if kind == POD else self.jobs
+        return {POD: self.pods, JOB: self.jobs, CONFIG_MAP: self.records}[kind]
 
-    def deploy(self, config, revision, paused=False):
-        weights = {"repo": REPO, "revision": revision}
-        plan = plan_of(config, weights=weights, speculation="none", cache={"name": "shared"})
+    def deploy(self, config, revision, paused=False, cache=None):
+        weights, cache = {"repo": REPO, "revision": revision}, cache or {"name": "shared"}
+        plan = plan_of(config, weights=weights, speculation="none", cache=cache)
         if paused:
-            self.jobs += [item for item in plan.documents() if item["kind"] == "Job"]
+            jobs = [item for item in plan.documents() if item["kind"] == "Job"]
+            self.jobs += jobs
+            self.records += [{"metadata": j["metadata"], "data": {"results": "[]"}} for j in jobs]
         else:
             self.pods += [
                 {"metadata": {"name": g.role}, "spec": g.spec} for g in plan.workload.groups
@@ -60,10 +63,10 @@ def cache(filled, tmp_path, cluster_view, monkeypatch):
         assert len(message) <= 4096
         return [message]
 
-    monkeypatch.setattr(tending, "run_once", run_once)
+    monkeypatch.setattr(_cache_admin, "run_once", run_once)
     shutil.copytree(filled, tmp_path, symlinks=True, dirs_exist_ok=True)
     download = plan_of(INFERA, cache={"name": "shared"}).weights.download
-    return tending.DeployedCache(cluster_view, download, "shared")
+    return _cache_admin.DeployedCache(cluster_view, download, "shared", "our-claim")
 
 
 def test_files_go_with_the_last_name_of_their_commit(cache, tmp_path):
@@ -77,8 +80,8 @@ def test_files_go_with_the_last_name_of_their_commit(cache, tmp_path):
     cache.remove(cache.plan_removal(f"{REPO}@{commit}"))
     assert not list(tmp_path.rglob(f"{commit}*"))
     assert viewed(tmp_path, REPO, "v10") == {**SHARED, "config.json": b"10"}
-    assert [(e.revisions, e.bytes, e.complete) for e in cache.list().entries] == [
-        (["v10"], 9, True)
+    assert [(e.revisions, e.bytes, e.state) for e in cache.list().entries] == [
+        (["v10"], 9, "verified")
     ]
 
 
@@ -92,21 +95,69 @@ def test_files_go_with_the_last_name_of_their_commit(cache, tmp_path):
     ids=["folder", "hub-cache", "paused"],
 )
 def test_a_revision_in_use_is_refused(cache, cluster_view, tmp_path, config, paused, user):
-    removal = cache.plan_removal(f"{REPO}@v10")
+    removal = cache.plan_removal(f"{REPO}@v10", force=True)
     cluster_view.deploy(config, "v10", paused)
     with pytest.raises(Refused, match=user):
         cache.remove(removal)
     with pytest.raises(Refused, match=user):
-        cache.plan_removal(f"{REPO}@{removal.entries[0].commit}")
+        cache.plan_removal(f"{REPO}@{Store(tmp_path).commit_of(REPO, 'v10')}")
     assert is_present(tmp_path, REPO, "v10")
-    assert cache.plan_removal(f"{REPO}@v1").entries
+    assert cache.plan_removal(f"{REPO}@v1").effects
+
+
+def test_a_paused_stack_keeps_its_revision_once_its_jobs_are_pruned(cache, cluster_view):
+    cluster_view.deploy(INFERA, "v10", paused=True)
+    cluster_view.deploy({**INFERA, "name": "apart"}, "v1", paused=True, cache={"name": "other"})
+    cluster_view.jobs.clear()
+    with pytest.raises(Refused, match=r"deployment test\."):
+        cache.plan_removal(f"{REPO}@v10", force=True)
+    assert cache.plan_removal(f"{REPO}@v1").effects
+
+
+def test_two_stacks_of_one_name_each_keep_their_revision(cache, cluster_view):
+    on_nodes = {"type": "hostPath", "path": "/mnt/nvme", "nodes": ["a"]}
+    for namespace, revision in (("one", "v1"), ("two", "v10")):
+        cluster_view.deploy({**INFERA, "namespace": namespace}, revision, True, on_nodes)
+    args = plan_of(INFERA, cache=on_nodes).weights.download
+    for namespace, revision in (("one", "v1"), ("two", "v10")):
+        with pytest.raises(Refused, match=f"deployment {namespace}/test"):
+            _cache_admin.DeployedCache(cluster_view, args, None).plan_removal(f"{REPO}@{revision}")
+
+
+def test_a_user_that_may_be_gone_is_overruled_only_on_request(cache, cluster_view, tmp_path):
+    for claim, revision in (("in-another-cluster", "v10"), ("our-claim", "alias")):
+        env = {"CLAIM_UID": claim, "DEPLOYMENT": "kimi-serving/test"}
+        Pod(tmp_path, "", [(REPO, revision)], env=env).result()
+    assert cache.plan_removal(f"{REPO}@alias").effects
+    # As an earlier release left it, which did not say on which volume.
+    commit = Store(tmp_path).commit_of(REPO, "v1")
+    results = json.dumps([{"commits": {REPO: commit}}])
+    place = metadata("old-download-123456-7890", "kimi-serving", "old")
+    cluster_view.records.append({"metadata": place, "data": {"results": results}})
+    for revision, user in (("v10", "through another claim"), (commit, "deployment old")):
+        with pytest.raises(Refused, match=f"{user}.*--force"):
+            cache.plan_removal(f"{REPO}@{revision}")
+        cache.remove(cache.plan_removal(f"{REPO}@{revision}", force=True))
+    assert cache.list().entries == []
+
+
+def test_kernels_are_listed_and_removed(cache, tmp_path):
+    for key in ("h200-0123456789", "b200-0123456789"):
+        (folder := tmp_path / layout.KERNELS / key / "print").mkdir(parents=True)
+        (folder / "a.tar").write_bytes(b"12345")
+    with pytest.raises(Refused, match="not in the cache"):
+        cache.plan_removal("kernels@..")
+    cache.remove(cache.plan_removal("kernels@h200-0123456789"))
+    listing = cache.list()
+    assert [(item.key, item.bytes) for item in listing.kernels] == [("b200-0123456789", 5)]
+    assert len(listing.entries) == 2
 
 
 def test_a_list_longer_than_a_termination_message_arrives_whole(cache, tmp_path):
     for number in range(150):
         Store(tmp_path).pin(REPO, f"r{number}", f"{pow(7, number + 99, 16**40):040x}")
     entries = cache.list().entries
-    assert (len(entries), sum(entry.complete for entry in entries)) == (152, 2)
+    assert (len(entries), sum(entry.as_json()["complete"] for entry in entries)) == (152, 2)
     for named, says in [
         ("v1", "REPO@REVISION"),
         (f"{REPO}@../x", "branch"),

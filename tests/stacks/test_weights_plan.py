@@ -1,7 +1,10 @@
 """The cache, the download and the pre-pull, as they are rendered."""
 
+import itertools
+
 import pytest
 
+from kimi_serving.components._names import digest
 from kimi_serving.components._pre_pull.objects import confined_spec, pre_pulls
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import NODE, POD, ClusterError
@@ -82,6 +85,23 @@ def test_each_node_of_a_host_path_cache_gets_a_job_and_confines_the_engine():
     assert max(len(f"{name_of(job)}-0000") for job in jobs) <= 63
     assert plan.weights.cache.claim is None
     assert not jobs_of(plan_of(INFERA, cache=ON_NODES, weights={"revision": "a" * 40}), "resolve")
+
+
+def test_nodes_whose_names_hash_alike_get_jobs_and_scripts_of_their_own():
+    tags = {}
+    pair = next(
+        [tags[tag], node]
+        for node in map("gpu-{}".format, itertools.count())
+        if tags.setdefault(tag := digest(node, 5), node) != node
+    )
+    plan = plan_of(INFERA, cache={**ON_NODES, "nodes": pair})
+    names = [(item["kind"], name_of(item)) for item in plan.documents()]
+    assert len(set(names)) == len(names)
+
+
+def test_a_writer_is_named_by_its_job_s_uid_and_not_by_the_stack():
+    env = env_of(pod_in(jobs_of(plan_of(INFERA), "download")[0])["containers"][0])
+    assert "controller-uid" in env["JOB_UID"]["fieldRef"]["fieldPath"]
 
 
 def test_the_user_s_own_claim_is_not_rendered_and_keeps_its_files_group():

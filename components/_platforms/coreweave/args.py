@@ -7,6 +7,7 @@ from pydantic import Field
 from ....inputs._model import Model
 from ....inputs._values import DnsLabel, Repository, Text, Url, matching
 from ..._smoke.args import SmokeSettings
+from ..._weights.settings import S3Settings, Source
 from .settings import BucketName, CapacityClass, Identifier, ModelPath, OrgId, Uuid, Zone
 
 Body = dict[str, Any]
@@ -22,6 +23,10 @@ Commit = Annotated[str, matching(r"[0-9a-f]{40}", "a full commit hash")]
 class Snapshot(Model):
     repo: Repository
     commit: Commit
+    source: Source | None = Field(default=None, description="A bucket, in place of the hub.")
+
+    def __str__(self) -> str:
+        return self.source or f"{self.repo} at {self.commit}"
 
     @property
     def draft_folder(self) -> str:
@@ -44,7 +49,8 @@ class StagingArgs(Model):
     draft: Snapshot | None = None
     upload: bool = True
     mirror: Url | None = None
-    ca: str | None = Field(default=None, description="PEM certificates to trust for the hub.")
+    s3: S3Settings = S3Settings()
+    ca: str | None = Field(default=None, description="PEM certificates to trust.")
     parallelism: int = Field(default=8, ge=1, description="Files in flight.")
 
     @property

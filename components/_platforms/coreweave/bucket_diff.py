@@ -1,23 +1,55 @@
-"""Which files of the pinned snapshots a bucket lacks. It only reads."""
+"""Which files of the snapshots a bucket lacks. It only reads."""
 
 import dataclasses
+import functools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..._scripts.hub import Hub, HubFile
+from ..._scripts.files import ModelFile, Read
+from ..._scripts.hub import Hub
 from ..._scripts.job_io import Fatal
+from ..._scripts.pinning import no_longer_held
+from ..._scripts.source import checkpoint_files, mismatch
 from .access import CoreWeaveError
 from .args import Snapshot, StagingArgs
+from .own_weights import SourceBucket, SourceError
 from .storage import Bucket
 
-HASH_METADATA = "hub-hash"
+_HASH = "hub-hash"
+_VERSION = "source-etag"
+_REVISION = "source-revision"
+_MARKS = {_HASH, _REVISION}
 
 
 @dataclass(frozen=True)
 class Transfer:
     snapshot: Snapshot
-    file: HubFile
+    file: ModelFile
     key: str
+    read: Read
+    mismatch: str
+    """What to say if it keeps arriving with the wrong hash."""
+    is_pinned: bool
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What the object carries, so that a later run knows it for this file."""
+        file = self.file
+        own = {_VERSION: file.version.strip('"'), _REVISION: self.snapshot.commit}
+        return ({_HASH: file.hash} if file.hash else {}) | (own if file.version else {})
+
+    def is_in(self, bucket: Bucket) -> bool:
+        return self.metadata.items() <= _metadata(bucket, self.key).items()
+
+
+@dataclass(frozen=True)
+class OpenListing:
+    """A source's listing that no receipt pins yet."""
+
+    source: SourceBucket
+    entries: list[ModelFile]
+    hashes_from: str
 
 
 @dataclass
@@ -26,16 +58,30 @@ class BucketDiff:
     present: list[Transfer] = field(default_factory=list)
     unhashed: int = 0
     """How many of `present` came some other way, and so were matched by size alone."""
-    receipts: dict[str, bytes] = field(default_factory=dict)
-    """Key to content, to be written once every file is there."""
+    receipts: dict[str, Snapshot] = field(default_factory=dict)
+    """Their keys. They are written once every file is there."""
+    listings: list[OpenListing] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    """Keys that an unfinished upload sent, and that the source has dropped since."""
 
     @property
     def missing_bytes(self) -> int:
         return sum(transfer.file.size for transfer in self.missing)
 
+    def receipt(self, snapshot: Snapshot, hashes: dict[str, str]) -> bytes:
+        """`hashes` has, by key, those that were computed on the way."""
+        files = [
+            dataclasses.replace(each.file, hash=each.file.hash or hashes.get(each.key, ""))
+            for each in (*self.missing, *self.present)
+            if each.snapshot == snapshot
+        ]
+        # Earlier releases read a hub file's entry only if it has no other field.
+        fields = [{k: v for k, v in dataclasses.asdict(f).items() if v != ""} for f in files]
+        return json.dumps(sorted(fields, key=lambda entry: entry["path"])).encode()
+
 
 def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:
-    """Raises where an object is in the way: nothing in a bucket is ever overwritten."""
+    """Raises where an object is in the way. Only our own unfinished upload is ever overwritten."""
     exists = bucket.exists()
     sizes = bucket.sizes(f"{args.path}/") if exists else {}
     found = BucketDiff()
@@ -47,36 +93,91 @@ def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:
         # Outside the model's path, all of which is copied into the engine's container.
         receipt_key = f".kimi-serving/{prefix}/{snapshot.commit}.json"
         recorded = _recorded_files(bucket.read(receipt_key) if exists else None)
-        files = recorded or hub.files(snapshot.repo, snapshot.commit)
-        if not files:
-            raise CoreWeaveError(f"{snapshot.repo} has no files at {snapshot.commit}. Check it.")
         if not recorded:
-            listed = [dataclasses.asdict(file) for file in files]
-            found.receipts[receipt_key] = json.dumps(listed).encode()
-        for file in files:
-            transfer = Transfer(snapshot, file, f"{prefix}/{file.path}")
-            if transfer.key not in sizes:
-                found.missing.append(transfer)
-                continue
+            found.receipts[receipt_key] = snapshot
+        if snapshot.source:
+            transfers = _from_source(args, snapshot, prefix, recorded, found)
+        else:
+            transfers = _from_hub(hub, snapshot, prefix, recorded)
+        for transfer in transfers:
+            size, ours = sizes.get(transfer.key), transfer.metadata
             # Two revisions of a shard are often of one size.
-            stored = file.hash if recorded else stored_hash(bucket, transfer.key)
-            if sizes[transfer.key] != file.size or stored not in (None, file.hash):
+            stored = ours if recorded or size is None else _metadata(bucket, transfer.key)
+            if size == transfer.file.size and ours.items() <= stored.items():
+                found.present.append(transfer)
+            elif size is None or (not recorded and stored.get(_REVISION) == snapshot.commit):
+                found.missing.append(transfer)
+            elif size == transfer.file.size and not (snapshot.source or {*stored} & _MARKS):
+                found.present.append(transfer)
+                found.unhashed += 1
+            else:
                 in_the_way.append(transfer)
-            found.present.append(transfer)
-            found.unhashed += stored is None
     if in_the_way:
         first = in_the_way[0]
         raise CoreWeaveError(
-            f"{args.uri} holds {len(in_the_way)} file(s) that differ from {first.snapshot.repo} at "
-            f"{first.snapshot.commit}, such as {first.key}. Choose another `coreweave.path`, "
-            "delete them, or serve them as they are with `coreweave.upload: false`."
+            f"{args.uri} holds {len(in_the_way)} file(s) that differ from {first.snapshot}, such "
+            f"as {first.key}. Choose another `coreweave.path`, delete them, or serve them as they "
+            "are with `coreweave.upload: false`."
         )
+    if unpinned := {each.commit for each in found.receipts.values() if each.source}:
+        others = sizes.keys() - {transfer.key for transfer in found.missing + found.present}
+        found.strays = [key for key in others if _metadata(bucket, key).get(_REVISION) in unpinned]
     return found
 
 
-def stored_hash(bucket: Bucket, key: str) -> str | None:
+def _from_hub(
+    hub: Hub, snapshot: Snapshot, prefix: str, recorded: list[ModelFile]
+) -> list[Transfer]:
+    files = recorded or hub.files(snapshot.repo, snapshot.commit)
+    if not files:
+        raise CoreWeaveError(f"{snapshot.repo} has no files at {snapshot.commit}. Check it.")
+    read = functools.partial(hub.read, snapshot.repo, snapshot.commit)
+    wrong = (
+        f"of {snapshot.repo} kept arriving with the wrong hash, and was not stored. Check "
+        "`weights.mirror` and any proxy on the way."
+    )
+    return [
+        Transfer(snapshot, file, f"{prefix}/{file.path}", read, f"{file.path} {wrong}", True)
+        for file in files
+    ]
+
+
+def _from_source(
+    args: StagingArgs, snapshot: Snapshot, prefix: str, recorded: list[ModelFile], found: BucketDiff
+) -> list[Transfer]:
+    uri = snapshot.source or ""
+    # Opened only if it is read, so that a complete bucket needs no credentials for it.
+    source = functools.cache(lambda: SourceBucket(args, uri))
+
+    def read(file: ModelFile, start: int) -> Iterator[bytes]:
+        # Once pinned, the hash decides, so the same bytes uploaded again will do.
+        by_hash = dataclasses.replace(file, version="") if recorded and file.hash else file
+        return source().read(by_hash, start)
+
+    files, hashes_from = recorded, ""
+    if not recorded:
+        try:
+            entries = source().entries()
+            files, hashes_from = checkpoint_files(source(), entries)
+        except Fatal as error:
+            raise SourceError(uri, str(error)) from None
+        found.listings.append(OpenListing(source(), entries, hashes_from))
+    return [
+        Transfer(
+            snapshot,
+            file,
+            f"{prefix}/{file.path}",
+            read,
+            no_longer_held(uri, file.path) if recorded else mismatch(uri, file, hashes_from),
+            bool(recorded),
+        )
+        for file in files
+    ]
+
+
+def _metadata(bucket: Bucket, key: str) -> dict[str, str]:
     metadata = (bucket.head(key) or {}).get("Metadata", {})
-    return {name.lower(): value for name, value in metadata.items()}.get(HASH_METADATA)
+    return {name.lower(): value for name, value in metadata.items()}
 
 
 def size_text(count: float) -> str:
@@ -86,10 +187,10 @@ def size_text(count: float) -> str:
     return f"{count:.0f} B"
 
 
-def _recorded_files(receipt: bytes | None) -> list[HubFile]:
+def _recorded_files(receipt: bytes | None) -> list[ModelFile]:
     """With a receipt, a complete bucket needs no hub and no hub token."""
     try:
-        return [HubFile(**entry) for entry in json.loads(receipt or b"[]")]
+        return [ModelFile(**entry) for entry in json.loads(receipt or b"[]")]
     except (ValueError, TypeError, KeyError, AttributeError, Fatal):
         return []
 

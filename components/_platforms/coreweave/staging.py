@@ -1,10 +1,12 @@
-"""Streaming snapshots from the hub to a bucket. Nothing touches the disk.
+"""Streaming snapshots from the hub, or from the user's bucket, to CoreWeave's.
 
-Each file in flight holds one part in memory. An object appears only after its hash has matched.
+Nothing touches the disk: each file in flight holds one part in memory. An object appears only
+after its hash has matched.
 """
 
 import base64
 import contextlib
+import functools
 import hashlib
 import math
 import os
@@ -13,13 +15,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from ..._scripts.files import SourceChanged
 from ..._scripts.hub import Hub
 from ..._scripts.job_io import Fatal
+from ..._scripts.pinning import MAX_CHANGES, QUIET_SECONDS, keeps_changing, steady_entries
+from ..._scripts.source import require_sound
 from ..._weights.args import HUB
 from .access import CoreWeaveError
 from .args import StagingArgs
-from .bucket_diff import HASH_METADATA, BucketDiff, Transfer, diff_bucket, size_text, stored_hash
-from .storage import Bucket, StorageError, retry_denied
+from .bucket_diff import BucketDiff, Transfer, diff_bucket, size_text
+from .storage import Bucket, StorageError
 
 PART_BYTES = 32 << 20
 _MAX_PARTS = 10_000
@@ -45,26 +50,53 @@ def open_hub(args: StagingArgs, token: str | None, patience_seconds: float = 900
 def stage(args: StagingArgs, hub_token: str | None, report: Report) -> str:
     """Send what the bucket lacks, and say what was done. Raises `CoreWeaveError`."""
     bucket = Bucket(args.bucket, connections=args.parallelism + 2)
+    hashes: dict[str, str] = {}
     try:
         hub = open_hub(args, hub_token)
         if args.upload:
             bucket.create()
-        found = retry_denied(lambda: diff_bucket(args, bucket, hub))
-        _Upload(bucket, hub, found).run(args.parallelism, report)
+        found = _send_one_listing(args, bucket, hub, hashes, report)
     except Fatal as error:
-        raise CoreWeaveError(f"The hub: {error}") from None
+        is_own = any(snapshot.source for snapshot in args.snapshots.values())
+        raise CoreWeaveError(str(error) if is_own else f"The hub: {error}") from None
     if not args.upload:
         return f"{args.uri} is used as it is."
     _abort_abandoned(bucket, args, found)
-    for key, content in found.receipts.items():
-        retry_denied(
-            lambda key=key, content=content: bucket.call("put_object", Key=key, Body=content)
-        )
+    for key in found.strays:
+        bucket.call("delete_object", Key=key)
+    for key, snapshot in found.receipts.items():
+        bucket.call("put_object", Key=key, Body=found.receipt(snapshot, hashes))
     by_size = f" ({found.unhashed} matched by size alone)" if found.unhashed else ""
+    origins = [f" {each.source.uri}: hashes from {each.hashes_from}." for each in found.listings]
     return (
         f"{args.uri} is complete: {len(found.missing)} files ({size_text(found.missing_bytes)}) "
-        f"sent and verified, {len(found.present)} already there{by_size}."
+        f"sent and verified, {len(found.present)} already there{by_size}.{''.join(origins)}"
     )
+
+
+def _send_one_listing(
+    args: StagingArgs, bucket: Bucket, hub: Hub, hashes: dict[str, str], report: Report
+) -> BucketDiff:
+    """A source can change meanwhile. Then what changed is sent again, once it is steady."""
+    for _ in range(MAX_CHANGES + 1):
+        found = BucketDiff()
+        with contextlib.suppress(SourceChanged):
+            found = diff_bucket(args, bucket, hub)
+            _Upload(bucket, found, hashes).run(args.parallelism, report)
+            if all(each.source.entries() == each.entries for each in found.listings):
+                _require_sound(bucket, found)
+                return found
+        for each in found.listings:
+            report(f"{each.source.uri} has changed; waiting until it is steady")
+            steady_entries(each.source, QUIET_SECONDS)
+    raise keeps_changing(" or ".join(s.source for s in args.snapshots.values() if s.source))
+
+
+def _require_sound(bucket: Bucket, found: BucketDiff) -> None:
+    for transfer in found.missing + found.present:
+        if not transfer.is_pinned:
+            read = functools.partial(bucket.read_start, transfer.key)
+            require_sound(str(transfer.snapshot), transfer.file, read)
 
 
 def _abort_abandoned(bucket: Bucket, args: StagingArgs, found: BucketDiff) -> None:
@@ -84,8 +116,10 @@ def _abort_abandoned(bucket: Bucket, args: StagingArgs, found: BucketDiff) -> No
 
 
 class _Upload:
-    def __init__(self, bucket: Bucket, hub: Hub, found: BucketDiff) -> None:
-        self._bucket, self._hub, self._found = bucket, hub, found
+    """`hashes` gets the hash of each file that was sent, by its key."""
+
+    def __init__(self, bucket: Bucket, found: BucketDiff, hashes: dict[str, str]) -> None:
+        self._bucket, self._found, self._hashes = bucket, found, hashes
         # The largest first, so that no long file starts last.
         self._queue = deque(sorted(found.missing, key=lambda each: -each.file.size))
         self._read = dict.fromkeys((transfer.key for transfer in found.missing), 0)
@@ -139,17 +173,21 @@ class _Upload:
     def _send_until_verified(self, transfer: Transfer) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                return retry_denied(lambda: self._send(transfer))
+                return self._send(transfer)
+            except SourceChanged:
+                if transfer.is_pinned:
+                    raise CoreWeaveError(transfer.mismatch) from None
+                raise
             except (_WrongHash, StorageError) as error:
                 # Another host may have finished it, or the answer to our last call been lost.
-                if stored_hash(self._bucket, transfer.key) == transfer.file.hash:
+                if transfer.is_in(self._bucket):
                     return
-                if not tries_left or getattr(error, "code", "") == "AccessDenied":
+                if not tries_left or getattr(error, "is_denial", False):
                     raise
 
     def _send(self, transfer: Transfer) -> None:
         call, key = self._bucket.call, transfer.key
-        metadata = {HASH_METADATA: transfer.file.hash}
+        metadata = transfer.metadata
         part_bytes = max(PART_BYTES, math.ceil(transfer.file.size / _MAX_PARTS))
         if transfer.file.size <= part_bytes:
             (whole,) = self._parts(transfer, part_bytes)
@@ -170,10 +208,10 @@ class _Upload:
 
     def _parts(self, transfer: Transfer, part_bytes: int) -> Iterator[bytearray]:
         """One buffer, filled again for each part. The last comes only if the hash matches."""
-        file, snapshot = transfer.file, transfer.snapshot
+        file = transfer.file
         hasher, part = file.hasher(), bytearray()
         self._read[transfer.key] = 0
-        for chunk in self._hub.read(snapshot.repo, snapshot.commit, file):
+        for chunk in transfer.read(file, 0):
             if self._stop.is_set():
                 raise _Stopped
             hasher.update(chunk)
@@ -185,15 +223,13 @@ class _Upload:
                 room = part_bytes - len(part)
                 part += chunk[:room]
                 chunk = chunk[room:]
-        if hasher.hexdigest() != file.hash:
-            raise _WrongHash(
-                f"{file.path} of {snapshot.repo} arrived {_TRIES} times with the wrong hash, and "
-                "was not stored. Check `weights.mirror` and any proxy on the way."
-            )
+        if not file.accepts(hasher.hexdigest()):
+            raise _WrongHash(transfer.mismatch)
+        self._hashes[transfer.key] = hasher.hexdigest()
         yield part
 
 
 def _content(part: bytearray) -> dict[str, object]:
-    """The hub's hash covers the way here, and this one the way on."""
+    """The file's hash covers the way here, and this one the way on."""
     md5 = hashlib.md5(part, usedforsecurity=False).digest()
     return {"Body": part, "ContentMD5": base64.b64encode(md5).decode()}

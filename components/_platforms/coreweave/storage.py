@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 NEW_BUCKET_SECONDS = 300
 NEW_ACCESS_SECONDS = 30
+_QUICK_ATTEMPTS = 3
 
 _ADVICE = {
     "AccessDenied": (
@@ -44,19 +45,10 @@ class StorageError(CoreWeaveError):
         self.code = (
             error.response["Error"].get("Code", "") if isinstance(error, ClientError) else ""
         )
-        advice = _ADVICE.get(self.code, "run the same command again. Finished files are kept.")
+        self.is_denial = self.code in ("AccessDenied", "403")  # An answer to HEAD has no body.
+        again = "run the same command again. Finished files are kept."
+        advice = _ADVICE.get("AccessDenied" if self.is_denial else self.code, again)
         super().__init__(f"The bucket {bucket}: {error}\n  Next: {advice}")
-
-
-def retry_denied(call: Callable[[], T]) -> T:
-    """New keys and a new policy take a few seconds to count, so a denial is tried again."""
-    for _ in polls(NEW_ACCESS_SECONDS):
-        try:
-            return call()
-        except StorageError as error:
-            if error.code != "AccessDenied":
-                raise
-    return call()
 
 
 class _FromToken(CredentialProvider):
@@ -112,11 +104,14 @@ class Bucket:
 
     def __init__(self, args: BucketArgs, connections: int = 10, attempts: int = 8) -> None:
         self.args = args
+        # A caller that wants few attempts is a preview, which has changed no key and no policy.
+        self._denial_seconds = NEW_ACCESS_SECONDS if attempts > _QUICK_ATTEMPTS else 0
         self._s3 = s3_client(args, connections, attempts)
 
     def call(self, operation: str, **parameters: Any) -> Any:
-        with self._errors():
-            return getattr(self._s3, operation)(Bucket=self.args.name, **parameters)
+        return self._patiently(
+            lambda: getattr(self._s3, operation)(Bucket=self.args.name, **parameters)
+        )
 
     def exists(self) -> bool:
         return (
@@ -145,6 +140,14 @@ class Bucket:
                 "NoSuchKey", lambda: self.call("get_object", Key=key)["Body"].read()
             )
 
+    def read_start(self, key: str, length: int) -> bytes:
+        part = f"bytes=0-{length - 1}"
+        with self._errors():
+            found = self._unless(
+                "InvalidRange", lambda: self.call("get_object", Key=key, Range=part)
+            )
+            return found["Body"].read() if found else b""
+
     def policy(self) -> Body | None:
         try:
             found = self._unless("NoSuchBucketPolicy", lambda: self.call("get_bucket_policy"))
@@ -161,7 +164,7 @@ class Bucket:
 
     def create(self) -> None:
         """Unless it exists."""
-        if retry_denied(self.exists):
+        if self.exists():
             return
         zone = {"LocationConstraint": self.args.zone}
         self._unless(
@@ -181,8 +184,19 @@ class Bucket:
 
     def _pages(self, operation: str, field: str, prefix: str) -> list[Body]:
         pages = self._s3.get_paginator(operation).paginate(Bucket=self.args.name, Prefix=prefix)
+        return self._patiently(lambda: [item for page in pages for item in page.get(field, [])])
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        """New keys and a new policy take a moment to count, so a denial is tried again."""
+        for _ in polls(self._denial_seconds):
+            try:
+                with self._errors():
+                    return call()
+            except StorageError as error:
+                if not error.is_denial:
+                    raise
         with self._errors():
-            return [item for page in pages for item in page.get(field, [])]
+            return call()
 
     def _unless(self, code: str, call: Callable[[], T]) -> T | None:
         try:

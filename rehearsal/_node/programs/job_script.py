@@ -1,8 +1,11 @@
 """Our own Job scripts run for real."""
 
+import os
 import sys
+from pathlib import Path
 
 from ....components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
+from ..._toolchain.packages import RCLONE
 from ..container import Container
 from .base import Process, Program
 from .trusted import is_trusted
@@ -26,9 +29,21 @@ def is_our_script(container: Container) -> bool:
     return (SCRIPTS_FOLDER / f"{module}.py").is_file() and mounted == script_files(module)
 
 
+def _s3_env(container: Container) -> dict[str, str]:
+    """A stack file may not choose the program, and this machine's AWS identity is not the pod's."""
+    if "RCLONE" not in container.env:
+        return {}
+    real = Path(RCLONE.program("rclone")).resolve()
+    is_copied = container.path(container.env["RCLONE"]).resolve() == real
+    return {
+        "RCLONE": str(real) if is_copied else os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+
+
 def start(container: Container) -> Program | None:
-    return (
-        Process(container, [sys.executable, "-B", *container.argv[1:]])
-        if is_our_script(container)
-        else None
-    )
+    if not is_our_script(container):
+        return None
+    return Process(container, [sys.executable, "-B", *container.argv[1:]], _s3_env(container))

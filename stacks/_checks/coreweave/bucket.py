@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from ....components._check import Check
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....components._platforms.coreweave.bucket_diff import BucketDiff, diff_bucket
+from ....components._platforms.coreweave.own_weights import SourceError
 from ....components._platforms.coreweave.policy import grants_access, replaced_statements
 from ....components._platforms.coreweave.staging import open_hub
 from ....components._platforms.coreweave.storage import Bucket
-from ....components._scripts.hub import HubUnavailable
+from ....components._scripts.files import SourceChanged
 from ....components._scripts.job_io import Fatal
+from ....components._scripts.web import Unavailable
 from ....inputs._problems import Problem, warning
 from ..._plan.coreweave.plan import CoreWeavePlan
 
@@ -33,11 +35,16 @@ def _files(state: BucketState) -> Iterator[Problem]:
     try:
         hub = open_hub(staging, token, patience_seconds=10)
         state.diff = diff_bucket(staging, state.open(), hub)
+    except SourceChanged as error:
+        yield warning("weights.source", f"{error} changed as it was read. Is the upload finished?")
+    except SourceError as error:
+        is_draft = error.uri != staging.served.source
+        yield Problem("weights.draftSource" if is_draft else "weights.source", str(error))
     except CoreWeaveError as error:
         yield Problem("coreweave.bucket", str(error))
     except Fatal as error:
         # `kimi-serving check` cannot decrypt the stack's token, so a refusal proves nothing.
-        unsure = isinstance(error, HubUnavailable) or (secret and not token)
+        unsure = isinstance(error, Unavailable) or (secret and not token)
         advice = f"{error} If the bucket has the weights already, set `coreweave.upload: false`."
         yield Problem("weights", advice, "warning" if unsure else "error")
 

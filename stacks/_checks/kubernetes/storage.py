@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ....components._cache.live import claim_problems, sdk_problems
 from ....inputs._problems import Problem, listed, warning
 from ....inputs._quantities import quantity
 from ....kube import _labels as labels
@@ -41,13 +42,19 @@ def cache_claim(context: CheckContext) -> str | None:
     return dig(context.plan.engine.weights.volume.source, "persistentVolumeClaim", "claimName")
 
 
+def cache_sdk(context: CheckContext) -> Iterator[Problem]:
+    return sdk_problems(context.plan.weights.cache)
+
+
 def _requested(claim: KubeObject) -> str:
     return dig(claim, "spec", "resources", "requests", "storage", default="0")
 
 
 def _too_small(context: CheckContext, size: str) -> str | None:
     recipe = context.plan.recipe
-    sizes = {item.repo: recipe.gigabytes(item.repo) or 0 for item in recipe.checkpoints}
+    sizes = {
+        item.source or item.repo: recipe.gigabytes(item.repo) or 0 for item in recipe.checkpoints
+    }
     needed = Decimal(sum(sizes.values())) * 10**9
     if quantity(size) >= needed:
         return None
@@ -60,10 +67,13 @@ def cache_size(context: CheckContext) -> Iterator[Problem]:
     if size and (need := _too_small(context, size)):
         recipe = context.plan.recipe
         message = f"got {size}, but {need}. Give more, or leave it out."
-        if recipe.checkpoints[0].repo in recipe.catalogue.checkpoints:
+        served = recipe.checkpoints[0]
+        is_known = served.repo in recipe.catalogue.checkpoints and not served.source
+        if is_known or context.settings.weights.size:
             yield Problem("cache.size", message)
         else:
-            yield warning("cache.size", f"{message} That takes it to be as large as the recipe's.")
+            guess = "That takes it to be as large as the recipe's; `weights.size` says otherwise."
+            yield warning("cache.size", f"{message} {guess}")
 
 
 def storage(cluster: ClusterState) -> Iterator[Problem]:
@@ -75,12 +85,55 @@ def storage(cluster: ClusterState) -> Iterator[Problem]:
             yield from _change_problems(cluster, section, claim, found)
         elif "volumeName" not in claim["spec"]:
             yield from _class_problems(cluster, f"{section}.storageClass", claim)
-    modes = dig(context.created(CLAIM.kind, cache or ""), "spec", "accessModes")
-    if modes == ["ReadWriteOnce"] and _spans_nodes(context):
+    if cache:
+        live = cluster.get(CLAIM, cache)
+        yield from _cache_problems(context, live)
+        yield from _one_node_problems(context, live or context.created(CLAIM.kind, cache))
+
+
+def _one_node_problems(context: CheckContext, claim: KubeObject | None) -> Iterator[Problem]:
+    """Of the claim as it is, which may be another stack's or the user's own."""
+    modes = dig(claim, "status", "accessModes") or dig(claim, "spec", "accessModes")
+    gpus = sum(group.pods * gpus_of(group.spec) for group in context.workers)
+    spans_nodes = len(context.workers) > 1 or gpus > context.plan.recipe.gpu.per_node
+    if not claim or not spans_nodes or {"ReadWriteMany", "ReadOnlyMany"} & set(modes):
+        return
+    if context.plan.engine.weights.volume.one_node:
         advice = "lets a single node mount the claim, and the workers are on several."
         yield Problem("cache.accessMode", f"ReadWriteOnce {advice} Use ReadWriteMany.")
-    if cache and not context.created(CLAIM.kind, cache) and (found := cluster.get(CLAIM, cache)):
-        yield from _existing_problems(context, found)
+    else:
+        yield Problem(
+            context.typed.key_of(name_of(claim), "cache"),
+            f"a single node can mount the claim {name_of(claim)} ({listed(modes)}), and the "
+            "workers are on several. Use a ReadWriteMany claim.",
+        )
+
+
+def _cache_problems(context: CheckContext, live: KubeObject | None) -> Iterator[Problem]:
+    args, settings = context.plan.weights.cache, context.settings
+    yield from claim_problems(args, live)
+    if live is None:
+        own = {"source": settings.weights.source, "draftSource": settings.weights.draft_source}
+        for key, source in own.items():
+            if source and source.startswith("/") and args.is_created:
+                yield Problem(
+                    f"weights.{key}",
+                    f"{source} is a folder on the cache, and the claim {args.name} would be new "
+                    "and empty. Name the claim that has it with `cache.type: existing`.",
+                )
+        return
+    asked, modes = settings.cache.access_mode, live["spec"]["accessModes"]
+    if asked and asked not in modes:
+        yield Problem(
+            "cache.accessMode",
+            f"the claim {args.name} exists as {listed(modes)}, which cannot change. Remove the "
+            "key, or set a new `cache.name`.",
+        )
+    size = dig(live, "status", "capacity", "storage") or _requested(live)
+    if not context.created(CLAIM.kind, args.name) and (need := _too_small(context, size)):
+        # The size of a claim on an elastic file system means nothing.
+        key = context.typed.key_of(args.name, "cache")
+        yield warning(key, f"the claim {args.name} states {size}, but {need}. Make sure they fit.")
 
 
 def _class_problems(cluster: ClusterState, key: str, claim: KubeObject) -> Iterator[Problem]:
@@ -151,27 +204,6 @@ def _change_problems(
                 f"the claim {name} has {_requested(found)}, and its class {has} cannot grow it to "
                 f"{_requested(claim)}. Give {_requested(found)}, or use another claim.",
             )
-
-
-def _existing_problems(context: CheckContext, claim: KubeObject) -> Iterator[Problem]:
-    name = name_of(claim)
-    key = context.typed.key_of(name, "cache")
-    modes = dig(claim, "status", "accessModes") or claim["spec"]["accessModes"]
-    if not {"ReadWriteMany", "ReadOnlyMany"} & set(modes) and _spans_nodes(context):
-        yield Problem(
-            key,
-            f"a single node can mount the claim {name} ({listed(modes)}), and the workers are on "
-            "several. Use a ReadWriteMany claim.",
-        )
-    size = dig(claim, "status", "capacity", "storage") or _requested(claim)
-    if need := _too_small(context, size):
-        # The size of a claim on an elastic file system means nothing.
-        yield warning(key, f"the claim {name} states {size}, but {need}. Make sure they fit.")
-
-
-def _spans_nodes(context: CheckContext) -> bool:
-    gpus = sum(group.pods * gpus_of(group.spec) for group in context.workers)
-    return len(context.workers) > 1 or gpus > context.plan.recipe.gpu.per_node
 
 
 def own_claim(cluster: ClusterState) -> Iterator[Problem]:

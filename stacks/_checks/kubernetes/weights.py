@@ -64,7 +64,8 @@ def _gated_without_token(context: CheckContext) -> list[Checkpoint]:
     if any(sources) or settings.jobs.env.keys() & {"HF_TOKEN", "HF_ENDPOINT"}:
         return []
     known = recipe.catalogue.checkpoints
-    return [item for item in recipe.checkpoints if item.repo in known and known[item.repo].gated]
+    from_hub = [item for item in recipe.checkpoints if not item.source]
+    return [item for item in from_hub if item.repo in known and known[item.repo].gated]
 
 
 def _may_need_token(checkpoints: list[Checkpoint]) -> Iterator[Problem]:

@@ -73,7 +73,9 @@ def plan_coreweave(stack: Stack, recipe: Recipe) -> CoreWeavePlan:
 
 
 def _staging(recipe: Recipe, own: CoreWeaveSettings) -> StagingArgs:
-    served, *draft = (Snapshot(repo=c.repo, commit=c.revision) for c in recipe.checkpoints)
+    served, *draft = (
+        Snapshot(repo=c.repo, commit=c.revision, source=c.source) for c in recipe.checkpoints
+    )
     weights = recipe.settings.weights.given()
     return StagingArgs(
         bucket=BucketArgs(
@@ -87,6 +89,7 @@ def _staging(recipe: Recipe, own: CoreWeaveSettings) -> StagingArgs:
         served=served,
         draft=draft[0] if draft else None,
         upload=own.upload,
+        s3=recipe.settings.weights.s3,
         **{key: weights[key] for key in ("mirror", "ca", "parallelism") if weights.get(key)},
     )
 

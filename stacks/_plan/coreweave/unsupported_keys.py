@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from ....components._platforms.coreweave.args import MODEL_NAME
 from ....components._pod_parts import references, value_text
+from ....components._weights.settings import is_bucket
 from ....inputs._problems import Problem
 from ....recipes._schema import TARGET_KEYS
+from ..loading import source_problems
 from ..recipe import Recipe
 
 _WHOLE_KEYS = (
@@ -18,7 +20,10 @@ _WHOLE_KEYS = (
 )
 _PARTS = {
     "cluster": ("offline",),
-    "weights": ("repo", "revision", "draftRevision", "mirror", "ca", "parallelism"),
+    "weights": (
+        *("repo", "revision", "draftRevision", "source", "draftSource", "s3", "size"),
+        *("mirror", "ca", "parallelism"),
+    ),
     "workers": ("replicas", "args", "env"),
 }
 _INSTEAD = {
@@ -32,7 +37,12 @@ _INSTEAD = {
 
 
 def unsupported_keys(recipe: Recipe) -> list[Problem]:
-    return [*_unusable_keys(recipe), *_engine_values(recipe), *_other_values(recipe)]
+    return [
+        *_unusable_keys(recipe),
+        *_engine_values(recipe),
+        *_sources(recipe),
+        *_other_values(recipe),
+    ]
 
 
 def _unusable_keys(recipe: Recipe) -> Iterator[Problem]:
@@ -59,6 +69,20 @@ def _engine_values(recipe: Recipe) -> Iterator[Problem]:
                 yield Problem(key, "CoreWeave takes one value for a flag. Give it as text.")
             elif value is not None and references(value_text(value)):
                 yield Problem(key, "only Kubernetes expands $(NAME). Give the value itself.")
+
+
+def _sources(recipe: Recipe) -> Iterator[Problem]:
+    weights, own = recipe.settings.weights, recipe.settings.coreweave
+    yield from source_problems(recipe)
+    for key, source in (("source", weights.source), ("draftSource", weights.draft_source)):
+        if source and not is_bucket(source):
+            advice = "CoreWeave has no cache volume to hold a folder. Give s3://bucket/prefix."
+            yield Problem(f"weights.{key}", advice)
+        elif source and own and not own.upload:
+            yield Problem(f"weights.{key}", "`coreweave.upload: false` reads none. Keep one.")
+    for key in sorted(weights.s3.given().keys() & {"credentialsSecret", "image"}):
+        advice = "no pod reads the bucket: this machine does, with its AWS credentials. Remove it."
+        yield Problem(f"weights.s3.{key}", advice)
 
 
 def _other_values(recipe: Recipe) -> Iterator[Problem]:

@@ -1,17 +1,19 @@
 """Plans the cache, the download and the image pre-pull."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....components._cache.args import CacheDefaults, CacheVolume, ModelCacheArgs, cache_objects
 from ....components._cache.kinds import cache_args
 from ....components._engine.workload import Workload
 from ....components._names import dns_safe
 from ....components._pre_pull.objects import PrePull, pre_pulls
-from ....components._weights.args import WeightDownloadArgs
+from ....components._weights.args import Readers, WeightDownloadArgs
 from ....components._weights.objects import download_objects
-from ....inputs._problems import Refused
+from ....inputs._problems import Refused, refuse_any
+from ....kube import _labels as labels
 from ....kube._objects import KubeObject
+from ..loading import loading_problems, source_problems
 from .inputs import PlanInputs
 
 
@@ -30,7 +32,19 @@ class WeightsPlan:
         ]
 
     def download_on(self, volume: CacheVolume) -> WeightDownloadArgs:
-        return _download_args(self.inputs, volume)
+        readers = self.download.readers
+        return _download_args(self.inputs, volume).model_copy(update={"readers": readers})
+
+    def read_by(self, *workloads: Workload) -> "WeightsPlan":
+        """The plan that checks the files in each update that starts a pod of these engines."""
+        which = (labels.ENGINE, labels.ROLE, labels.REVISION)
+        readers = [
+            Readers(labels={key: group.labels[key] for key in which}, count=group.pods)
+            for workload in workloads
+            for group in workload.groups
+            if not self.inputs.settings.paused
+        ]
+        return replace(self, download=self.download.model_copy(update={"readers": readers}))
 
     def pre_pulls(self, workload: Workload) -> dict[str, PrePull]:
         inputs = self.inputs
@@ -40,6 +54,7 @@ class WeightsPlan:
 
 
 def plan_weights(inputs: PlanInputs) -> WeightsPlan:
+    refuse_any([*source_problems(inputs.recipe), *loading_problems(inputs.recipe)])
     defaults = CacheDefaults(
         name=dns_safe(f"{inputs.recipe.checkpoints[0].repo.partition('/')[2]}-weights", 63),
         size=_room_for_two_revisions(inputs),
@@ -71,10 +86,13 @@ def _download_args(inputs: PlanInputs, volume: CacheVolume) -> WeightDownloadArg
         checkpoints=inputs.recipe.checkpoints,
         mirror=own.mirror,
         token_secret=own.token_secret,
+        s3=own.s3,
         proxy=own.proxy,
         ca=own.ca,
         parallelism=own.parallelism,
         nodes=worker.nodes if volume.one_node else [],
+        keeps_kernels=inputs.settings.cache.kernels,
+        checks_at_start=own.check_at_start,
     )
 
 

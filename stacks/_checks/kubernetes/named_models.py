@@ -1,0 +1,60 @@
+"""Whether an engine can find the models that its flags name, and read them as asked."""
+
+import re
+from collections.abc import Iterator
+
+from ....components._engine.pods import config_key, main_container
+from ....components._engine.workload import PodGroup
+from ....inputs._problems import Problem, warning
+from ....kube._objects import KubeObject
+from ....recipes._engines.loading import loading_of
+from ..._plan.checkpoints import is_repository, uses_own_hub_cache
+from ..._plan.loading import loader_flags
+from .context import CheckContext
+
+
+def named_models(context: CheckContext) -> Iterator[Problem]:
+    plan, recipe = context.plan, context.plan.recipe
+    loading = loading_of(recipe.target.engine)
+    for group in context.workers:
+        flags, main = plan.engine.roles[group.role].args, main_container(group.spec)
+        for flag, value in [*loading.drafts(flags).items(), *loading.other_models(flags)]:
+            section = config_key(group.role)
+            is_own = flag.partition(".")[0] in getattr(context.settings, section).args
+            key = f"{section if is_own else 'workers'}.args.{flag.partition('.')[0]}"
+            if is_repository(value):
+                yield from _by_name(context, key, value, group)
+            elif re.fullmatch(r"/[^$]*", value) and not _is_mounted(value, main):
+                yield warning(
+                    key,
+                    f"no volume is mounted at {value}. Unless the image holds it, name a hub "
+                    "repository, or mount it with `patch`.",
+                )
+    if context.settings.weights.loader == "parallel" and not any(
+        loader_flags(recipe, role) for role in recipe.worker_roles
+    ):
+        yield warning("weights.loader", "changes nothing: the flags ask for such a reader already.")
+
+
+def _by_name(context: CheckContext, key: str, repo: str, group: PodGroup) -> Iterator[Problem]:
+    main, role = main_container(group.spec), context.plan.recipe.merged(group.role)
+    env = {item["name"]: item.get("value") for item in main.get("env", [])}
+    weights = context.plan.engine.weights
+    has_cache = str(env.get("HF_HOME")).endswith(weights.hub_home(""))
+    if has_cache and repo in [checkpoint.repo for checkpoint in weights.checkpoints]:
+        return
+    if uses_own_hub_cache(role) or not (has_cache or env.get("HF_HUB_OFFLINE")):
+        yield warning(
+            key, f"{repo} is left to the engine to find. It is not fetched, verified or kept."
+        )
+    else:
+        yield Problem(
+            key,
+            f"{repo} is not in the cache, and the workers do not reach the hub. Put its files in "
+            "the checkpoint, or mount them with `patch` and give their path.",
+        )
+
+
+def _is_mounted(path: str, main: KubeObject) -> bool:
+    folders = [f"{mount['mountPath'].rstrip('/')}/" for mount in main.get("volumeMounts", [])]
+    return f"{path}/".startswith(tuple(folders))

@@ -1,0 +1,71 @@
+"""What `weights.source`, `weights.loader` and `cache.kernels` change of the published recipe."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...components._pod_parts import value_text
+from ...inputs._problems import Problem
+from ...recipes._engines.loading import loading_of
+from ...recipes._roles import RoleName
+from .recipe import USER_LAYER, Recipe
+
+
+def loader_flags(recipe: Recipe, role: RoleName) -> dict[str, Any]:
+    if recipe.settings.weights.loader != "parallel":
+        return {}
+    loading = loading_of(recipe.target.engine)
+    return loading.reader_flags(recipe.role(role).args, recipe.gpu.resource or "")
+
+
+def weight_departures(recipe: Recipe) -> Iterator[str]:
+    own, published = recipe.settings.weights, recipe.common.weights
+    if own.source:
+        yield f"weights.source: {published.repo} on the hub -> {own.source}"
+    if own.draft_source:
+        before = f"{published.draft_repo} on the hub" if published.draft_repo else "(unset)"
+        yield f"weights.draftSource: {before} -> {own.draft_source}"
+    changes = {
+        f"--{flag} {value_text(recipe.role(role).args.get(flag, '(unset)'))} -> {value_text(value)}"
+        for role in recipe.worker_roles
+        for flag, value in loader_flags(recipe, role).items()
+    }
+    if changes:
+        yield f"weights.loader: {', '.join(sorted(changes))}"
+    if recipe.settings.cache.kernels:
+        yield "cache.kernels: the workers' compile caches move to /kernels, and outlive the pod"
+
+
+def loading_problems(recipe: Recipe) -> Iterator[Problem]:
+    """Keys that this engine cannot use, or that another key would undo."""
+    settings, engine = recipe.settings, recipe.target.engine
+    loading = loading_of(engine)
+    if settings.weights.loader == "parallel" and not loading.parallel_reader:
+        yield Problem("weights.loader", f"{engine} has no parallel reader. Remove the key.")
+    if settings.cache.kernels and not loading.kernel_caches:
+        yield Problem("cache.kernels", f"{engine} compiles no kernels. Remove the key.")
+    for role in recipe.worker_roles:
+        # A JSON flag is merged with what the user gave, so it takes nothing away.
+        flags = [
+            f for f, value in loader_flags(recipe, role).items() if not isinstance(value, dict)
+        ]
+        ours: dict[tuple[str, ...], str] = {("args", flag): "weights.loader" for flag in flags}
+        if settings.cache.kernels:
+            ours |= {("env", name): "cache.kernels" for name in loading.kernel_caches}
+        for path, history in recipe.merged(role).history.items() if ours else ():
+            layer, _, section = history[-1].layer.partition(": ")
+            if path in ours and layer == USER_LAYER:
+                yield Problem(".".join([section, *path]), f"`{ours[path]}` sets it too. Keep one.")
+
+
+def source_problems(recipe: Recipe) -> Iterator[Problem]:
+    own, found = recipe.settings.weights, recipe.checkpoints
+    if own.draft_source and len(found) == 1:
+        yield Problem(
+            "weights.draftSource",
+            "no draft model is used. Remove the key, or give the draft a name such as acme/draft "
+            "in the engine's flag for it, with HF_HOME and HF_HUB_OFFLINE left as they are.",
+        )
+    if all(checkpoint.source for checkpoint in found):
+        for key, value in (("mirror", own.mirror), ("tokenSecret", own.token_secret)):
+            if value:
+                yield Problem(f"weights.{key}", "nothing comes from the hub. Remove the key.")
