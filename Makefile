@@ -3,10 +3,13 @@ PYTHON ?= python3
 # `make setup EXTRAS=aws` adds pulumi-aws, for the efs and fsx caches.
 EXTRAS ?=
 
+# Where `make test-engines` installs vLLM and SGLang.
+ENGINES ?= .venv/engines
+
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: up down setup test test-library test-all generate lint linux
+.PHONY: up down setup test test-library test-engines test-all generate lint linux
 
 up: linux setup
 	@$(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml
@@ -22,6 +25,10 @@ test: linux .venv/.installed-test
 
 test-library: linux .venv/.installed-test
 	$(BIN)/pytest -m library $(ARGS)
+
+test-engines: .venv/.installed-test $(ENGINES)/.installed
+	KIMI_SERVING_VLLM_PYTHON=$(ENGINES)/bin/python KIMI_SERVING_SGLANG_PYTHON=$(ENGINES)/bin/python \
+	  $(BIN)/pytest tests/recipes/test_real_parsers.py $(ARGS)
 
 test-all: linux .venv/.installed-test
 	$(BIN)/pytest $(ARGS)
@@ -49,6 +56,13 @@ linux:
 	@echo "==> Installing the Python packages into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(INSTALL) .
+	@touch $@
+
+# SGLang's parser runs on vLLM's dependencies, and its own need a GPU's libraries.
+$(ENGINES)/.installed: Makefile
+	$(PYTHON) -m venv $(ENGINES)
+	$(ENGINES)/bin/pip install --quiet vllm==0.36.0
+	$(ENGINES)/bin/pip install --quiet --no-deps sglang==1.0.1
 	@touch $@
 
 .venv/.installed-test: .venv/.installed

@@ -13,6 +13,7 @@ from ._commands import (
     bench,
     cache,
     check,
+    import_,
     init,
     nim_files,
     recover,
@@ -28,6 +29,7 @@ from ._commands import (
 _COMMANDS = (
     bench.bench,
     check.check,
+    import_.import_,
     init.init,
     nim_files.nim_files,
     recover.recover,
@@ -51,7 +53,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for command in _COMMANDS:
-        app.command()(command)
+        app.command(command.__name__.strip("_").replace("_", "-"))(command)
     app.add_typer(cache.app, name="cache")
     return app
 

@@ -16,6 +16,7 @@ commands:
   cache list: [--json]
   cache remove: [--yes]
   check: [--json, --markdown, --offline, --outputs]
+  import: [--gpu, --model, --only, --set, --stack]
   init: [--context, --engine, --gpu, --kubeconfig, --model, --namespace, --offline, --platform, --set,
     --storage-class, --topology, --variant]
   nim-files: [--mirror, --org]
