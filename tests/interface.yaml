@@ -14,7 +14,8 @@ commands:
     --url, --workload]
   cache: []
   cache list: [--json]
-  cache remove: [--yes]
+  cache remove: [--force, --yes]
+  cache verify: [--json, --repair]
   check: [--json, --markdown, --offline, --outputs]
   import: [--gpu, --model, --only, --set, --stack]
   init: [--context, --engine, --gpu, --kubeconfig, --model, --namespace, --offline, --platform, --set,
@@ -29,7 +30,7 @@ commands:
   status: [--json]
   targets: [--json, --recipes]
 config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eksCluster, cache.fileSystemId,
-  cache.installDriver, cache.name, cache.nodeSecurityGroupIds, cache.nodes, cache.path, cache.region,
+  cache.installDriver, cache.kernels, cache.name, cache.nodeSecurityGroupIds, cache.nodes, cache.path, cache.region,
   cache.size, cache.storageClass, cache.subnetIds, cache.throughput, cache.type, cache.user, checks, checks.skip,
   cluster, cluster.context, cluster.kubeconfig, cluster.offline, coreweave, coreweave.autoscaling, coreweave.autoscaling.claims,
   coreweave.autoscaling.concurrency, coreweave.autoscaling.max, coreweave.autoscaling.min, coreweave.autoscaling.priority,
@@ -60,8 +61,11 @@ config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eks
   prefill.rdma.count, prefill.rdma.gidIndex, prefill.rdma.libionic, prefill.rdma.resource, prefill.replicas,
   prefill.resources, prefill.resources.limits, prefill.resources.requests, prefill.tolerations, recipes,
   servedModel, smoke, smoke.checks, smoke.requestTimeout, smoke.settleTimeout, speculation, topology,
-  variant, weights, weights.ca, weights.draftRevision, weights.mirror, weights.parallelism, weights.prePull,
-  weights.proxy, weights.repo, weights.revision, weights.tokenSecret, workers, workers.annotations, workers.args,
+  variant, weights, weights.ca, weights.checkAtStart, weights.draftRevision, weights.draftSource,
+  weights.loader, weights.mirror, weights.parallelism, weights.prePull,
+  weights.proxy, weights.repo, weights.revision, weights.s3, weights.s3.addressing, weights.s3.credentialsSecret,
+  weights.s3.endpoint, weights.s3.image, weights.s3.region, weights.size, weights.source,
+  weights.tokenSecret, workers, workers.annotations, workers.args,
   workers.env, workers.image, workers.labels, workers.nodeSelector, workers.nodes, workers.patch, workers.rdma,
   workers.rdma.count, workers.rdma.gidIndex, workers.rdma.libionic, workers.rdma.resource, workers.replicas,
   workers.resources, workers.resources.limits, workers.resources.requests, workers.tolerations]

@@ -15,7 +15,7 @@ from ...components._platforms.dynamo.args import DynamoSettings
 from ...components._platforms.infera.args import Kvd
 from ...components._platforms.nim.args import NimSettings
 from ...components._smoke.args import SmokeSettings
-from ...components._weights.args import WeightsSettings
+from ...components._weights.settings import WeightsSettings
 from ...inputs._model import Model
 from ...inputs._values import AnyCase, DnsLabel, Seconds, Text, Word, matching
 from ...recipes._roles import RoleOverrides

@@ -29,8 +29,9 @@ def weights_line(plan: CoreWeavePlan, found: "BucketDiff | None") -> str:
         sizes = [plan.recipe.gigabytes(snapshot.repo) for snapshot in staging.snapshots.values()]
         known = f", up to about {size_text(sum(filter(None, sizes)) * 1e9)}," if all(sizes) else ""
         amount = f"whatever the bucket lacks{known}"
+    origin = " and ".join(dict.fromkeys(s.source or "the hub" for s in staging.snapshots.values()))
     return (
-        f"Weights: {amount} will cross this machine, from the hub to {staging.uri}. "
+        f"Weights: {amount} will cross this machine, from {origin} to {staging.uri}. "
         "To send them from another host, run `kimi-serving stage FILE` there first."
     )
 

@@ -15,6 +15,7 @@ from . import (
     clique,
     endpoint,
     engine,
+    named_models,
     named_objects,
     namespace,
     operators,
@@ -51,6 +52,13 @@ CHECKS = (
         "A field that a pod spec does not have, with the nearest one that it does; a request "
         "above its limit. A wrong type, quantity or label value is refused too, and cannot be "
         "skipped.",
+    ),
+    Check("cache-sdk", "pods", storage.cache_sdk, "An AWS cache, and no pulumi-aws installed."),
+    Check(
+        "named-models",
+        "pods",
+        named_models.named_models,
+        "A tokenizer or adapter that a flag names and the workers cannot find.",
     ),
     Check("cache-size", "pods", storage.cache_size, "A cache smaller than the checkpoints."),
     Check(

@@ -87,7 +87,7 @@ def _download(context: CheckContext, states: list[Presence]) -> str:
             gigabytes = recipe.gigabytes(checkpoint.repo)
             size = f"{gigabytes:,g} GB" if gigabytes else "of unknown size"
             bound = "up to " if state == "unknown" and gigabytes else ""
-            parts.append(f"{checkpoint.repo}@{checkpoint.revision}, {bound}{size}")
+            parts.append(f"{checkpoint}, {bound}{size}")
     if not parts:
         return "Download: none"
     each = f", to each of {copies} nodes" if copies > 1 else ""

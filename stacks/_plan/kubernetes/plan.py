@@ -24,6 +24,7 @@ from ..base import Plan
 from ..recipe import Recipe, refuse_unsupported
 from .endpoint import plan_endpoint
 from .inputs import PlanInputs
+from .loading import with_loading
 from .pod_templates import pod_problems, role_templates
 from .record import Record, record_object
 from .smoke import plan_smoke
@@ -114,7 +115,7 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
         roles=_roles(recipe, platform),
     )
     weights = plan_weights(inputs)
-    engine = _engine_args(inputs, weights)
+    engine = with_loading(inputs, weights.download, _engine_args(inputs, weights))
     operators = _operators(inputs, engine)
     if own := next(iter(operators.values()), None):
         engine = engine.model_copy(update={"operator_namespace": own.namespace})
@@ -124,7 +125,7 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
         stack=stack,
         recipe=recipe,
         inputs=inputs,
-        weights=weights,
+        weights=weights.read_by(workload),
         operators=operators,
         engine=engine,
         workload=workload,
