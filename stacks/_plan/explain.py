@@ -5,6 +5,7 @@ from typing import Any
 from ...components._pod_parts import value_text
 from ...recipes._layers import Setting
 from ...recipes._roles import RoleName
+from .loading import weight_departures
 from .recipe import USER_LAYER, Recipe
 
 # These say where pods run on a cluster. No vendor can publish them.
@@ -33,6 +34,8 @@ def explanation(recipe: Recipe) -> list[str]:
 def departures(recipe: Recipe) -> list[str]:
     """A line for each value that the stack changes, such as `decode: --max-num-seqs 128 -> 64`."""
     published, own = recipe.common.weights, recipe.settings.weights
+    # With a source, a revision is only a name.
+    named_freely = [own.source and "revision", own.draft_source and "draftRevision"]
     lines = [
         f"weights.{key}: {before} -> {after}"
         for key, before, after in (
@@ -41,13 +44,13 @@ def departures(recipe: Recipe) -> list[str]:
             ("draftRevision", published.draft_revision, own.draft_revision),
         )
         # Pinning what the vendor left unpinned is no departure.
-        if after and after != before and before != "main"
+        if after and after != before and before != "main" and key not in named_freely
     ]
     for role in _roles(recipe):
         for path, history in sorted(recipe.merged(role).history.items()):
             if path[0] not in _PLACEMENT and (change := _change(path, history)):
                 lines.append(f"{role}: {change}")
-    return lines
+    return [*weight_departures(recipe), *lines]
 
 
 def _roles(recipe: Recipe) -> list[RoleName]:

@@ -1,5 +1,6 @@
 """A stack's recipe: the target that its settings select, with the user's layers on top."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from ...components._engine.args import Role
 from ...components._engine.pods import config_key
 from ...components._weights.args import Checkpoint
 from ...inputs._problems import Problem, Refused, refuse_any
+from ...inputs._quantities import quantity
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.description import EngineDescription
 from ...recipes._engines.flags import FlagList
@@ -16,6 +18,7 @@ from ...recipes._roles import RoleName
 from ...recipes._schema import Fragment, Gpu, Target
 from .._config.settings import Settings
 from .._config.stack import Stack, local_path
+from .checkpoints import checkpoints
 
 ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
 USER_LAYER = "stack config"
@@ -68,23 +71,20 @@ class Recipe:
     def load_timeout_seconds(self) -> int:
         return self.settings.load_timeout or self.common.load_timeout or 7200
 
-    @property
+    @functools.cached_property
     def checkpoints(self) -> list[Checkpoint]:
-        """The served checkpoint, then the draft model if it is used."""
-        published, own = self.common.weights, self.settings.weights
-        repo = own.repo or published.repo or ""
-        # A commit that the recipe pins means nothing in another repository.
-        default = published.revision if repo == published.repo else "main"
-        checkpoints = [Checkpoint(repo=repo, revision=own.revision or default)]
-        if published.draft_repo and self.speculation != "none":
-            revision = own.draft_revision or published.draft_revision
-            checkpoints.append(Checkpoint(repo=published.draft_repo, revision=revision))
-        return checkpoints
+        """The served checkpoint, then the draft model if one is used."""
+        workers = [self.merged(role) for role in self.worker_roles]
+        own, speculates = self.settings.weights, self.speculation != "none"
+        return checkpoints(self.common.weights, own, speculates, self.target.engine, workers)
 
     def gigabytes(self, repo: str) -> float | None:
         """A checkpoint's size. One that replaces the recipe's is taken to be as large."""
-        known = self.catalogue.checkpoints
-        facts = known.get(repo) or known.get(self.common.weights.repo or "")
+        is_served, known = repo == self.checkpoints[0].repo, self.catalogue.checkpoints
+        if is_served and self.settings.weights.size:
+            return float(quantity(self.settings.weights.size)) / 1e9
+        published = self.common.weights.repo if is_served else self.common.weights.draft_repo
+        facts = known.get(repo) or known.get(published or "")
         return facts.gigabytes if facts else None
 
     def speculation_flags(self, mode: str) -> dict[str, Any]:
@@ -202,6 +202,6 @@ def _speculation_problems(recipe: Recipe) -> list[Problem]:
         return [Problem("speculation", advice)]
     if mode == "synthetic" and recipe.settings.expose:
         return [Problem("expose", f"{NOT_FIT_TO_SERVE} Remove `expose` or `speculation`.")]
-    if mode == "none" and recipe.settings.weights.draft_revision:
+    if len(recipe.checkpoints) == 1 and recipe.settings.weights.draft_revision:
         return [Problem("weights.draftRevision", "no draft model is used. Remove the key.")]
     return []
