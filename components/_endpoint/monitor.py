@@ -19,21 +19,26 @@ def engine_pods(args: EndpointArgs) -> KubeObject:
     }
 
 
+def labelled(args: EndpointArgs, name: str, wanted: dict[str, str]) -> KubeObject:
+    """Metadata with the labels by which Prometheus or Grafana finds an object."""
+    own = metadata(name, args.namespace, args.name)
+    return {**own, "labels": {**wanted, **own["labels"]}}
+
+
 def pod_monitor(args: EndpointArgs, monitoring: Monitoring) -> KubeObject:
-    own = metadata(args.name, args.namespace, args.name)
     return {
         "apiVersion": "monitoring.coreos.com/v1",
         "kind": "PodMonitor",
-        "metadata": {**own, "labels": {**monitoring.labels, **own["labels"]}},
+        "metadata": labelled(args, args.name, monitoring.labels),
         "spec": {
             "selector": engine_pods(args),
-            "podTargetLabels": [labels.NAME, labels.ROLE],
-            "podMetricsEndpoints": [_endpoint(source, monitoring) for source in args.metrics],
+            "podTargetLabels": [labels.NAME, labels.ROLE, labels.ENGINE, labels.REVISION],
+            "podMetricsEndpoints": [_endpoint(args, source, monitoring) for source in args.metrics],
         },
     }
 
 
-def _endpoint(source: MetricsSource, monitoring: Monitoring) -> KubeObject:
+def _endpoint(args: EndpointArgs, source: MetricsSource, monitoring: Monitoring) -> KubeObject:
     # `port` would need a named container port, and adding one would restart the workers.
     address = {
         "action": "replace",
@@ -47,9 +52,24 @@ def _endpoint(source: MetricsSource, monitoring: Monitoring) -> KubeObject:
         *(_filter("drop", f"label_{key}", regex) for key, regex in source.except_pods.items()),
         {**address, "regex": "([^:]+)"},
         {**address, "regex": "(.*:.*)", "replacement": f"[${{1}}]:{source.port}"},
+        *_tracks(args),
     ]
     interval = duration(monitoring.interval) if monitoring.interval else None
     return without_empty({"path": source.path, "interval": interval, "relabelings": relabelings})
+
+
+def _tracks(args: EndpointArgs) -> list[KubeObject]:
+    """By the engine's name: a label on the pods would restart a canary that is promoted."""
+    canary = args.canary and args.canary.selector.get(labels.ENGINE)
+    engines = {"stable": ".*", **({"canary": canary} if canary else {})}
+    return [
+        {
+            **_filter("replace", f"label_{labels.ENGINE}", regex),
+            "targetLabel": "track",
+            "replacement": track,
+        }
+        for track, regex in engines.items()
+    ]
 
 
 def _filter(action: str, fact: str, regex: str) -> KubeObject:
