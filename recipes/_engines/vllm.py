@@ -82,7 +82,7 @@ _CAUSES = (
     ),
     causes.gpu_held(r"Free memory on device .* is less than"),
     causes.too_long_a_context(r"greater than the derived max_model_len", "max-model-len"),
-    causes.speculation(r"Unsupported speculative method"),
+    causes.speculation(r"(Unsupported|Unknown) speculative method"),
     causes.kv_transfer(r"NIXL_ERR_BACKEND|NIXL transfer failure"),
     causes.Cause(
         "weights-mismatch",

@@ -152,7 +152,9 @@ def _value_problems(key: str, meaning: Meaning, value: Any, release: str) -> Ite
     got = f"got {str(value_text(value))[:80]!r}"
     if flag.takes == "switch":
         if value is not True and values:
-            yield Problem(key, f"{got}, and the flag takes no value. Write `true`, or `false`.")
+            # CoreWeave's API writes a bare flag as an empty value.
+            severity = "warning" if value == "" else "error"
+            yield Problem(key, f"{got}, and the flag takes no value. Write `true`.", severity)
     elif flag.takes == "any":
         return
     elif value is True or not values:

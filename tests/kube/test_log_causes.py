@@ -51,6 +51,7 @@ BOTH = [
     ),
 ]
 VLLM = [
+    ("speculation", "`image`", f"{INVALID}  Value error, Unknown speculative method 'nope'."),
     (
         "kv-cache",
         "lower `max-model-len`",
