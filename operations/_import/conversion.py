@@ -174,11 +174,13 @@ def _layer(
 ) -> Layer:
     platform, part = PLATFORMS[manifest.platform], manifest.parts[role]
     engine, is_plain = describe(conversion.keys["engine"]), not platform.has_frontend
-    is_worker, has_overlay = role != "frontend", "overlayImage" in manifest.options
+    is_worker = role != "frontend"
     # Where the workers hand the frontend its tokenizer, it needs no weights.
     is_handed = all("DYN_SELF_HOST_METADATA" in other.env for other in _workers(conversion.pods))
     mounts = is_worker or not is_handed or conversion.weights.mount_path in pod.mounts
-    layer = role_layer(pod, part, uses_hub_cache=mounts and not has_overlay, is_worker=is_worker)
+    layer = role_layer(
+        pod, part, uses_hub_cache=mounts and manifest.uses_hub_cache, is_worker=is_worker
+    )
     derived = {*platform.derived_flags, "download-dir", *(() if is_plain else ("port",))}
     if is_plain and engine.server:
         derived |= {*engine.server.rank_flags(LWS_RANKS, pod.flags, False)}
@@ -190,8 +192,8 @@ def _layer(
     args = {name: value for name, value in pod.flags.items() if name not in derived}
     if is_worker and not is_plain and part.node_count == 1:
         layer["gpus"] = max(layer["gpus"], _gpus_needed(args, engine))
-    if pod.rest.get("hostNetwork") and has_overlay and "libionic" not in str(pod.volumes):
-        layer["rdma"] = {"libionic": False}
+    if pod.rest.get("hostNetwork") and "rdma.libionic" not in platform.unusable_role_keys:
+        layer["rdma"] = {} if "libionic" in str(pod.volumes) else {"libionic": False}
     shipped = catalogue.gpus.get(conversion.keys["gpu"])
     if (
         is_worker
@@ -231,8 +233,8 @@ def _fragment(manifest: Manifest, conversion: Conversion, catalogue: Catalogue) 
             }
     names = workers[0].flags.get("served-model-name")
     served = names[0] if isinstance(names, list) else names
-    # An engine that is given no name serves under what it loads, which on Infera stays the same.
-    if not served and "overlayImage" not in manifest.options:
+    # An engine that is given no name serves under what it loads.
+    if not served and manifest.uses_hub_cache:
         served = weights.served.path or weights.served.repo
     checks = ["text", "streaming", *(["roles"] if "prefill" in conversion.pods else [])]
     return {
@@ -256,7 +258,7 @@ def _lift_draft(
     name, settings, _ = splits[0]
     draft = checkpoint_of(name, catalogue) if isinstance(name, str) else None
     is_shared = all(split[:2] == (name, settings) for split in splits)
-    if not draft or not is_shared or (draft.path and conversion.keys["platform"] == "infera"):
+    if not draft or not is_shared:
         return {}
     checkpoints |= {"draftRepo": draft.repo, "draftRevision": draft.revision}
     for layer, (_, _, others) in zip(layers, splits, strict=True):
@@ -266,7 +268,7 @@ def _lift_draft(
 
 def _options(manifest: Manifest, conversion: Conversion) -> dict[str, Any]:
     options, path = dict(manifest.options), conversion.weights.mount_path
-    if "overlayImage" in options:
+    if not manifest.uses_hub_cache:
         return options
     frontend = conversion.pods.get("frontend")
     if path and any(uses_more_of(path, layer) for layer in conversion.layers.values()):

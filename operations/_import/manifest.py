@@ -59,6 +59,8 @@ class Manifest:
     platform: str
     engine: str | None
     parts: dict[RoleName, Part]
+    uses_hub_cache: bool = True
+    """Whether its platform has the engine find the model by its id, and not in a folder."""
     options: dict[str, Any] = field(default_factory=dict)
     """For the recipe's `options`."""
     settings: dict[str, Any] = field(default_factory=dict)

@@ -34,7 +34,11 @@ class _Graph(Fields):
 def read_graph(item: KubeObject, objects: list[KubeObject]) -> Manifest:
     graph = _Graph.parse(item.get("spec"), "spec")
     manifest = Manifest(
-        "infera", graph.backend_framework, {}, left=graph.unread("spec", *_DEFAULTS)
+        "infera",
+        graph.backend_framework,
+        {},
+        uses_hub_cache=False,
+        left=graph.unread("spec", *_DEFAULTS),
     )
     for name, service in graph.services.items():
         path = f"spec.services.{name}"
