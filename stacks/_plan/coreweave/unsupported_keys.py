@@ -14,7 +14,7 @@ from ..recipe import Recipe
 _WHOLE_KEYS = (
     *TARGET_KEYS,
     *("name", "servedModel", "hfToken", "speculation", "loadTimeout", "paused", "recipes"),
-    *("smoke", "checks", "coreweave"),
+    *("smoke", "checks", "coreweave", "gpuHourPrice"),
     # Refused for every aggregated target, in words of their own.
     *("prefill", "decode"),
 )
@@ -27,6 +27,8 @@ _PARTS = {
     "workers": ("replicas", "args", "env"),
 }
 _INSTEAD = {
+    "canary": "Give a second stack `coreweave.gatewayId` and `coreweave.trafficWeight`.",
+    "workers.autoscaling": "Use `coreweave.autoscaling`.",
     "apiKeys": "Clients send a CoreWeave API token.",
     "cache": "The weights go to `coreweave.bucket`.",
     "expose": "The gateway is the public address.",
