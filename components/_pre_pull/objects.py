@@ -11,7 +11,7 @@ from ...kube import _labels as labels
 from ...kube._client import JOB, NODE, POD, Client, ClusterError
 from ...kube._objects import KubeObject, containers_of, dig, gpus_of, labels_of, name_of
 from .._engine.workload import Workload
-from .._jobs import restricted_container
+from .._jobs import JobSettings, restricted_container
 from .._names import digest, metadata
 from .._pod_parts import HOSTNAME, without_empty
 from .._weights.objects import spread
@@ -20,6 +20,7 @@ PRE_PULL = "pre-pull"
 _DEADLINE_SECONDS = 2 * 3600
 # A finished pod no longer counts for the spread, so it stays until its siblings are placed.
 _STAY_SECONDS = 15
+_NO_SETTINGS = JobSettings()
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -30,7 +31,9 @@ class PrePull:
     """What one worker pod needs of a node, and this Job does not ask for."""
 
 
-def pre_pulls(owner: str, namespace: str, workload: Workload) -> dict[str, PrePull]:
+def pre_pulls(
+    owner: str, namespace: str, workload: Workload, jobs: JobSettings = _NO_SETTINGS
+) -> dict[str, PrePull]:
     """By the first role that each serves. Roles with the same images and placement share one."""
     groups = [group for group in workload.groups if group.pods]
     needs = [(_pod(owner, group.spec), _gpus(group.spec)) for group in groups]
@@ -38,7 +41,7 @@ def pre_pulls(owner: str, namespace: str, workload: Workload) -> dict[str, PrePu
     for index, (group, need) in enumerate(zip(groups, needs, strict=True)):
         if needs.index(need) == index:
             pods = sum(other.pods for other, its in zip(groups, needs, strict=True) if its == need)
-            found[group.role] = PrePull(_job(owner, namespace, *need, pods), need[1])
+            found[group.role] = PrePull(_job(owner, namespace, *need, pods, jobs), need[1])
     return found
 
 
@@ -127,7 +130,7 @@ def _container(name: str, image: str) -> KubeObject:
 
 
 def _job(
-    owner: str, namespace: str, pod: KubeObject, gpus: dict[str, int], pods: int
+    owner: str, namespace: str, pod: KubeObject, gpus: dict[str, int], pods: int, jobs: JobSettings
 ) -> KubeObject:
     spec = {
         "completionMode": "Indexed",
@@ -136,7 +139,7 @@ def _job(
         "backoffLimitPerIndex": 0,
         "activeDeadlineSeconds": _DEADLINE_SECONDS,
         "template": {
-            "metadata": {"labels": {labels.NAME: owner, labels.ROLE: PRE_PULL}},
+            "metadata": jobs.pod_metadata({labels.NAME: owner, labels.ROLE: PRE_PULL}),
             "spec": pod,
         },
     }

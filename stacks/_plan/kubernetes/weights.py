@@ -50,7 +50,7 @@ class WeightsPlan:
         inputs = self.inputs
         if inputs.settings.paused or not inputs.settings.weights.pre_pull:
             return {}
-        return pre_pulls(inputs.name, inputs.namespace, workload)
+        return pre_pulls(inputs.name, inputs.namespace, workload, inputs.jobs)
 
 
 def plan_weights(inputs: PlanInputs) -> WeightsPlan:
