@@ -9,7 +9,6 @@ import json
 import os
 import shutil
 import signal
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +28,7 @@ from .store import Listing, Store
 from .stored import StoredFile, delete_replaced
 from .streams import Streams
 from .transfer import Transfer
-from .volume import MORE_ROOM, size_of, volume_errors, write_text
+from .volume import MORE_ROOM, make_shared_folder, size_of, volume_errors, write_text
 
 Wanted = FromHub | FromSource
 
@@ -60,7 +59,9 @@ def _transfers(wanted: Wanted, listing: Listing) -> list[Transfer]:
     for stored in wanted.store.files_of(listing):
         state, receipt = stored.look()
         if state == "good" and receipt and not stored.receipt_file.exists():
-            stored.keep(receipt)  # The marker of an earlier release vouched for it.
+            # The marker of an earlier release vouched for it, and will again if this fails.
+            with contextlib.suppress(OSError):
+                stored.keep(receipt)
         transfers.append(Transfer(origin, stored, state))
     if pending := [transfer for transfer in transfers if transfer.state != "good"]:
         twins: defaultdict[object, list[StoredFile]] = defaultdict(list)
@@ -125,8 +126,11 @@ def _note_user(root: Path, revisions: list[tuple[str, str]]) -> None:
     """For `cache remove`, which cannot see the stacks of other clusters and namespaces."""
     claim, name = os.environ.get("CLAIM_UID"), os.environ.get("DEPLOYMENT")
     if claim and name:
-        record = {"claim": claim, "deployment": name, "revisions": revisions, "at": time.time()}
-        write_text(root / USERS / f"{flat_name(claim + name)}.json", json.dumps(record))
+        record = {"claim": claim, "deployment": name, "revisions": revisions}
+        # A stack that may only read a sound cache can still serve from it.
+        with contextlib.suppress(OSError):
+            make_shared_folder(root, root / USERS)
+            write_text(root / USERS / f"{flat_name(claim + name)}.json", json.dumps(record))
 
 
 def _download(store: Store) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from typing import Literal
 
 from .files import ModelFile
 from .layout import commit_folder, flat_name, receipts_folder, replaced_folder
-from .volume import names_in, open_now, write_text
+from .volume import make_shared_folder, names_in, open_now, write_text
 
 State = Literal["good", "missing", "unchecked", "damaged"]
 """`unchecked` has the right size, and has changed since it was last hashed or never was."""
@@ -91,6 +91,7 @@ class StoredFile:
         self.keep(receipt)
 
     def keep(self, receipt: Receipt) -> None:
+        make_shared_folder(self.root, self.receipt_file.parent)
         # One that is lost costs a hash, and never trust.
         write_text(self.receipt_file, json.dumps(asdict(receipt)), durable=False)
 
@@ -100,7 +101,7 @@ class StoredFile:
             folder = self.root / replaced_folder(self.repo, self.commit)
             with contextlib.suppress(OSError):
                 if self.path.is_file():
-                    folder.mkdir(parents=True, exist_ok=True)
+                    make_shared_folder(self.root, folder)
                     os.link(self.path, folder / f"{int(time.time())}-{os.urandom(6).hex()}")
 
     def _receipt(self) -> Receipt | None:
@@ -127,4 +128,5 @@ def delete_replaced(root: Path, repo: str, commit: str) -> None:
     for name in names_in(folder):
         since = name.partition("-")[0]
         if since.isdigit() and time.time() - int(since) > _KEEP_REPLACED_SECONDS:
-            (folder / name).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                (folder / name).unlink()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .job_io import Fatal
+from .layout import ROOT
 
 MORE_ROOM = (
     "Raise `cache.size`, or free room with `kimi-serving cache list` and `cache remove`. "
@@ -76,6 +77,19 @@ def write_text(file: Path, text: str, durable: bool = True) -> None:
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def make_shared_folder(root: Path, folder: Path) -> None:
+    """For records that every stack writes. Where the cache is another user's, a folder of ours
+    must not shut that user out."""
+    if folder.is_dir():
+        return
+    if folder.parent != root:
+        make_shared_folder(root, folder.parent)
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir()
+        if folder.stat().st_uid != (root / ROOT).stat().st_uid:
+            folder.chmod(0o777)
 
 
 def sync_folder(folder: Path) -> None:

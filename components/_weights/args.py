@@ -11,7 +11,6 @@ from .._names import digest
 from .._scripts import layout
 from .._scripts.files import is_commit
 from .settings import Parallelism, Pem, S3Settings, Source
-from .settings import WeightsSettings as WeightsSettings
 
 HUB = "https://huggingface.co"
 DEFAULT_PARALLELISM = 4

@@ -133,8 +133,10 @@ class WeightDownload(JobComponent):
         def checking(line: str) -> None:
             report(f"checking the weights: {line}")
 
+        # A pool's threads would keep an interrupted update alive, so one Job does without.
         with ThreadPoolExecutor(len(jobs)) as pool:
-            return [json.loads(text) for texts in pool.map(run, jobs) for text in texts if text]
+            said = pool.map(run, jobs) if len(jobs) > 1 else map(run, jobs)
+            return [json.loads(text) for texts in said for text in texts if text]
 
 
 def _require_alike(results: Results) -> None:

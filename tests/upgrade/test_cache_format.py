@@ -71,6 +71,19 @@ def test_an_edit_since_the_release_wrote_it_is_noticed(released, hub, tmp_path, 
     assert viewed(tmp_path, REPO) == FILES
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="it gives files to another user")
+def test_a_stack_that_writes_as_root_does_not_shut_the_cache_s_owner_out(released, hub, tmp_path):
+    Pod(tmp_path, hub.url, MAIN, scripts=released).result()
+    theirs = set(tmp_path.rglob("*"))
+    for path in theirs:
+        os.lchown(path, 1000, 1000)
+    (tmp_path / layout.commit_folder(REPO, hub.commit) / "config.json").write_bytes(b"[]")
+    Pod(tmp_path, hub.url, MAIN, env={"CLAIM_UID": "a", "DEPLOYMENT": "b"}).result()
+    added = [path for path in set(tmp_path.rglob("*")) - theirs if path.is_dir()]
+    assert {"receipts", "users", "replaced"} <= {path.name for path in added}
+    assert {path.stat().st_mode & 0o777 for path in added} == {0o777}
+
+
 def test_a_release_reads_a_cache_that_is_written_now(released, hub, tmp_path):
     (tmp_path / "tuned").mkdir()
     for name in ("a.safetensors", "config.json"):
