@@ -160,6 +160,12 @@ def test_a_change_that_would_replace_the_file_system_is_refused(aws, cache, chan
     assert re.search(says, str(problem))
 
 
+def test_check_refuses_an_aws_cache_where_the_sdk_is_missing(monkeypatch):
+    assert problems_of(INFERA_PD, cache=EFS) == {}
+    monkeypatch.setitem(sys.modules, "pulumi_aws", None)
+    assert "needs pulumi-aws" in problems_of(INFERA_PD, cache=EFS)["cache.type"]
+
+
 @pytest.mark.parametrize(("cache", "kind"), [(EFS, mock.EFS), (FSX, mock.LUSTRE)])
 def test_a_backup_with_the_file_system_s_tags_is_not_taken_for_it(aws, cache, kind):
     up(aws, cache)

@@ -3,6 +3,7 @@
 import math
 import os
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,8 +13,8 @@ from kimi_serving.components._platforms.coreweave.policy import merged_policy
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.stacks._checks.review import review as review_plan
 from tests.mocks.coreweave import MIB, SERVED, local_coreweave, noise, with_own
-from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY, seaweedfs
-from tests.support import cli, plan_of
+from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY, MockStorage, seaweedfs
+from tests.support import cli, eventually, plan_of
 
 pytestmark = pytest.mark.e2e
 
@@ -39,9 +40,7 @@ def stage(config):
 
 
 def put_by_hand(world, objects):
-    world.storage.s3.create_bucket(Bucket=world.bucket)
-    for key, content in objects.items():
-        world.storage.s3.put_object(Bucket=world.bucket, Key=key, Body=content)
+    world.storage.put(world.bucket, objects)
 
 
 @pytest.mark.long
@@ -145,6 +144,95 @@ def test_memory_follows_the_part_and_not_the_file(world):
         tracemalloc.stop()
     # That includes the storage front's copy of a part, and the S3 client's own data.
     assert peak < 50 * MIB
+
+
+@pytest.mark.long
+def test_a_denial_while_a_new_policy_spreads_costs_one_call_and_is_bounded(world, monkeypatch):
+    put_by_hand(world, {})
+    monkeypatch.setattr(storage, "NEW_ACCESS_SECONDS", 2)
+    actions = ("ListBucket", "GetObject", "PutObject", "ListBucketMultipartUploads")
+    world.storage.deny_next = {f"s3:{action}": 2 for action in actions}
+    stage(world.config)
+    assert world.stored() == world.objects
+    assert world.hub.bytes_sent == sum(map(len, world.objects.values()))
+    world.storage.deny_next = {"s3:ListBucket": math.inf}
+    with pytest.raises(CoreWeaveError, match="access policy"):
+        stage(world.config)
+
+
+class OwnWeights:
+    """A fine-tuned model in a second store, with the hub's draft."""
+
+    files = {"config.json": b"{}", "a.safetensors": noise(8 * MIB, 5), "b.safetensors": b"b" * 99}
+
+    def __init__(self, world, store):
+        self.world, self.store, self.bucket = world, store, f"own-{world.bucket}"
+        self.put(self.files)
+        weights = {k: v for k, v in world.config["weights"].items() if k != "revision"}
+        source = {"source": f"s3://{self.bucket}/v1", "s3": {"endpoint": store.url}}
+        self.config = world.config | {"weights": weights | source}
+        self.path = plan_of(self.config).staging.path
+
+    def put(self, files):
+        self.store.put(self.bucket, {f"v1/{name}": data for name, data in files.items()})
+
+    def served(self):
+        named = {k.removeprefix(f"{self.path}/"): v for k, v in self.world.stored().items()}
+        return {name: data for name, data in named.items() if not name.startswith("speculator/")}
+
+
+@pytest.fixture
+def own(world, s3_port, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET_KEY)
+    monkeypatch.setattr(staging, "QUIET_SECONDS", 0)
+    with MockStorage(s3_port) as store:
+        yield OwnWeights(world, store)
+
+
+def test_own_weights_are_pinned_to_the_listing_that_was_uploaded(own):
+    own.store.halt = "a.safetensors"
+    own.store.resume.set()
+    assert "hashes from first read" in stage(own.config)
+    assert own.served() == own.files
+    assert own.store.read_bytes["a.safetensors"] < 9.1 * MIB, "a cut read resumes"
+
+    own.put({"b.safetensors": b"c" * 99})
+    own.store.actions.clear()
+    assert "0 files" in stage(own.config)
+    assert own.store.actions == []
+    own.world.storage.s3.delete_object(Bucket=own.world.bucket, Key=f"{own.path}/b.safetensors")
+    with pytest.raises(CoreWeaveError, match="no longer holds it"):
+        stage(own.config)
+    own.put(own.files)
+    assert "1 files" in stage(own.config)
+    assert own.served() == own.files
+
+
+@pytest.mark.long
+def test_own_weights_that_change_midway_are_never_mixed(own):
+    newer = {"config.json": b"[]", "a.safetensors": noise(8 * MIB, 6)}
+    own.store.halt = "a.safetensors"
+    with ThreadPoolExecutor(1) as pool:
+        staged = pool.submit(stage, own.config)
+        eventually(lambda: own.store.halted.is_set() and own.store.read_bytes["b.safetensors"])
+        own.put(newer)
+        own.store.s3.delete_object(Bucket=own.bucket, Key="v1/b.safetensors")
+        own.store.resume.set()
+        staged.result(60)
+    assert own.served() == newer
+
+
+@pytest.mark.long
+def test_the_preview_sizes_own_weights_by_their_listing_and_refuses_half_a_model(own):
+    assert "9.4 MB in 5 files" in "".join(review_plan(plan_of(own.config)).summary)
+    own.put({"SHA256SUMS": f"{'0' * 64}  b.safetensors\n".encode()})
+    with pytest.raises(CoreWeaveError, match="correct SHA256SUMS"):
+        stage(own.config)
+    assert "b.safetensors" not in own.served()
+    own.put({"model.safetensors.index.json": b'{"weight_map": {"x": "c.safetensors"}}'})
+    (problem,) = review_plan(plan_of(own.config)).problems
+    assert (problem.key, "c.safetensors" in problem.message) == ("weights.source", True)
 
 
 def test_the_stage_command_works_with_a_profile_and_no_api_token(world, tmp_path):
