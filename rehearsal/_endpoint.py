@@ -18,7 +18,14 @@ from ._node.programs.nginx import NGINX
 API_KEY = "rehearsal-apiKeys-not-a-real-secret"
 """The dummy for `apiKeys`, and for the keys of an existing Secret too."""
 _HOST = "rehearsal.invalid"
-_ADD_ON_KINDS = ("Gateway", "HTTPRoute", "PodMonitor", "HealthCheckPolicy", "GCPBackendPolicy")
+_ADD_ON_KINDS = (
+    "Gateway",
+    "HTTPRoute",
+    "PodMonitor",
+    "PrometheusRule",
+    "HealthCheckPolicy",
+    "GCPBackendPolicy",
+)
 
 
 def endpoint_substitutions(args: EndpointArgs) -> list[tuple[str, str, str]]:

@@ -41,6 +41,9 @@ class EndpointArgs(Model):
     network_policy: NetworkPolicy | None = None
     monitoring: Monitoring | None = None
     metrics: list[MetricsSource] = []
+    paused: bool = False
+    """No engine runs, so no alert is set."""
+    load_timeout_seconds: int = 7200
     host_network_roles: list[str] = []
     operator_namespace: DnsLabel | None = None
     canary: CanaryRoute | None = None

@@ -4,7 +4,7 @@ from ...kube._objects import KubeObject
 from .._names import HIDDEN, metadata, secret
 from .args import PORT, CanaryRoute, EndpointArgs
 from .exposure import exposure_objects
-from .monitor import pod_monitor
+from .monitoring.objects import monitoring_objects
 from .policy import policy_objects
 from .proxy import proxy_deployment, proxy_support
 
@@ -32,11 +32,11 @@ def keys_object(args: EndpointArgs, keys: Any = HIDDEN) -> KubeObject:
 
 
 def optional_objects(args: EndpointArgs) -> dict[str, KubeObject]:
-    """The NetworkPolicies and the PodMonitor, by role."""
+    """The NetworkPolicies and what `monitoring` adds, by role."""
     policy, monitoring = args.active_policy, args.active_monitoring
     return {
         **(policy_objects(args, policy) if policy else {}),
-        **({"monitor": pod_monitor(args, monitoring)} if monitoring else {}),
+        **(monitoring_objects(args, monitoring) if monitoring else {}),
     }
 
 

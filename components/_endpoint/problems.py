@@ -68,6 +68,13 @@ def _route_errors(expose: ExposeSettings) -> Iterator[tuple[str, str]]:
 def _watcher_errors(args: EndpointArgs) -> Iterator[tuple[str, str]]:
     if args.active_monitoring and not args.metrics:
         yield "monitoring", "this target's engine serves no Prometheus metrics. Remove the key."
+    monitoring = args.active_monitoring
+    if monitoring and monitoring.has_rules and (monitoring.interval or 0) > 120:
+        yield (
+            "monitoring.interval",
+            "is too long for the alerts and the dashboard, whose rates need two samples in "
+            "5 minutes. Use 2m or less.",
+        )
     policy = args.active_policy
     has_gateway = args.expose and args.expose.type != "loadBalancer"
     if policy and policy.gateway_namespaces and not has_gateway:

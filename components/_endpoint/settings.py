@@ -43,6 +43,17 @@ SecretEntry = Annotated[
     Text, matching(r"(?!\.\.|\.$)[-._A-Za-z0-9]{1,253}", "letters, digits and -_.")
 ]
 KeyName = Annotated[Text, AnyCase, matching(NAME_PATTERN, f"a key's name: {NAME_RULE}")]
+_AlertLabel = Annotated[
+    Text,
+    matching(
+        r"(?!__|kimi_serving_|(alertname|namespace|pod|track)$)[A-Za-z_]\w{0,62}",
+        "letters, digits and _, and no label that says which alert or pod it is",
+    ),
+]
+# Prometheus expands an annotation as a template, so it takes no braces.
+_RunbookUrl = Annotated[
+    Text, matching(r"[-\w.~:/?&=%+@]{1,500}", "an address with no #, space or brace")
+]
 
 
 class GatewayRef(Model):
@@ -159,11 +170,39 @@ class NetworkPolicy(_Switch):
     )
 
 
+class Alerts(_Switch):
+    error_percent: float = Field(default=5, ge=0, lt=100, description="Of the requests.")
+    first_token: Seconds = Field(default=30, description="The 95th percentile that is too slow.")
+    queue: int = Field(default=10, ge=0, le=1_000_000, description="Waiting requests of a role.")
+    cache_percent: float = Field(default=95, gt=0, lt=100, description="A KV cache that is full.")
+    idle: Seconds = Field(default=7200, description="How long GPUs may go without a request.")
+    labels: dict[_AlertLabel, LabelValue] = Field(
+        default={}, description="On every alert, for Alertmanager's routes."
+    )
+    runbook_url: _RunbookUrl = Field(
+        default="docs/alerts.md", description="Where your copy of docs/alerts.md is."
+    )
+
+
+class Dashboard(_Switch):
+    labels: dict[QualifiedName, LabelValue] = Field(
+        default={}, description='What Grafana looks for. By default, `grafana_dashboard: "1"`.'
+    )
+
+
 class Monitoring(_Switch):
     labels: dict[QualifiedName, LabelValue] = Field(
-        default={}, description="On the PodMonitor, for your Prometheus's podMonitorSelector."
+        default={}, description="On the PodMonitor and the rules, for your Prometheus's selectors."
     )
     interval: Seconds | None = Field(default=None, description="By default, your Prometheus's.")
     namespace: DnsLabel | None = Field(
         default=None, description="Where Prometheus runs, for `networkPolicy`."
     )
+    alerts: Alerts = Field(default=Alerts(enabled=False), description="Adds a PrometheusRule.")
+    dashboard: Dashboard = Field(
+        default=Dashboard(enabled=False), description="Adds a ConfigMap for Grafana's sidecar."
+    )
+
+    @property
+    def has_rules(self) -> bool:
+        return self.alerts.enabled or self.dashboard.enabled

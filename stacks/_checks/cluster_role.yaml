@@ -25,7 +25,7 @@ rules:
   - apiGroups: [node.k8s.io, networking.k8s.io, gateway.networking.k8s.io, monitoring.coreos.com]
     resources:
       [gatewayclasses, gateways, httproutes, ingressclasses, ingresses, networkpolicies,
-       podmonitors, runtimeclasses]
+       podmonitors, prometheusrules, runtimeclasses]
     verbs: [get]
   - apiGroups: [networking.gke.io]
     resources: [gcpbackendpolicies, healthcheckpolicies]
@@ -62,7 +62,7 @@ rules:
     resources: [deployments, jobs, poddisruptionbudgets]
     verbs: [get, create, patch]
   - apiGroups: [networking.k8s.io, gateway.networking.k8s.io, monitoring.coreos.com]
-    resources: [gateways, httproutes, ingresses, networkpolicies, podmonitors]
+    resources: [gateways, httproutes, ingresses, networkpolicies, podmonitors, prometheusrules]
     verbs: [get, create, patch]
   - apiGroups: [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com]
     resources: [computedomains, dynamographdeployments, inferadeployments, leaderworkersets]

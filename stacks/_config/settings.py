@@ -89,7 +89,9 @@ class Settings(Model):
     network_policy: NetworkPolicy | None = Field(
         default=None, description="Limits who can reach the pods."
     )
-    monitoring: Monitoring | None = Field(default=None, description="Adds a PodMonitor.")
+    monitoring: Monitoring | None = Field(
+        default=None, description="Metrics, alerts and a dashboard."
+    )
 
     kvd: Kvd | None = Field(
         default=None, description="Infera's tiered KV cache, with `variant: kvd`."

@@ -8,7 +8,8 @@ import yaml
 from ....kube import _labels as labels
 from ....kube._objects import gpus_of, labels_of
 from ..container import Container
-from .base import Finished, Program, Worker
+from .base import Finished, Program
+from .metrics import MeteredWorker
 from .router import Router
 
 
@@ -30,7 +31,7 @@ def start(container: Container) -> Program | None:
         container.simulation.served_models[container.pod["metadata"]["uid"]] = (
             served or "rehearsal-model"
         )
-    return Router(container) if labels.SERVES in found else Worker(container)
+    return Router(container) if labels.SERVES in found else MeteredWorker(container)
 
 
 def _option(container: Container, name: str) -> str | None:

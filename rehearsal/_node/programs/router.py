@@ -13,6 +13,7 @@ from ..._web import Handler, Server
 from ..container import Container
 from .answering import answer
 from .base import DYNAMO_NAMESPACE, Worker
+from .metrics import PATHS, exposition
 
 _OVERTHINKING_TOKENS = 2000
 
@@ -52,7 +53,9 @@ class _Routes(Handler):
             self.reply(200, {"workers": [_registration(pod) for pod in workers]})
         elif self.path in ("/health", "/v1/health/live", "/v1/health/ready"):
             self.reply(200, {"status": "ok"})
-        elif self.path == "/metrics" or self.path.startswith("/v1/admin/"):
+        elif self.path in PATHS:
+            self.reply(200, exposition(self.container))
+        elif self.path.startswith("/v1/admin/"):
             self.reply(200, b"simulated, and open to anyone who can reach this port\n")
         else:
             self.reply(404, _error("no such route"))

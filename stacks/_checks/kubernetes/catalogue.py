@@ -24,6 +24,7 @@ from . import (
     weights,
 )
 from .context import CheckContext
+from .metrics import METRICS_CHECK
 from .node_setup import NODE_SETUP_CHECKS
 from .one_node_cache import ONE_NODE_CACHE_CHECK
 from .server_flags import SERVER_FLAGS_CHECK
@@ -93,6 +94,7 @@ CHECKS = (
         "Host caches plus `/dev/shm`, or a sidecar's memory, above the container's limit.",
     ),
     SERVER_FLAGS_CHECK,
+    METRICS_CHECK,
     *(_only_on(platform, check) for platform in PLATFORMS.values() for check in platform.checks),
     Check("endpoint", "pods", endpoint.exposure, "Warns about how the endpoint is exposed."),
     Check(

@@ -26,6 +26,8 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
             for group in workload.groups
             if group.metrics
         ],
+        paused=settings.paused,
+        load_timeout_seconds=inputs.recipe.load_timeout_seconds,
         host_network_roles=[g.role for g in workload.groups if g.spec.get("hostNetwork")],
         operator_namespace=workload.operator_namespace,
     )

@@ -1,0 +1,1 @@
+"""What Prometheus and Grafana are told about a stack: rules, alerts and a dashboard."""

@@ -1,0 +1,110 @@
+"""Recording rules that give every engine's and router's metrics the same names.
+
+Each rule lists its sources, best first, and takes the first that has a series. So the rules are the
+same on every platform, and the alerts and the dashboard read nothing else.
+"""
+
+from dataclasses import dataclass
+
+from ....kube._objects import KubeObject
+from ..args import EndpointArgs
+
+NAME, ROLE, REVISION = "kimi_serving_name", "kimi_serving_role", "kimi_serving_revision"
+TRACK = "track"
+PER_TRACK = f"namespace, {NAME}, {TRACK}"
+PER_ROLE = f"{PER_TRACK}, {ROLE}"
+PER_POD = f"{PER_ROLE}, {REVISION}, pod"
+
+# Those with no prefix are an older NIM's.
+_RUNNING = ("vllm:num_requests_running", "sglang:num_running_reqs", "num_requests_running")
+_WAITING = ("vllm:num_requests_waiting", "sglang:num_queue_reqs", "num_requests_waiting")
+_KV_CACHE = ("vllm:kv_cache_usage_perc", "sglang:token_usage", "gpu_cache_usage_perc")
+_ENGINE_PREFIXES = ("vllm:", "sglang:", "")
+_WORKERS = f'{ROLE}!="frontend"'
+# A disaggregated request passes a prefill worker too, which would count it twice.
+_ANSWERING = f'{ROLE}=~"worker|decode"'
+
+
+@dataclass(frozen=True)
+class Series:
+    """Selects the series of one stack. Its name and namespace are DNS labels, safe in PromQL."""
+
+    args: EndpointArgs
+
+    def __call__(self, metric: str, *matchers: str) -> str:
+        own = (f'namespace="{self.args.namespace}"', f'{NAME}="{self.args.name}"')
+        return f"{metric}{{{', '.join((*own, *matchers))}}}"
+
+    def recorded(self, name: str, *matchers: str) -> str:
+        return self(f"kimi_serving:{name}", *matchers)
+
+
+def recording_rules(args: EndpointArgs) -> list[KubeObject]:
+    series = Series(args)
+    rules = {**_worker_rules(series), **_request_rules(series), **_token_rules(series)}
+    return [{"record": f"kimi_serving:{name}", "expr": expr} for name, expr in rules.items()]
+
+
+def _worker_rules(series: Series) -> dict[str, str]:
+    def per_pod(metrics: tuple[str, ...], combine: str) -> str:
+        # Data-parallel ranks each have requests of their own. Other ranks repeat one number.
+        ranks = [f"max by ({PER_POD}, engine, dp_rank) ({series(m, _WORKERS)})" for m in metrics]
+        return _first_of([f"{combine} by ({PER_POD}) ({rank})" for rank in ranks], PER_POD)
+
+    scraped = f"max by ({PER_POD}) ({series('up', _WORKERS)})"
+    ready, restarting = series.recorded("worker_ready"), series.recorded("worker_restarting")
+    return {
+        "requests_running": per_pod(_RUNNING, "sum"),
+        "requests_waiting": per_pod(_WAITING, "sum"),
+        "kv_cache_usage": per_pod(_KV_CACHE, "max"),
+        # Not `up`: a worker's port may answer while its engine still loads.
+        "worker_ready": f"0 * {series.recorded('requests_running')} + 1\nor 0 * {scraped}",
+        # It reads its own last value, to hold for as long as the load takes.
+        "worker_restarting": f"1 + ({ready} == 0) and ({ready} offset 5m == 1 or {restarting})",
+    }
+
+
+def _request_rules(series: Series) -> dict[str, str]:
+    dynamo, infera = "dynamo_frontend_requests_total", "infera_request_duration_seconds_count"
+    # Each counter of requests, and which of its series are the server's failures.
+    counters = [
+        (dynamo, [], ['status="error"', 'error_type!~"cancelled|validation"']),
+        (infera, [], ['outcome=~"5xx|error"']),
+        ("vllm:request_success_total", [_ANSWERING], ['finished_reason="error"']),
+    ]
+    totals = [_rate(series(metric, *scope)) for metric, scope, _ in counters]
+    errors = [
+        f"({_rate(series(metric, *scope, *failed))} or 0 * {total})"
+        for (metric, scope, failed), total in zip(counters, totals, strict=True)
+    ]
+    started = _from_engines(series, "time_to_first_token_seconds_count")
+    return {
+        "requests:rate5m": _first_of([*totals, *map(_rate, started)]),
+        "errors:rate5m": _first_of(errors),
+    }
+
+
+def _token_rules(series: Series) -> dict[str, str]:
+    def rate(of_frontend: str, of_engine: str, by: str = PER_TRACK) -> str:
+        sources = [series(f"dynamo_frontend_{of_frontend}"), *_from_engines(series, of_engine)]
+        return _first_of([_rate(source, by) for source in sources])
+
+    first, between = "time_to_first_token_seconds_bucket", "inter_token_latency_seconds_bucket"
+    return {
+        "input_tokens:rate5m": rate("input_sequence_tokens_sum", "prompt_tokens_total"),
+        "output_tokens:rate5m": rate("output_tokens_total", "generation_tokens_total"),
+        "first_token_seconds_bucket:rate5m": rate(first, first, f"{PER_TRACK}, le"),
+        "inter_token_seconds_bucket:rate5m": rate(between, between, f"{PER_TRACK}, le"),
+    }
+
+
+def _from_engines(series: Series, metric: str) -> list[str]:
+    return [series(f"{prefix}{metric}", _ANSWERING) for prefix in _ENGINE_PREFIXES]
+
+
+def _rate(selector: str, by: str = PER_TRACK) -> str:
+    return f"sum by ({by}) (rate({selector}[5m]))"
+
+
+def _first_of(sources: list[str], on: str = PER_TRACK) -> str:
+    return f"\nor on ({on}) ".join(sources)

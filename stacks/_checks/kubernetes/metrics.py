@@ -1,0 +1,46 @@
+"""Workers that would serve none of the metrics that the stack reads."""
+
+from collections.abc import Iterator
+
+from ....components._check import Check
+from ....inputs._problems import Problem
+from .context import CheckContext
+from .flags import engine_flags, key_under
+
+_NO_STATISTICS = "disable-log-stats"
+
+
+def missing_metrics(context: CheckContext) -> Iterator[Problem]:
+    monitoring, engine = context.plan.endpoint.active_monitoring, context.plan.recipe.engine
+    if monitoring is None or not context.plan.endpoint.metrics:
+        return
+    # With no series, an alert that no worker is ready would fire for ever.
+    severity = "error" if monitoring.alerts.enabled else "warning"
+    if engine.server is None:
+        if monitoring.has_rules:
+            message = f"the rules do not know {engine.title}'s metrics. Set `monitoring: true`."
+            yield Problem("monitoring", message, severity)
+        return
+    for group in context.workers:
+        flags = engine_flags(context, group)
+        lost = f"the {group.role} pods serve none of {engine.title}'s metrics for `monitoring`"
+        for name in (name for name in engine.server.metrics_flags if name not in flags):
+            yield Problem(
+                key_under(context, group.role, f"args.{name}"),
+                f"is not set, so {lost}. Set it to true, which restarts them.",
+                severity,
+            )
+        if _NO_STATISTICS in flags:
+            yield Problem(
+                key_under(context, group.role, f"args.{_NO_STATISTICS}"),
+                f"is set, so {lost}. Remove it, which restarts them.",
+                severity,
+            )
+
+
+METRICS_CHECK = Check(
+    "metrics",
+    "pods",
+    missing_metrics,
+    "With `monitoring`, flags with which an engine serves no metrics. An error with `alerts`.",
+)
