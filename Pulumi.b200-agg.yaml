@@ -9,3 +9,5 @@ config:
   # kimi-serving:workers:
   #   rdma: {resource: rdma/ib, count: 8}
   # CHANGE: the repository is gated. Run: pulumi config set --secret hfToken
+  # A stopping worker finishes its streams. With spare GPUs, blueGreen avoids every outage.
+  kimi-serving:rollout: {strategy: rolling, drain: 10m, protect: true}

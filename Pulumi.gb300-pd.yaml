@@ -14,3 +14,5 @@ config:
       values:
         nvidiaDriverRoot: /run/nvidia/driver
   # CHANGE: the repository is gated. Run: pulumi config set --secret hfToken
+  # A stopping worker finishes its streams. With spare GPUs, blueGreen avoids every outage.
+  kimi-serving:rollout: {strategy: rolling, drain: 10m, protect: true}

@@ -7,3 +7,5 @@ config:
   kimi-serving:cache:
     storageClass: shared-nvme
   # CHANGE: NVIDIA asks for a token. Run: pulumi config set --secret hfToken
+  # A stopping worker finishes its streams. With spare GPUs, blueGreen avoids every outage.
+  kimi-serving:rollout: {strategy: rolling, drain: 10m, protect: true}

@@ -13,3 +13,5 @@ config:
       gidIndex: 1
       libionic: true
   # CHANGE: the repository is gated. Run: pulumi config set --secret hfToken
+  # A change of the workers is an outage. With two spare nodes, blueGreen avoids it.
+  kimi-serving:rollout: {strategy: rolling}

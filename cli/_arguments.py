@@ -14,3 +14,6 @@ OptionalStackFile = Annotated[
     Path | None, typer.Argument(metavar="[FILE]", help=STACK_FILE_HELP, exists=True, dir_okay=False)
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Canary = Annotated[
+    bool, typer.Option("--canary", help="The canary, in place of the stable engine.")
+]

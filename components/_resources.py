@@ -105,7 +105,7 @@ class Component(pulumi.ComponentResource):
             if annotations is None and _holds_scripts(item):
                 # A Job's scripts. As text they would fill pages of the preview.
                 item = {**item, "data": pulumi.Output.secret(item["data"])}
-        elif item["kind"] != "Job":
+        if item["kind"] != "Job":
             annotations = {**(annotations or {}), **_TAKE_BACK}
         if item["kind"] == "Secret":
             options["additional_secret_outputs"] = ["data", "stringData"]

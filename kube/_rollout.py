@@ -28,6 +28,12 @@ class RolePods:
     count: int
     node_count: int = 1
     """How many of the pods make one worker."""
+    elastic: bool = False
+    """A scaler may have added more, and the rollout does not wait for those."""
+
+    def is_met_by(self, pods: list[KubeObject]) -> bool:
+        ready = sum(map(is_ready, pods))
+        return ready >= self.count if self.elastic else ready == len(pods) == self.count
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,7 @@ class Survey:
 
     @property
     def done(self) -> bool:
-        return not self.old and all(
-            sum(map(is_ready, pods)) == len(pods) == role.count
-            for role, pods in self.current.items()
-        )
+        return not self.old and all(role.is_met_by(pods) for role, pods in self.current.items())
 
     @property
     def summary(self) -> str:

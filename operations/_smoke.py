@@ -23,13 +23,21 @@ _URL_SETTLE_SECONDS = 10
 
 
 def run_smoke(
-    file: Path | None, url: str | None, key: str | None, model: str | None, overrides: SmokeSettings
+    file: Path | None,
+    url: str | None,
+    key: str | None,
+    model: str | None,
+    overrides: SmokeSettings,
+    canary: bool = False,
 ) -> dict[str, Any]:
     plan = _plan(file, overrides) if file else None
+    if isinstance(plan, KubernetesPlan):
+        plan = plan.on_track(canary)
+    track = plan.smoke.track if isinstance(plan, KubernetesPlan) else "canary" if canary else None
     if plan and url is None:
         return _as_job(plan, model)
     settings = plan.stack.settings.smoke if plan else overrides
-    return _from_here(url or "", key, model, settings, plan)
+    return _from_here(url or "", key, model, settings, plan, track)
 
 
 def _plan(file: Path, overrides: SmokeSettings) -> Plan:
@@ -40,7 +48,12 @@ def _plan(file: Path, overrides: SmokeSettings) -> Plan:
 
 
 def _from_here(
-    url: str, key: str | None, model: str | None, settings: SmokeSettings, plan: Plan | None
+    url: str,
+    key: str | None,
+    model: str | None,
+    settings: SmokeSettings,
+    plan: Plan | None,
+    track: str | None,
 ) -> dict[str, Any]:
 
     claims = plan.recipe.common.smoke if plan else {"text": True, "streaming": True}
@@ -56,6 +69,7 @@ def _from_here(
             settle_seconds=settings.settle_timeout or _URL_SETTLE_SECONDS,
             request_seconds=settings.request_timeout or REQUEST_SECONDS,
             judge_content=not plan or plan.recipe.speculation != "synthetic",
+            track=track,
         )
     except Fatal as failure:
         raise WaitFailed(str(failure)) from None

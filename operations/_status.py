@@ -1,15 +1,16 @@
 """What a deployed stack is doing now, by the same diagnosis as the watch. It only reads."""
 
-import json
 import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..components._endpoint.exposure import balancer_address, exposure_objects
+from ..components._engine.workload import Workload, replicas_in
 from ..components._pre_pull.objects import PRE_PULL
 from ..kube import _labels as labels
 from ..kube._client import JOB, POD, SERVICE, Client, Kind, is_kubeconfig_text
 from ..kube._diagnosis import phase_of
+from ..kube._engines import engine_of
 from ..kube._facts import Facts
 from ..kube._faults import CONTROLLER_ROUND, Fault, gpus_held
 from ..kube._jobs import job_state
@@ -23,6 +24,7 @@ from ..kube._objects import (
     is_ready,
     labels_of,
     name_of,
+    values_under,
 )
 from ..kube._rollout import RolePods, Rollout, Survey, Surveyor
 from ..stacks._checks.kubernetes.cluster_state import ClusterState
@@ -52,8 +54,11 @@ class Status:
         return {**self.fields, "faults": faults}
 
 
-def read_status(plan: KubernetesPlan, client: Client) -> Status:
+def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> Status:
+    """Of the stable engine, or with `canary` of that one."""
+    plan = whole.on_track(canary)
     name, namespace = plan.name, plan.namespace
+    others = [track.workload.name for track in whole.tracks if track is not plan]
     pods = [
         pod
         for pod in client.each(POD, namespace, {labels.NAME: name})
@@ -61,9 +66,13 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
     ]
     planned = plan.workload.rollout(plan.engine.load_timeout_seconds)
     engine = client.get(planned.engine_kind, planned.engine_name, namespace)
-    is_applied = engine is not None and _has_all_of(engine, plan.workload.engine)
+    is_applied = engine is not None and _is_applied(engine, plan.workload)
     # A file that has been edited since the last update says nothing about what should be running.
-    rollout = planned if is_applied else _as_running(planned, pods)
+    rollout = (
+        planned
+        if is_applied
+        else _as_running(planned, [p for p in pods if engine_of(p) not in others])
+    )
     survey = Surveyor(client, rollout, afresh=False).look() if rollout else None
     faults = list(survey.faults) if survey else []
     jobs = {}
@@ -74,12 +83,12 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
             faults += found
     service = client.get(SERVICE, plan.endpoint.name, namespace)
     paused = plan.stack.settings.paused
-    cluster = ClusterState(CheckContext(plan), Facts(client), {})
+    cluster = ClusterState(CheckContext(whole), Facts(client), {})
     drift = find_drift(cluster)
     # An older release left no note of what it applied, only its smoke test.
     has_answered = any("-smoke-" in job and state == "done" for job, state in jobs.items())
     is_deployed = has_answered or last_applied(cluster) is not None
-    broken = endpoint_faults(plan, client, drift) if is_deployed else []
+    broken = endpoint_faults(whole, client, drift) if is_deployed else []
     faults += broken
     serving = (
         None if paused or not is_deployed else not broken and _has_every_role(plan, pods, service)
@@ -101,7 +110,7 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
         "matchesFile": state == "paused" and not drift if paused else is_applied and not drift,
         "serving": serving,
         "drift": list(drift_lines(drift)),
-        "endpoint": _endpoint(plan, client) if service else None,
+        "endpoint": _endpoint(whole, client) if service else None,
         "auth": plan.endpoint.auth,
         "internalEndpoint": plan.endpoint.internal_url if service else None,
         "portForward": _port_forward(plan, client, service) if service else None,
@@ -110,6 +119,7 @@ def read_status(plan: KubernetesPlan, client: Client) -> Status:
         "gpus": gpus_held(pods),
         "roles": _roles(survey) if survey else [],
         "oldPods": [_pod(pod) for pod in survey.old] if survey else [],
+        "canary": _canary(whole, pods),
         "jobs": jobs,
     }
     return Status(fields, faults)
@@ -130,17 +140,27 @@ def _has_every_role(
     return has_entry and roles <= {labels_of(pod)[labels.ROLE] for pod in ready}
 
 
-def _has_all_of(live: KubeObject, planned: KubeObject) -> bool:
-    def marks(value: Any) -> list[str]:
-        if isinstance(value, list):
-            return [mark for item in value for mark in marks(item)]
-        if not isinstance(value, dict):
-            return []
-        own = [json.dumps([k, value[k]]) for k in (labels.REVISION, "replicas") if k in value]
-        return [*own, *marks([value[key] for key in sorted(value)])]
+def _is_applied(live: KubeObject, workload: Workload) -> bool:
+    """The revisions cover everything but the counts."""
+    revisions = [
+        set(values_under(item["spec"], labels.REVISION)) for item in (live, workload.engine)
+    ]
+    return revisions[0] == revisions[1] and all(
+        workload.is_elastic(group.role) or replicas_in(live["spec"], group.role) == group.replicas
+        for group in workload.groups
+    )
 
-    # The revisions cover everything but the counts.
-    return marks(live["spec"]) == marks(planned["spec"])
+
+def _canary(plan: KubernetesPlan, pods: list[KubeObject]) -> dict[str, Any] | None:
+    if not (plan.canary and plan.endpoint.canary):
+        return None
+    workload = plan.canary.workload
+    return {
+        "engine": workload.name,
+        "weight": plan.endpoint.canary.weight,
+        "ready": sum(is_ready(pod) for pod in pods if engine_of(pod) == workload.name),
+        "wanted": sum(group.pods for group in workload.groups),
+    }
 
 
 def _as_running(planned: Rollout, pods: list[KubeObject]) -> Rollout | None:
@@ -191,7 +211,7 @@ def _roles(survey: Survey) -> list[dict[str, Any]]:
             "role": role.role,
             "revision": role.revision,
             "ready": sum(map(is_ready, pods)),
-            "wanted": role.count,
+            "wanted": max(role.count, len(pods)) if role.elastic else role.count,
             "gpus": gpus_held(pods),
             "restarts": sum(map(_restarts, pods)),
             "pods": [_pod(pod) for pod in pods],

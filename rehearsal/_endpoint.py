@@ -30,9 +30,12 @@ _ADD_ON_KINDS = (
 
 def endpoint_substitutions(args: EndpointArgs) -> list[tuple[str, str, str]]:
     """Each as a config key, its value and the reason."""
+    changes = []
+    if args.monitoring and args.monitoring.namespace and not args.monitoring.prometheus_url:
+        changes.append(("monitoring.prometheusUrl", f"http://{_HOST}", "no Prometheus runs here"))
     if args.expose is None:
-        return []
-    changes = [("expose.acceptTimeout", "1s", "no controller acts on the way in here")]
+        return changes
+    changes += [("expose.acceptTimeout", "1s", "no controller acts on the way in here")]
     if not args.expose.host:
         changes.append(
             ("expose.host", _HOST, "made up, since a load balancer gets no address here")
@@ -51,7 +54,7 @@ def add_endpoint_fixtures(client: Client, args: EndpointArgs) -> list[str]:
     kinds = dict.fromkeys(Kind.of(item) for item in endpoint_objects(args))
     for kind in kinds:
         if kind.kind in _ADD_ON_KINDS:
-            _define(client, kind)
+            define_kind(client, kind)
     notes = []
     for name, data in _named_secrets(args).items():
         client.apply(namespace_object(args.namespace), "rehearsal")
@@ -76,7 +79,7 @@ def _named_secrets(args: EndpointArgs) -> dict[str, dict[str, str]]:
     return secrets
 
 
-def _define(client: Client, kind: Kind) -> None:
+def define_kind(client: Client, kind: Kind) -> None:
     """A CRD that accepts any spec."""
     group, version = kind.api_version.split("/")
     plural = kind.path().rpartition("/")[2]

@@ -1,16 +1,15 @@
 """Giving the embedded cluster what a stack expects to find: nodes, classes, claims, Secrets."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from ..components._cache.args import namespace_object
 from ..components._engine.workload import PodGroup
 from ..components._pod_parts import HOSTNAME
+from ..components._scaling.objects import SCALED_OBJECT
 from ..kube._client import STORAGE_CLASS, Kind
-from ..kube._objects import KubeObject, containers_of, dig, gpus_of, name_of
+from ..kube._facts import Facts
+from ..kube._objects import KubeObject, containers_of, dig, gpus_of, name_of, values_under
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ._embedded import EmbeddedCluster
-from ._endpoint import add_endpoint_fixtures
+from ._endpoint import add_endpoint_fixtures, define_kind
 from ._hardware import CPU_NODE, add_cpu_node, add_gpu_node, add_node, add_storage_class
 
 _DUMMY = "rehearsal-not-a-real-secret"
@@ -24,18 +23,10 @@ def add_fixtures(cluster: EmbeddedCluster, plan: KubernetesPlan) -> list[str]:
         *_storage_classes(cluster, documents),
         # First, since nginx needs a real certificate and not a dummy.
         *add_endpoint_fixtures(cluster.client, plan.endpoint),
+        *_scalers(cluster, plan),
         *_named_objects(cluster, plan, documents),
     ]
     return list(dict.fromkeys(notes))
-
-
-def _found(content: Any, key: str) -> Iterator[Any]:
-    """Every value under `key`, at any depth."""
-    children = content.values() if isinstance(content, dict) else content
-    if isinstance(content, dict) and key in content:
-        yield content[key]
-    for child in children if isinstance(content, dict | list) else ():
-        yield from _found(child, key)
 
 
 def _required_labels(spec: KubeObject) -> dict[str, list[str]]:
@@ -55,6 +46,14 @@ def _devices(group: PodGroup) -> dict[str, str]:
     return {name: "64" for amounts in limits for name in amounts if "/" in name}
 
 
+def _most_pods(plan: KubernetesPlan, group: PodGroup) -> int:
+    """With room for a scaler's `max`, for the engine's successor, and for a canary."""
+    scaled = [scaler.settings.max for scaler in plan.scalers if scaler.role == group.role]
+    replicas = max([group.replicas, *scaled]) * (2 if plan.is_side_by_side else 1)
+    canary = plan.canary.engine.roles[group.role].replicas if plan.canary else 0
+    return (replicas + canary) * group.node_count
+
+
 def _nodes(
     cluster: EmbeddedCluster, plan: KubernetesPlan, documents: list[KubeObject]
 ) -> list[str]:
@@ -64,7 +63,7 @@ def _nodes(
     for group in plan.workload.groups:
         if per_pod := gpus_of(group.spec):
             required = _required_labels(group.spec)
-            count = -(-group.pods // max(1, gpu.per_node // per_pod))
+            count = -(-_most_pods(plan, group) // max(1, gpu.per_node // per_pod))
             fresh = [f"{kind}-{len(gpu_nodes) + index}" for index in range(count)]
             devices |= _devices(group)
             for name in required.pop(HOSTNAME, fresh):
@@ -89,8 +88,16 @@ def _nodes(
     return [f"{what}: {', '.join(nodes)}" for what, nodes in named.items() if nodes]
 
 
+def _scalers(cluster: EmbeddedCluster, plan: KubernetesPlan) -> list[str]:
+    if not plan.scalers:
+        return []
+    if not Facts(cluster.client).serves(SCALED_OBJECT):
+        define_kind(cluster.client, SCALED_OBJECT)
+    return ["autoscaling: its objects are stored, and KEDA and CronJobs do not run here"]
+
+
 def _storage_classes(cluster: EmbeddedCluster, documents: list[KubeObject]) -> list[str]:
-    names = sorted(set(filter(None, _found(documents, "storageClassName"))))
+    names = sorted(set(filter(None, values_under(documents, "storageClassName"))))
     for name in names:
         if not cluster.client.get(STORAGE_CLASS, name):
             add_storage_class(cluster.client, name)
@@ -103,23 +110,30 @@ def _named_objects(
     """The claims, Secrets and ConfigMaps that the stack names and does not create."""
     claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "8Ti"}}}
     wanted: dict[tuple[str, str], KubeObject] = {
-        ("PersistentVolumeClaim", name): {"spec": claim} for name in _found(documents, "claimName")
+        ("PersistentVolumeClaim", name): {"spec": claim}
+        for name in values_under(documents, "claimName")
     }
     references = [
-        *(("Secret", item["name"], [item["key"]]) for item in _found(documents, "secretKeyRef")),
-        *(("Secret", name, ["tls.crt", "tls.key"]) for name in _found(documents, "secretName")),
+        *(
+            ("Secret", item["name"], [item["key"]])
+            for item in values_under(documents, "secretKeyRef")
+        ),
+        *(
+            ("Secret", name, ["tls.crt", "tls.key"])
+            for name in values_under(documents, "secretName")
+        ),
         *(
             ("Secret", item["name"], [".dockerconfigjson"])
-            for items in _found(documents, "imagePullSecrets")
+            for items in values_under(documents, "imagePullSecrets")
             for item in items
         ),
         *(
             ("ConfigMap", item["name"], [item["key"]])
-            for item in _found(documents, "configMapKeyRef")
+            for item in values_under(documents, "configMapKeyRef")
         ),
         *(
             ("ConfigMap", item["name"], [entry["key"] for entry in item.get("items", [])])
-            for item in _found(documents, "configMap")
+            for item in values_under(documents, "configMap")
         ),
     ]
     for kind, name, keys in references:

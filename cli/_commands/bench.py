@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._arguments import AsJson, StackFile
+from .._arguments import AsJson, Canary, StackFile
 
 
 def _count(text: str, most: int) -> Any:
@@ -43,6 +43,7 @@ def bench(
         Path | None, _text("By default, bench-results/<stack>-<time>.", "FOLDER")
     ] = None,
     as_json: AsJson = False,
+    canary: Canary = False,
     timeout: Annotated[int | None, _count("Seconds before a run is given up.", 604_800)] = None,
     image: Annotated[str | None, _text("The Job's image, with AIPerf or pip.", "NAME")] = None,
     url: Annotated[
@@ -61,8 +62,10 @@ def bench(
     from ...rehearsal._toolchain.aiperf import aiperf_python
     from ...rehearsal._toolchain.cache import cache_folder
 
-    if url and (restart or fresh or image):
-        raise typer.BadParameter("--restart, --fresh and --image need the cluster. Drop --url.")
+    if url and (restart or fresh or image or canary):
+        raise typer.BadParameter(
+            "--restart, --fresh, --image and --canary need the cluster. Drop --url."
+        )
     if not url and (model or tokenizer):
         raise typer.BadParameter("--model and --tokenizer go with --url.")
     if fresh and restart is False:
@@ -83,5 +86,6 @@ def bench(
         model=model,
         tokenizer=tokenizer,
         dry_run=dry_run,
+        canary=canary,
     )
     raise typer.Exit(0 if run(file, options) else 1)

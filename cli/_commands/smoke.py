@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .._arguments import AsJson, OptionalStackFile
+from .._arguments import AsJson, Canary, OptionalStackFile
 
 KEY_VARIABLE = "KIMI_SERVING_API_KEY"
 
@@ -33,6 +33,7 @@ def smoke(
     settle_timeout: Settle = None,
     request_timeout: Deadline = None,
     as_json: AsJson = False,
+    canary: Canary = False,
 ) -> None:
     """Run the smoke test: against a stack as a Job in its cluster, or against any --url."""
     if file is None and url is None:
@@ -50,7 +51,7 @@ def smoke(
         overrides = SmokeSettings.parse({key: value for key, value in given.items() if value})
     except Refused as refusal:
         raise typer.BadParameter(str(refusal)) from None
-    result = run_smoke(file, url, os.environ.get(KEY_VARIABLE), model, overrides)
+    result = run_smoke(file, url, os.environ.get(KEY_VARIABLE), model, overrides, canary)
     if as_json:
         print(json.dumps(result, indent=2))
         return

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from .._arguments import AsJson, StackFile
+from .._arguments import AsJson, Canary, StackFile
 
 if TYPE_CHECKING:
     from ...operations._status import Status
 
+_CANARY = "{engine}, {ready}/{wanted} pods ready, {weight:g}% of requests"
 
-def status(file: StackFile, as_json: AsJson = False) -> None:
+
+def status(file: StackFile, as_json: AsJson = False, canary: Canary = False) -> None:
     """Show a deployed stack's endpoint, roles and faults. Exits 1 if it cannot answer."""
     from ...inputs._problems import Refused
     from ...operations._status import read_status
@@ -29,7 +31,7 @@ def status(file: StackFile, as_json: AsJson = False) -> None:
         )
     for warning in environment_warnings(file):
         print(f"warning: {warning}", file=sys.stderr)
-    found = read_status(plan, plan.connect())
+    found = read_status(plan, plan.connect(), canary)
     print(json.dumps(found.as_json(), indent=2) if as_json else "\n".join(_lines(found)))
     raise typer.Exit(0 if found.is_well else 1)
 
@@ -48,6 +50,7 @@ def _lines(found: "Status") -> list[str]:
         "Endpoint": fields["endpoint"],
         "Forward": fields["portForward"],
         "Engine": fields["engine"] and fields["engine"] + generation,
+        "Canary": fields["canary"] and _CANARY.format(**fields["canary"]),
         "GPUs": f"{fields['gpus']} held",
         "Old pods": ", ".join(f"{pod['name']} ({pod['phase']})" for pod in fields["oldPods"]),
         "Jobs": ", ".join(f"{name} ({state})" for name, state in fields["jobs"].items()),

@@ -30,7 +30,7 @@ _NO_WORD = (
     "Check `expose.className`, then run `kimi-serving smoke --url`."
 )
 # Longer than the proxy's pods may take to finish their streams.
-_DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="15m")
+_DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
 
 
 class Endpoint(Component):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from ...inputs._model import Model
 from ...inputs._quantities import Size
-from ...inputs._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, matching
+from ...inputs._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, Url, matching
 from ...recipes._roles import Resources
 from .._scripts.api_keys import NAME_PATTERN, NAME_RULE
 
@@ -202,6 +202,14 @@ class Monitoring(_Switch):
     dashboard: Dashboard = Field(
         default=Dashboard(enabled=False), description="Adds a ConfigMap for Grafana's sidecar."
     )
+    prometheus_url: Url | None = Field(
+        default=None, description="For `autoscaling`. By default, the operator's in `namespace`."
+    )
+
+    @property
+    def query_url(self) -> str | None:
+        default = self.namespace and f"http://prometheus-operated.{self.namespace}.svc:9090"
+        return self.prometheus_url or default
 
     @property
     def has_rules(self) -> bool:

@@ -9,6 +9,7 @@ from ...inputs._values import DnsLabel
 from ...recipes._roles import RoleLayer, RoleName
 from .._images import Images
 from .._names import Name
+from .._scaling.settings import Autoscaling
 from .._weights.args import Weights
 
 
@@ -17,6 +18,9 @@ class Role(RoleLayer):
 
     patches: list[dict[str, Any]] = Field(
         default=[], description="Applied in order, before `patch`."
+    )
+    autoscaling: Autoscaling | None = Field(
+        default=None, description="With it, the engine leaves `replicas` to a scaler."
     )
 
 
@@ -30,6 +34,10 @@ class EngineArgs(Model):
     roles: dict[RoleName, Role]
     weights: Weights
     images: Images = Images()
+    rolls: bool = Field(default=False, description="Restarts one replica at a time, not all.")
+    suffix: str | None = Field(
+        default=None, description="Ends the name of an engine that runs beside its predecessor."
+    )
     operator_namespace: DnsLabel | None = Field(
         default=None, description="By default, its chart's."
     )

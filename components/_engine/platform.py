@@ -7,13 +7,15 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ...inputs._problems import Problem
-from ...kube._client import Kind
+from ...kube._client import DEPLOYMENT, Kind
 from ...kube._facts import Facts
 from ...kube._objects import KubeObject
+from ...recipes._roles import RoleName
 from ...recipes._schema import Gpu
 from .._check import Check
 from .._jobs import JobSettings
-from .args import EngineArgs
+from .args import EngineArgs, Role
+from .stopping import LEAVE_SECONDS, draining, sleep
 from .workload import Workload
 
 if TYPE_CHECKING:
@@ -89,6 +91,12 @@ class Platform(ABC, Generic[Args]):
     """How the names begin of the variables that its controllers add to a container."""
     claim_key: ClassVar[str] = "workers"
     """The config key that sizes the claims that it creates."""
+    restarts_workers_together: ClassVar[bool] = False
+    """Whether a change to one GPU role restarts the others too."""
+    engine_kinds: ClassVar[tuple[Kind, ...]] = (
+        DEPLOYMENT,
+        Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
+    )
 
     @abstractmethod
     def configure(self, common: EngineArgs, inputs: PlatformInputs) -> Args:
@@ -127,6 +135,25 @@ class Platform(ABC, Generic[Args]):
     def sidecar_memory(self, flags: Mapping[str, str]) -> dict[str, Decimal]:
         """The bytes that a sidecar with these flags takes, by what takes them."""
         return {}
+
+    def drained(self, name: RoleName, role: Role, seconds: int) -> Role:
+        """The role, set to finish its streams for so long. By default it is behind a Service."""
+        return draining(role, seconds, sleep(seconds + LEAVE_SECONDS))
+
+    def rolling_losses(self, args: Args, restarting: Collection[str]) -> Iterable[str]:
+        """Why restarting these roles one replica at a time loses requests even with a drain."""
+        return []
+
+    def scale_target(self, args: Args, workload: Workload, role: RoleName) -> KubeObject | None:
+        """What has the role's scale subresource, if anything does."""
+        return {
+            **{key: workload.engine[key] for key in ("apiVersion", "kind")},
+            "name": workload.name,
+        }
+
+    def replicas_patch(self, args: Args, role: RoleName) -> KubeObject:
+        """The part of the engine's spec that holds the role's count, with "COUNT" in its place."""
+        return {"replicas": "COUNT"}
 
     @abstractmethod
     def deploy(self, name: str, args: Args, context: DeployContext) -> "Engine":

@@ -1,23 +1,36 @@
 """The part of an engine's component that every platform shares: apply, then watch."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pulumi
 
+from ...kube._client import Client, Kind
+from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
 from .._job_run import JobComponent
-from .._resources import RETURN_AT_ONCE, SKIP_AWAIT, KubeResource, Ready, wait_on
-from .workload import Workload
+from .._resources import RETURN_AT_ONCE, SKIP_AWAIT, KubeResource, Ready, in_thread, wait_on
+from .workload import Workload, is_side_by_side
 
 # Foreground deletion waits for the pods, and so for their GPUs.
 _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
+
+
+@dataclass(frozen=True)
+class Running:
+    """One engine of a component, which has two while there is a canary."""
+
+    workload: Workload
+    resource: KubeResource
+    ready: Ready
+    generation: pulumi.Output[str]
+    """Changes with every update of the engine, a rollback included."""
 
 
 class Engine(JobComponent):
     resource: KubeResource
     workload: Workload
     generation: pulumi.Output[str]
-    """Changes with every update of the engine, a rollback included."""
 
     def _start(
         self,
@@ -25,20 +38,29 @@ class Engine(JobComponent):
         timeout_seconds: int,
         after: Sequence[Ready | pulumi.Resource] = (),
     ) -> None:
-        needs = [
-            *after,
-            *(self._keep(role, item) for role, item in workload.kept.items()),
-            *(
-                self._add(role, item, annotations=SKIP_AWAIT)
-                for role, item in workload.support.items()
-            ),
-        ]
+        self._needs = list(after)
+        self._support: dict[str, KubeResource] = {}
+        running = self.launch(workload, timeout_seconds)
+        self.workload = workload
+        self.resource, self.generation = running.resource, running.generation
+        self.ready = running.ready
+        self.register_outputs({"gpus": workload.gpus})
+
+    def launch(
+        self, workload: Workload, timeout_seconds: int, after: Sequence[Ready] = ()
+    ) -> Running:
+        """Applies an engine and watches it. Engines share the objects that they have in common."""
+        needs = [*self._needs, *after]
+        needs += [self._keep(role, item) for role, item in workload.kept.items()]
+        for role, item in workload.support.items():
+            if name_of(item) not in self._support:
+                self._support[name_of(item)] = self._add(role, item, annotations=SKIP_AWAIT)
+            needs.append(self._support[name_of(item)])
         # The provider waits for no custom resource unless it is annotated. Any `waitFor` would
         # wait for the operator to accept the change, and so hide a rejection from our watch.
         is_built_in = workload.engine["apiVersion"] == "apps/v1"
-        # Deleting first: a second copy would wait for ever for the GPUs of the first.
         engine = self._add(
-            "workload",
+            workload.role_of("workload"),
             workload.engine,
             needs,
             RETURN_AT_ONCE if is_built_in else None,
@@ -48,13 +70,19 @@ class Engine(JobComponent):
 
         async def rolled_out(_: str) -> list[pulumi.Resource]:
             if not pulumi.runtime.is_dry_run():
-                await wait_on(engine, lambda report: watch(self._cluster.client, rollout, report))
+                client = self._cluster.client
+                if is_side_by_side(workload.name):
+                    await in_thread(engine, lambda _: _restore(client, workload.engine))
+                await wait_on(engine, lambda report: watch(client, rollout, report))
             return [engine]
 
-        self.resource = engine
-        self.workload = workload
-        self.generation = engine.metadata.apply(
+        generation = engine.metadata.apply(
             lambda metadata: f"{metadata.get('uid')}/{int(metadata.get('generation', 0))}"
         )
-        self.ready = engine.id.apply(rolled_out)
-        self.register_outputs({"gpus": workload.gpus})
+        return Running(workload, engine, engine.id.apply(rolled_out), generation)
+
+
+def _restore(client: Client, engine: KubeObject) -> None:
+    """An update deletes a failed engine to make room, and if it fails too, Pulumi never learns."""
+    if client.get(Kind.of(engine), name_of(engine), engine["metadata"]["namespace"]) is None:
+        client.apply(engine, "pulumi-kubernetes")

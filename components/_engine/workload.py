@@ -5,7 +5,7 @@ from typing import Any
 
 from ...kube import _labels as labels
 from ...kube._client import Kind
-from ...kube._objects import KubeObject, gpus_of, name_of
+from ...kube._objects import KubeObject, gpus_of, name_of, values_under
 from ...kube._rollout import RolePods, Rollout
 from ...recipes._engines.registry import describe
 from ...recipes._roles import RoleName
@@ -24,6 +24,8 @@ class Metrics:
     """Label to a pattern. Pods that match, such as a worker's other ranks, serve none."""
 
 
+_LETTERS = "ghjkmnpqrstvwxz"
+_ONE_AT_A_TIME = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
 LWS_OTHER_RANKS = {"leaderworkerset.sigs.k8s.io/worker-index": "[1-9][0-9]*"}
 
 
@@ -73,6 +75,18 @@ class Workload:
     def selector(self) -> dict[str, str]:
         return {labels.ENGINE: name_of(self.engine), labels.SERVES: "true"}
 
+    @property
+    def name(self) -> str:
+        return name_of(self.engine)
+
+    def is_elastic(self, role: str) -> bool:
+        """Whether a scaler owns its count. Its group then has the fewest that it may have."""
+        return replicas_in(self.engine["spec"], role) is None
+
+    def role_of(self, part: str) -> str:
+        """A resource's role. Pulumi keeps an old engine of another role until the update ends."""
+        return f"{part}-{self.name[-4:]}" if is_side_by_side(self.name) else part
+
     def objects(self) -> list[KubeObject]:
         return [*self.kept.values(), *self.support.values(), self.engine]
 
@@ -82,7 +96,13 @@ class Workload:
             engine_kind=Kind.of(self.engine),
             engine_name=name_of(self.engine),
             roles=tuple(
-                RolePods(group.role, group.labels[labels.REVISION], group.pods, group.node_count)
+                RolePods(
+                    group.role,
+                    group.labels[labels.REVISION],
+                    group.pods,
+                    group.node_count,
+                    self.is_elastic(group.role),
+                )
                 for group in self.groups
             ),
             timeout_seconds=timeout_seconds,
@@ -94,7 +114,31 @@ class Workload:
 
 def engine_name(args: EngineArgs, immutable: Any) -> str:
     """Ends in a hash of the fields that cannot change in place, so that a change replaces it."""
-    return f"{args.name}-{digest(immutable, 4)}"
+    return f"{args.name}-{args.suffix or digest(immutable, 4)}"
+
+
+def side_by_side_suffix(content: Any) -> str:
+    """In letters that no hash has, so that the name alone says how an engine is replaced."""
+    number = int(digest(content, 8), 16)
+    return "".join(_LETTERS[number // len(_LETTERS) ** place % len(_LETTERS)] for place in range(4))
+
+
+def is_side_by_side(engine: str) -> bool:
+    return engine[-1] in _LETTERS
+
+
+def replicas_field(args: EngineArgs, role: RoleName) -> KubeObject:
+    """Left out where a scaler owns it, so that no update resets it."""
+    return {} if args.roles[role].autoscaling else {"replicas": args.roles[role].replicas}
+
+
+def replicas_in(content: Any, role: str) -> int | None:
+    """The count that an engine of any platform states for the role."""
+    if isinstance(content, dict) and "replicas" in content:
+        return content["replicas"] if role in values_under(content, labels.ROLE) else None
+    children = content.values() if isinstance(content, dict) else content
+    counts = (replicas_in(c, role) for c in children) if isinstance(content, dict | list) else ()
+    return next((count for count in counts if count is not None), None)
 
 
 def pod_labels(
@@ -121,8 +165,8 @@ def deployment(
         "kind": "Deployment",
         "metadata": metadata(name, args.namespace, args.name),
         "spec": {
-            "replicas": group.replicas,
-            "strategy": {"type": "Recreate"},
+            **replicas_field(args, group.role),
+            "strategy": _ONE_AT_A_TIME if args.rolls else {"type": "Recreate"},
             "selector": {"matchLabels": {labels.ENGINE: name}},
             "template": {
                 "metadata": without_empty({"labels": group.labels, "annotations": annotations}),

@@ -30,4 +30,5 @@ def smoke_job(args: SmokeTestArgs) -> ScriptJob:
     questions = len(args.checks) + bool(args.proxy_url)
     asking = questions * _REQUESTS_PER_CHECK * args.request_seconds
     timeout = _START_SECONDS + args.settle_seconds + asking
-    return script_job(args, "smoke", "smoke", env, timeout, pod=pod)
+    purpose = "canary" if args.track == "canary" else "smoke"
+    return script_job(args, purpose, "smoke", env, timeout, pod=pod)

@@ -5,7 +5,7 @@ import pulumi
 
 from ...kube._engine_logs import why_requests_fail
 from .._cluster import Cluster
-from .._engine.resource import Engine
+from .._engine.resource import Engine, Running
 from .._job_run import JobComponent, Results
 from .._resources import Ready, in_thread
 from .args import SmokeTestArgs
@@ -29,7 +29,7 @@ class SmokeTest(JobComponent):
         name: str,
         args: SmokeTestArgs,
         cluster: Cluster,
-        engine: Engine | None = None,
+        engine: Engine | Running | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:

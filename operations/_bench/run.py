@@ -52,6 +52,7 @@ class Options:
     model: str | None
     tokenizer: str | None
     dry_run: bool
+    canary: bool = False
 
 
 class _Benchmark:
@@ -150,11 +151,12 @@ def _from_this_machine(plan: Plan, url: str, names: Names, options: Options) -> 
 
 def _as_a_job(plan: KubernetesPlan, names: Names, options: Options) -> bool:
     if options.dry_run:
+        plan = plan.on_track(options.canary)
         benchmark = _Benchmark(plan, options, rehearsal=False)
         job = bench_job(plan, benchmark.load, benchmark.timeout_seconds, names.image)
         return benchmark.describe([job.env(users, benchmark.name) for users in benchmark.users])
     deployment = find_deployment(plan, options.machine.rehearsal_context)
-    plan, client = deployment.plan, deployment.client
+    plan, client = deployment.plan.on_track(options.canary), deployment.client
     require_idle_deployment(client, plan)
     benchmark = _Benchmark(plan, options, deployment.is_rehearsal)
     job = bench_job(plan, benchmark.load, benchmark.timeout_seconds, names.image, client)

@@ -17,6 +17,9 @@ class StandIn(ABC):
     kind: ClassVar[Kind]
     finalizer: ClassVar[str | None] = None
     """With one, an object cannot go once the operator has."""
+    other_kinds: ClassVar[tuple[Kind, ...]] = ()
+    keyed_lists: ClassVar[tuple[str, ...]] = ()
+    """Lists of the spec that the vendor's CRD merges by `name`."""
 
     def __init__(self, simulation: Simulation) -> None:
         self.simulation = simulation

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ...inputs._yaml import to_yaml
+from ...kube._client import Kind
 from ...kube._objects import KubeObject
 from . import STAND_INS
-from .base import STAND_IN_LABEL, StandIn, deployment
+from .base import STAND_IN_LABEL, deployment
 
 
 def write_chart(folder: Path, operator: str, version: str) -> Path:
@@ -22,7 +23,8 @@ def write_chart(folder: Path, operator: str, version: str) -> Path:
     workload["metadata"]["labels"] = {"helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version }}"}
     files = {
         "Chart.yaml": {"apiVersion": "v2", "name": operator, "version": version},
-        "crds/crd.yaml": _crd(stand_in),
+        "crds/crd.yaml": _crd(stand_in.kind, stand_in.keyed_lists),
+        **{f"crds/{kind.kind}.yaml": _crd(kind, ()) for kind in stand_in.other_kinds},
         "templates/operator.yaml": workload,
     }
     for name, content in files.items():
@@ -31,16 +33,24 @@ def write_chart(folder: Path, operator: str, version: str) -> Path:
     return chart
 
 
-def _crd(stand_in: type[StandIn]) -> KubeObject:
-    group, version = stand_in.kind.api_version.split("/")
-    plural = stand_in.kind.path().rpartition("/")[2]
+def _crd(kind: Kind, keyed_lists: tuple[str, ...]) -> KubeObject:
+    group, version = kind.api_version.split("/")
+    plural = kind.path().rpartition("/")[2]
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    item = {**anything, "required": ["name"], "properties": {"name": {"type": "string"}}}
+    keyed = {
+        "type": "array",
+        "items": item,
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["name"],
+    }
+    spec = {**anything, "properties": dict.fromkeys(keyed_lists, keyed)}
     served = {
         "name": version,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
-        "schema": {"openAPIV3Schema": anything},
+        "schema": {"openAPIV3Schema": {**anything, "properties": {"spec": spec}}},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -49,7 +59,7 @@ def _crd(stand_in: type[StandIn]) -> KubeObject:
         "spec": {
             "group": group,
             "scope": "Namespaced",
-            "names": {"kind": stand_in.kind.kind, "plural": plural},
+            "names": {"kind": kind.kind, "plural": plural},
             "versions": [served],
         },
     }

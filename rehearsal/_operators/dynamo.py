@@ -15,11 +15,15 @@ from ...kube._objects import KubeObject, dig, name_of
 from .base import StandIn, deployment, service
 from .groups import reconcile_groups
 
+ADAPTER = Kind("nvidia.com/v1beta1", "DynamoGraphDeploymentScalingAdapter")
+
 
 class Dynamo(StandIn):
     name = "dynamo"
     kind = Kind("nvidia.com/v1beta1", "DynamoGraphDeployment")
     finalizer = "nvidia.com/finalizer"
+    other_kinds = (ADAPTER,)
+    keyed_lists = ("components",)
 
     def reconcile_one(self, item: KubeObject) -> None:
         components = item["spec"]["components"]
@@ -43,6 +47,15 @@ class Dynamo(StandIn):
         super().rejected(item, reason)
         self._report(item, "failed", reason)
 
+    def _adapted(self, item: KubeObject, name: str, replicas: int) -> int:
+        """The adapter starts from the component's count, and owns it afterwards."""
+        client, namespace = self.simulation.client, item["metadata"]["namespace"]
+        if adapter := client.get(ADAPTER, name, namespace):
+            return adapter["spec"]["replicas"]
+        kind = {"apiVersion": ADAPTER.api_version, "kind": ADAPTER.kind}
+        self.apply(item, {**kind, "metadata": {"name": name}, "spec": {"replicas": replicas}})
+        return replicas
+
     def _has_grove(self) -> bool:
         values = json.loads(base64.b64decode(self.pod["spec"]["containers"][0]["env"][0]["value"]))
         return any(dig(values, "global", "grove", key) for key in ("install", "enabled"))
@@ -63,6 +76,8 @@ class Dynamo(StandIn):
     def _reconcile_component(self, item: KubeObject, component: KubeObject, grove: bool) -> bool:
         graph = name_of(item)
         name, replicas = f"{graph}-{component['name'].lower()}", component.get("replicas", 1)
+        if "scalingAdapter" in component:
+            replicas = self._adapted(item, name, replicas)
         selector = {
             "nvidia.com/dynamo-graph-deployment-name": graph,
             "nvidia.com/dynamo-component": component["name"],

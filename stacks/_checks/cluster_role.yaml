@@ -27,8 +27,9 @@ rules:
       [gatewayclasses, gateways, httproutes, ingressclasses, ingresses, networkpolicies,
        podmonitors, prometheusrules, runtimeclasses]
     verbs: [get]
-  - apiGroups: [networking.gke.io]
-    resources: [gcpbackendpolicies, healthcheckpolicies]
+  - apiGroups: [batch, keda.sh, networking.gke.io, rbac.authorization.k8s.io]
+    resources:
+      [cronjobs, gcpbackendpolicies, healthcheckpolicies, rolebindings, roles, scaledobjects]
     verbs: [get]
   - apiGroups:
       [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com, scheduling.run.ai]
@@ -67,6 +68,6 @@ rules:
   - apiGroups: [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com]
     resources: [computedomains, dynamographdeployments, inferadeployments, leaderworkersets]
     verbs: [get, create, patch]
-  - apiGroups: [networking.gke.io]
-    resources: [gcpbackendpolicies, healthcheckpolicies]
+  - apiGroups: [batch, keda.sh, networking.gke.io]
+    resources: [cronjobs, gcpbackendpolicies, healthcheckpolicies, scaledobjects]
     verbs: [get, create, patch]

@@ -23,6 +23,8 @@ class Review:
     outputs: dict[str, Any] = field(default_factory=dict)
     """Facts for the next review to compare with, exported beside the stack's own outputs."""
     drift: list[Drift] = field(default_factory=list)
+    abandoned: set[str] = field(default_factory=set)
+    """Engines of a failed update, which this one deletes before it starts its own."""
 
     @property
     def errors(self) -> list[Problem]:

@@ -14,6 +14,8 @@ from ...components._platforms.coreweave.settings import CoreWeaveSettings
 from ...components._platforms.dynamo.args import DynamoSettings
 from ...components._platforms.infera.args import Kvd
 from ...components._platforms.nim.args import NimSettings
+from ...components._rollout.settings import CanarySettings, RolloutSettings
+from ...components._scaling.settings import WorkerSettings
 from ...components._smoke.args import SmokeSettings
 from ...components._weights.settings import WeightsSettings
 from ...inputs._model import Model
@@ -57,9 +59,11 @@ class Settings(Model):
     )
     hf_token: Secret | None = Field(default=None, description="A Hugging Face token.")
 
-    workers: RoleOverrides = Field(default=RoleOverrides(), description="Every GPU role.")
-    prefill: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
-    decode: RoleOverrides = Field(default=RoleOverrides(), description="Applied after `workers`.")
+    workers: WorkerSettings = Field(default=WorkerSettings(), description="Every GPU role.")
+    prefill: WorkerSettings = Field(
+        default=WorkerSettings(), description="Applied after `workers`."
+    )
+    decode: WorkerSettings = Field(default=WorkerSettings(), description="Applied after `workers`.")
     frontend: RoleOverrides = Field(default=RoleOverrides(), description="The router.")
     jobs: JobSettings = Field(
         default=JobSettings(), description="Our own Jobs: download, smoke test and the like."
@@ -82,6 +86,16 @@ class Settings(Model):
     smoke: SmokeSettings = Field(default=SmokeSettings(), description="What the smoke test asks.")
     checks: CheckSettings = Field(
         default=CheckSettings(), description="The checks that run before a change."
+    )
+
+    rollout: RolloutSettings = Field(
+        default=RolloutSettings(), description="How pods are replaced."
+    )
+    canary: CanarySettings | None = Field(
+        default=None, description="A second engine that takes a share of the requests."
+    )
+    gpu_hour_price: float | None = Field(
+        default=None, gt=0, lt=10**6, description="Of one GPU, in your currency. Costs show money."
     )
 
     api_keys: Secret | None = Field(default=None, description="The keys that clients must send.")

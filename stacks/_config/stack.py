@@ -151,7 +151,7 @@ def pulumi_config(
 def parse_settings(config: Mapping[str, Any], folder: Path = Path()) -> Settings:
     """Raises `Refused` with every problem. `folder` is where `recipes` start from."""
     problems: list[Problem] = []
-    plain = _as_pulumi_sends(plain_data(config, problems))
+    plain = as_pulumi_sends(plain_data(config, problems))
     try:
         settings = Settings.parse(plain)
         if not problems:
@@ -277,12 +277,12 @@ def _decoded(key: str, text: Any, problems: list[Problem]) -> Any:
         return text
 
 
-def _as_pulumi_sends(value: Any) -> Any:
+def as_pulumi_sends(value: Any) -> Any:
     """Pulumi sorts nested keys and writes 1.0 as 1, and `render` must give the same flags."""
     if isinstance(value, dict):
-        return {key: _as_pulumi_sends(value[key]) for key in sorted(value)}
+        return {key: as_pulumi_sends(value[key]) for key in sorted(value)}
     if isinstance(value, list):
-        return [_as_pulumi_sends(item) for item in value]
+        return [as_pulumi_sends(item) for item in value]
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value

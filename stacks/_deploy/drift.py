@@ -19,6 +19,7 @@ from ...kube._waiting import WaitFailed
 from .._checks.kubernetes.drift import restarted_roles
 from .._plan.kubernetes.applied import lasting_objects
 from .._plan.kubernetes.plan import KubernetesPlan
+from .steps import then
 
 Resources = Sequence[pulumi.Resource]
 
@@ -63,13 +64,11 @@ def all_present(
 ) -> Ready:
     """Without --refresh, Pulumi takes an object that was deleted by hand for unchanged."""
 
-    async def require(parts: Resources) -> Resources:
-        if not pulumi.runtime.is_dry_run():
-            await in_thread(beside, lambda _: _restore_selectors(cluster.client, drift))
-            await in_thread(beside, lambda _: _require_objects(cluster.client, plan))
-        return parts
+    def require(_: object) -> None:
+        _restore_selectors(cluster.client, drift)
+        _require_objects(cluster.client, plan)
 
-    return after.apply(require)
+    return then([after], lambda: in_thread(beside, require))
 
 
 def _restore_selectors(client: Client, drift: list[Drift]) -> None:
@@ -79,7 +78,7 @@ def _restore_selectors(client: Client, drift: list[Drift]) -> None:
             if all(isinstance(step, str) for step in change.path):
                 patch: Any = None
                 for step in reversed(change.path):
-                    patch = {step: patch}
+                    patch = {str(step): patch}
                 namespace = item.planned["metadata"]["namespace"]
                 client.patch(Kind.of(item.planned), name_of(item.planned), namespace, patch)
 

@@ -5,47 +5,31 @@ cache ──> download ──┴─> engine ──> watch ──> endpoint ─�
 """
 
 import functools
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pulumi
-from pydantic.alias_generators import to_camel
 
 from ...components._cache.resource import ModelCache
 from ...components._cluster import Cluster
 from ...components._endpoint.resource import Endpoint
 from ...components._engine.platform import DeployContext
+from ...components._names import dns_safe
 from ...components._operator.resource import Operator
 from ...components._pre_pull.resource import ImagePrePull
-from ...components._resources import Component, Ready, all_ready
-from ...components._smoke.resource import SmokeTest
+from ...components._resources import Ready
 from ...components._weights.resource import WeightDownload
 from ...kube._heartbeat import beat
-from ...kube._objects import KubeObject
 from .._checks.kubernetes.ownership import CLUSTER_ID
 from .._checks.runner import Review
-from .._config.secrets import Secret
 from .._plan.base import Outputs
 from .._plan.kubernetes.applied import applied_object
 from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.kubernetes.record import record_object
 from .._plan.recipe import NOT_FIT_TO_SERVE
-from .drift import after_undoing, all_present
-
-
-class _Record(Component):
-    def __init__(
-        self,
-        name: str,
-        item: KubeObject,
-        cluster: Cluster,
-        after: Sequence[Ready],
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        super().__init__("Record", name, cluster, after, opts)
-        self.ready = all_ready(self._add("map", item))
-        self.register_outputs({})
+from .drift import all_present
+from .engines import serve
+from .steps import Objects
 
 
 def deploy_kubernetes(
@@ -64,7 +48,9 @@ def deploy_kubernetes(
     # A new name replaces all that serves, so then nothing is touched until the weights are there.
     first = download.ready if _is_renamed(plan, previous) else cache.namespace_ready
     own = replace(plan.record, cluster_id=found.outputs.get(CLUSTER_ID) or _cluster_id(plan))
-    record = _Record(f"{name}-record", record_object(own), cluster, [first], opts)
+    record = Objects(
+        "Record", f"{name}-record", {"map": record_object(own)}, cluster, [first], opts
+    )
     operators = [
         Operator(f"{name}-{key}", args, cluster, [record.ready], opts)
         for key, args in plan.installs.items()
@@ -80,26 +66,18 @@ def deploy_kubernetes(
         served_model = served_model or previous.get("servedModel", "")
     else:
         after = [record.ready, download.ready, *(operator.ready for operator in operators)]
-        secrets = {
-            to_camel(key): value.value
-            for key, value in settings
-            if isinstance(value, Secret) and to_camel(key) in plan.platform.config_keys
-        }
-        context = DeployContext(cluster, opts, after, first, secrets)
-        engine = plan.platform.deploy(f"{name}-engine", plan.engine, context)
-        # After the watch, so that traffic moves to a new engine only once it is ready.
-        endpoint = make_endpoint(engine_ready=[after_undoing(plan, cluster, engine, found.drift)])
-        present = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
-        smoke = SmokeTest(f"{name}-smoke", plan.smoke, cluster, engine, after=[present], opts=opts)
-        served_model = served_model or smoke.model
-        done = smoke.ready
-    _Record(f"{name}-applied", applied_object(plan), cluster, [done], opts)
+        context = DeployContext(cluster, opts, after, first, {})
+        canary_weights = _canary_weights(plan, name, cluster, opts)
+        served = serve(plan, name, context, found, canary_weights, make_endpoint)
+        endpoint, done = served.endpoint, served.done
+        served_model = served_model or served.smoke.model
+    Objects("Record", f"{name}-applied", {"map": applied_object(plan)}, cluster, [done], opts)
     return {
         "endpoint": endpoint.url,
         "servedModel": served_model,
         "auth": plan.endpoint.auth,
         "target": plan.recipe.target.keys,
-        "gpus": 0 if settings.paused else plan.gpus,
+        "gpus": sum(track.gpus for track in plan.tracks),
         "weights": download.commits,
         "internalEndpoint": plan.endpoint.internal_url,
         "namespace": plan.namespace,
@@ -122,6 +100,21 @@ def _weights(
     if pulls := weights.pre_pulls(plan.workload):
         ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)
     return cache, download
+
+
+def _canary_weights(
+    plan: KubernetesPlan, name: str, cluster: Cluster, opts: pulumi.ResourceOptions
+) -> list[Ready]:
+    if (
+        plan.canary is None
+        or plan.canary.weights.read_by().download == plan.weights.read_by().download
+    ):
+        return []
+    # Under a name of its own, since its Jobs' scripts and token would be the stack's objects.
+    weights = plan.canary.weights
+    inputs = replace(weights.inputs, name=dns_safe(plan.endpoint.canary_name))
+    renamed = replace(plan.canary, weights=replace(weights, inputs=inputs))
+    return [_weights(renamed, f"{name}-canary", cluster, opts)[1].ready]
 
 
 def _is_renamed(plan: KubernetesPlan, previous: Outputs) -> bool:

@@ -1,14 +1,11 @@
 """`pulumi` is killed at ten seeded points, and recovered with `kimi-serving recover` alone."""
 
 import base64
-import contextlib
 import gzip
 import json
 import random
-import re
 import shutil
 import subprocess
-import time
 
 import psutil
 import pytest
@@ -17,6 +14,7 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
 from kimi_serving.kube._objects import is_ready, labels_of, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
+from tests.killing import kill_during, recover
 from tests.support import INFERA, awaited_pods, cli, eventually
 
 pytestmark = pytest.mark.long
@@ -31,36 +29,6 @@ ROUNDS = [
     ("Job kimi-smoke", "ConfigMap kimi-record"),
 ]
 SEED = 7
-
-
-def _kill_during(stack, verb, resource, doing, delay):
-    update = psutil.Popen(
-        stack.command(verb, "--yes", "--skip-preview"),
-        cwd=stack.path,
-        env=stack.env,
-        text=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    lines = []
-    for line in update.stdout:
-        lines.append(line)
-        if resource in re.sub(r"\s+", " ", line) and doing in line:
-            break
-    else:
-        pytest.fail(f"{verb} never came to {resource}:\n{''.join(lines)}")
-    time.sleep(delay)
-    update.suspend()
-    for process in [update, *update.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    update.communicate()
-    assert update.returncode == -9, "it had already ended"
-
-
-def _recover(stack):
-    done = cli("recover", stack.stack_file, "--yes", env=stack.env)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def _live(stack):
@@ -94,8 +62,8 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     namespace = f"killed-{number}"
     stack = rehearse(namespace, {**INFERA, "namespace": namespace, "smoke": {"checks": ["text"]}})
 
-    _kill_during(stack, "up", creating, "creating", seeded.uniform(0, 0.6))
-    _recover(stack)
+    kill_during(stack, "up", creating, "creating", seeded.uniform(0, 0.6))
+    recover(stack)
     finished = _finished_files(cluster)
     stack.up()
 
@@ -108,8 +76,8 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     downloaded = _finished_files(cluster)
     assert finished.items() <= downloaded.items()
 
-    _kill_during(stack, "destroy", deleting, "deleting", seeded.uniform(0, 0.03))
-    _recover(stack)
+    kill_during(stack, "destroy", deleting, "deleting", seeded.uniform(0, 0.03))
+    recover(stack)
     stack.destroy()
 
     eventually(lambda: _live(stack) == (set(), []), 10)
@@ -130,7 +98,7 @@ def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     cluster.client.patch(SECRET, name_of(secret), "infera-system", change)
 
     assert "helm uninstall --namespace infera-system" in stack.pulumi("preview").stdout
-    _recover(stack)
+    recover(stack)
     stack.destroy()
 
     assert _live(stack) == (set(), [])
@@ -158,4 +126,4 @@ def test_recover_refuses_while_an_update_runs_and_only_shows_without_yes(
     shown = cli("recover", stack.stack_file, env=stack.env)
     assert shown.returncode == 0 and "Would: release Pulumi's lock" in shown.stdout
     assert "locked" in stack.pulumi("destroy", "--yes", "--skip-preview").stdout
-    _recover(stack)
+    recover(stack)

@@ -55,4 +55,6 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
 
     rehearse("life", CONFIG).up()
     assert _weight_files(cluster) == downloaded
-    assert stack.outputs() == outputs
+    again = stack.outputs()
+    assert again.pop("stackId") != outputs.pop("stackId")
+    assert again == outputs

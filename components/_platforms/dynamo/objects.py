@@ -7,7 +7,14 @@ from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
 from ..._compute_domain.args import CLIQUE, one_clique_patch
 from ..._engine.pods import pod_annotations, role_pod, startup_probe
-from ..._engine.workload import LWS_OTHER_RANKS, Metrics, PodGroup, Workload, pod_labels
+from ..._engine.workload import (
+    LWS_OTHER_RANKS,
+    Metrics,
+    PodGroup,
+    Workload,
+    pod_labels,
+    replicas_field,
+)
 from ..._names import MAX_NAME, digest, metadata
 from ..._pod_parts import flag_words, patched, without_empty
 from .args import DynamoArgs
@@ -18,6 +25,10 @@ SYSTEM_PORT = 9090
 GROVE_NAME_BUDGET = 45
 SHORTEST_GROVE_NAME = 8
 _HASH = 4
+_ONE_AT_A_TIME = {
+    "nvidia.com/deployment-rolling-update-max-surge": "0",
+    "nvidia.com/deployment-rolling-update-max-unavailable": "1",
+}
 _DEFAULT_SHARED_MEMORY = "8Gi"
 _WORKER_METRICS = Metrics(
     SYSTEM_PORT, except_pods={"grove.io/podclique": ".+-wkr", **LWS_OTHER_RANKS}
@@ -59,7 +70,8 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
         )
         pod_metadata = without_empty({"labels": group_labels, "annotations": notes})
         template = {"metadata": pod_metadata, "spec": spec}
-        components.append({**entry, "replicas": role.replicas, "podTemplate": template})
+        count = replicas_field(args, role_name) or {"scalingAdapter": {}}
+        components.append({**entry, **count, "podTemplate": template})
         groups.append(
             PodGroup(
                 role_name,
@@ -99,7 +111,7 @@ def _shape(args: DynamoArgs, name: RoleName) -> KubeObject:
 def _graph_name(args: DynamoArgs, immutable: Any) -> str:
     """Cut to Grove's budget, which only some operator versions would do for us."""
     room = min(MAX_NAME, max(grove_room(args), SHORTEST_GROVE_NAME) - _HASH - 1)
-    return f"{args.name[:room].rstrip('-')}-{digest(immutable, _HASH)}"
+    return f"{args.name[:room].rstrip('-')}-{args.suffix or digest(immutable, _HASH)}"
 
 
 def _graph_annotations(args: DynamoArgs) -> dict[str, str]:
@@ -112,8 +124,8 @@ def _graph_annotations(args: DynamoArgs) -> dict[str, str]:
 def _pod_annotations(args: DynamoArgs, name: RoleName) -> dict[str, str]:
     # Without Grove a worker would surge, and on a full cluster wait for ever.
     surges = name != "frontend" and not args.multi_node
-    ours = {"nvidia.com/deployment-strategy": "Recreate"} if surges else {}
-    return ours | pod_annotations(args, name)
+    ours = _ONE_AT_A_TIME if args.rolls else {"nvidia.com/deployment-strategy": "Recreate"}
+    return (ours if surges else {}) | pod_annotations(args, name)
 
 
 def _cache_part(args: DynamoArgs, name: RoleName) -> tuple[dict[str, Any], KubeObject]:

@@ -6,7 +6,7 @@ from ....kube import _labels as labels
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
 from ..._engine.pods import memory_volume, role_pod, startup_probe
-from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels
+from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels, replicas_field
 from ..._names import metadata
 from ..._pod_parts import HOSTNAME, flag_words, patched
 from .args import InferaArgs
@@ -38,7 +38,7 @@ def infera_workload(args: InferaArgs) -> Workload:
         group_labels = pod_labels(args, name, role_name, [graph, entry, spec], serves=is_router)
         services["server" if is_router else role_name] = {
             **entry,
-            "replicas": role.replicas,
+            **replicas_field(args, role_name),
             "podLabels": group_labels,
             "extraPodSpec": spec,
         }

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ....inputs._problems import Refused
-from ....kube import _labels as labels
 from ....kube._objects import KubeObject, name_of
+from ..._engine.leader_worker_set import LWS_VARIABLES, leader_worker_set
 from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
@@ -18,14 +18,13 @@ from ..._engine.workload import (
     pod_labels,
 )
 from ..._jobs import script_container, script_files
-from ..._names import config_map, metadata
-from ..._pod_parts import flag_words, from_field, patched, value_text, without_empty
+from ..._names import config_map
+from ..._pod_parts import flag_words, from_field, patched, value_text
 from .args import NimArgs
 from .ngc import NIM_USER, config_map_key, pull_secret_name, tuning_map_name
 
 _READY = "/v1/health/ready"
 _PASSTHROUGH = "NIM_PASSTHROUGH_ARGS"
-_FROM_LWS = ("LWS_LEADER_ADDRESS", "LWS_WORKER_INDEX", "LWS_GROUP_SIZE")
 
 
 def nim_workload(args: NimArgs) -> Workload:
@@ -46,33 +45,16 @@ def nim_workload(args: NimArgs) -> Workload:
     others = _other_ranks(args, scripts)
     group_labels = pod_labels(args, name, "worker", [head, others, annotations], serves=False)
     group = PodGroup(
-        "worker", others, group_labels, role.replicas, nodes, args.shared_memory, _FROM_LWS, metrics
+        "worker",
+        others,
+        group_labels,
+        role.replicas,
+        nodes,
+        args.shared_memory,
+        LWS_VARIABLES,
+        metrics,
     )
-
-    def template(spec: KubeObject, pod_labels: dict[str, str]) -> KubeObject:
-        fields = without_empty({"labels": pod_labels, "annotations": annotations})
-        return {"metadata": fields, "spec": spec}
-
-    engine = {
-        "apiVersion": "leaderworkerset.x-k8s.io/v1",
-        "kind": "LeaderWorkerSet",
-        "metadata": metadata(name, args.namespace, args.name),
-        "spec": {
-            "replicas": role.replicas,
-            # The head cannot turn Ready without its workers, so LeaderReady would deadlock.
-            "startupPolicy": "LeaderCreated",
-            "rolloutStrategy": {
-                "type": "RollingUpdate",
-                "rollingUpdateConfiguration": {"maxSurge": 0, "maxUnavailable": 1},
-            },
-            "leaderWorkerTemplate": {
-                "size": nodes,
-                "restartPolicy": "RecreateGroupOnPodRestart",
-                "leaderTemplate": template(head, {**group_labels, labels.SERVES: "true"}),
-                "workerTemplate": template(others, group_labels),
-            },
-        },
-    }
+    engine = leader_worker_set(args, name, head, group, annotations)
     support = {"await-head": scripts}
     return Workload(
         engine,

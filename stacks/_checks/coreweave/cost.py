@@ -9,6 +9,7 @@ from ....components._platforms.coreweave.specs import DEPLOYMENT, GATEWAY, READY
 from ....kube._objects import dig
 from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import UNKNOWN_GATEWAY, CoreWeavePlan
+from ..money import money_lines
 from .api import Facts
 
 if TYPE_CHECKING:
@@ -38,10 +39,7 @@ def weights_line(plan: CoreWeavePlan, found: "BucketDiff | None") -> str:
 
 def gpus_line(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> str:
     args = plan.deployment
-    if facts:
-        before = _gpus_of(facts.ours(DEPLOYMENT))
-    else:
-        before = int(previous["gpus"]) if "gpus" in previous else None
+    before = _gpus_before(previous, facts)
     after = 0 if args.paused else plan.gpus
     line = f"GPUs: {after}" if before is None else f"GPUs: {before} -> {after}"
     if args.paused:
@@ -51,6 +49,18 @@ def gpus_line(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> st
     return f"{line} ({args.instance_type}, {classes})" + (
         f", and up to {most} under load" if most > after else ""
     )
+
+
+def _gpus_before(previous: Outputs, facts: Facts | None) -> int | None:
+    if facts:
+        return _gpus_of(facts.ours(DEPLOYMENT))
+    return int(previous["gpus"]) if "gpus" in previous else None
+
+
+def price_lines(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> list[str]:
+    args = plan.deployment
+    after = (0, 0) if args.paused else (plan.gpus, args.gpu_count * args.max_replicas)
+    return money_lines(plan.stack.settings.gpu_hour_price, _gpus_before(previous, facts), *after)
 
 
 def change_lines(facts: Facts) -> list[str]:

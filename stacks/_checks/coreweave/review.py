@@ -14,7 +14,7 @@ from ..redaction import without_secrets
 from ..runner import CheckRunner, Review
 from .api import API_CHECKS, Facts
 from .bucket import BUCKET_CHECKS, BucketState
-from .cost import change_lines, gpus_line, weights_line
+from .cost import change_lines, gpus_line, price_lines, weights_line
 
 _PAUSE_UNCONFIRMED = (
     "CoreWeave does not document when a disabled deployment stops billing. Confirm it in the "
@@ -63,6 +63,7 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
             *bucket.summary,
             weights_line(plan, bucket.diff),
             gpus_line(plan, previous, facts),
+            *price_lines(plan, previous, facts),
             *(change_lines(facts) if facts else ["Outage: not known without asking CoreWeave."]),
             *(f"Departs from the published recipe: {line}" for line in _departures(plan)),
         ]

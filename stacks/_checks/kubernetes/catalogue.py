@@ -27,6 +27,7 @@ from .context import CheckContext
 from .metrics import METRICS_CHECK
 from .node_setup import NODE_SETUP_CHECKS
 from .one_node_cache import ONE_NODE_CACHE_CHECK
+from .scaling import autoscaling
 from .server_flags import SERVER_FLAGS_CHECK
 
 
@@ -148,11 +149,17 @@ CHECKS = (
         "spare-gpus",
         "cluster",
         capacity.spare_gpus,
-        "A change of platform with no room for both engines. Deploy once with `paused: true`. A "
-        "new `name` or `topology` needs no spare: the old engine goes first.",
+        "A second engine with no room beside the first: under `blueGreen`, for a canary, or on a "
+        "change of platform.",
     ),
     *NODE_SETUP_CHECKS,
     Check("clique", "cluster", clique.clique, "Enough nodes, but in different NVLink cliques."),
+    Check(
+        "autoscaling",
+        "cluster",
+        autoscaling,
+        "`autoscaling.requests` with no Prometheus. Warns where `max` does not fit.",
+    ),
     Check(
         "quota",
         "cluster",

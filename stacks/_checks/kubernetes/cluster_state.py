@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from ....components._engine.workload import PodGroup
+from ....components._engine.workload import PodGroup, is_side_by_side
 from ....kube import _labels as labels
-from ....kube._client import CONFIG_MAP, POD, ClusterError, Kind
+from ....kube._client import CONFIG_MAP, POD, SERVICE, ClusterError, Kind
+from ....kube._engines import engine_of, selected_by
 from ....kube._facts import Facts
 from ....kube._objects import KubeObject, is_deleting, is_finished, labels_of, name_of
 from ..._plan.base import Outputs
 from ..._plan.kubernetes.record import RECORD_SELECTOR, Record, read_record
-from .context import CheckContext
+from .context import CANARY, CheckContext
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,28 @@ class ClusterState:
         ]
 
     def engine_pods(self, role: str | None = None) -> list[KubeObject]:
-        return [
-            pod
-            for pod in self.own_pods()
-            if labels.ENGINE in labels_of(pod)
-            and role in (None, labels_of(pod).get(labels.ROLE))
-            and not is_deleting(pod)
-        ]
+        canary = self.context.plan.canary
+
+        def role_of(pod: KubeObject) -> str:
+            is_canary = canary and engine_of(pod) == canary.workload.name
+            return (CANARY if is_canary else "") + labels_of(pod).get(labels.ROLE, "")
+
+        pods = [pod for pod in self.own_pods() if engine_of(pod) and not is_deleting(pod)]
+        return [pod for pod in pods if role in (None, role_of(pod))]
+
+    def selected(self) -> list[str | None]:
+        """The engines that take requests now: the stable one, and the canary."""
+        endpoint = self.context.plan.endpoint
+        return [selected_by(self.get(SERVICE, n)) for n in (endpoint.name, endpoint.canary_name)]
+
+    def scaled_counts(self) -> dict[str, int]:
+        """For each role that a scaler owns, the replicas that it keeps through the update."""
+        counts, plan = {}, self.context.plan
+        for scaler in plan.scalers:
+            pods = [p for p in self.engine_pods(scaler.role) if engine_of(p) == self.selected()[0]]
+            now = len(pods) // plan.engine.roles[scaler.role].node_count
+            counts[scaler.role] = min(max(now, scaler.settings.min), scaler.settings.max)
+        return counts
 
     def is_current(self, pod: KubeObject, group: PodGroup) -> bool:
         """Whether the update leaves this pod running."""
@@ -74,17 +90,38 @@ class ClusterState:
             labels_of(pod).get(key) == group.labels[key] for key in (labels.ENGINE, labels.REVISION)
         )
 
-    def engine_of(self, pod: KubeObject) -> KubeObject | None:
+    def engine_object(self, pod: KubeObject) -> KubeObject | None:
         """The pod's engine, unless that is of another kind than the planned one."""
         kind = Kind.of(self.context.plan.workload.engine)
         return self.facts.get(kind, labels_of(pod)[labels.ENGINE], pod["metadata"]["namespace"])
 
     def is_replaced(self, pod: KubeObject) -> bool:
-        engine = (pod["metadata"]["namespace"], labels_of(pod)[labels.ENGINE])
-        return engine != (self.context.namespace, name_of(self.context.plan.workload.engine))
+        plan = self.context.plan
+        planned = [track.workload.name for track in plan.tracks or [plan]]
+        return pod["metadata"]["namespace"] != plan.namespace or engine_of(pod) not in planned
+
+    def abandoned_engines(self) -> set[str]:
+        """Those that a failed update left beside the one that serves. They go first, for room."""
+        plan = self.context.plan
+        others = {
+            engine_of(pod)
+            for pod in self.engine_pods()
+            if self.is_replaced(pod) and (plan.is_side_by_side or is_side_by_side(engine_of(pod)))
+            # After a rename, the Service that selects them has another name.
+            if (pod["metadata"]["namespace"], labels_of(pod)[labels.NAME])
+            == (plan.namespace, plan.name)
+        }
+        engines = [track.workload.engine for track in plan.tracks]
+        if not others or all(self.get(Kind.of(engine), name_of(engine)) for engine in engines):
+            return set()
+        return others - set(self.selected())
 
     def lingering_pods(self) -> list[KubeObject]:
-        """Pods of an engine of another kind: Pulumi deletes that only once the new one runs."""
+        """Pods of an old engine that Pulumi deletes only once the new one runs."""
+        beside, abandoned = self.context.plan.is_side_by_side, self.abandoned_engines()
         return [
-            pod for pod in self.engine_pods() if self.is_replaced(pod) and not self.engine_of(pod)
+            pod
+            for pod in self.engine_pods()
+            if self.is_replaced(pod) and engine_of(pod) not in abandoned
+            if beside or is_side_by_side(engine_of(pod)) or not self.engine_object(pod)
         ]

@@ -1,6 +1,8 @@
 """What the checks look at: a plan's finished objects, and the keys that the user typed."""
 
+import copy
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ....components._engine.workload import PodGroup, Workload
@@ -12,6 +14,9 @@ from ....kube._scheduling import REQUIRED, node_terms
 from ..._config.typed_keys import TypedKeys
 from ..._plan.kubernetes.plan import KubernetesPlan
 from ..._plan.kubernetes.pod_templates import PodTemplate, pod_problems, role_templates
+
+CANARY = "canary "
+"""Before the role of a canary's pods, where they are counted with the others."""
 
 
 class CheckContext:
@@ -25,6 +30,16 @@ class CheckContext:
         self.running_groups = [] if self.settings.paused else self.groups
         self.workers = [group for group in self.groups if group.role != "frontend"]
         self.roles = role_templates(self.groups)
+
+    def for_cluster(self, counts: Mapping[str, int]) -> "CheckContext":
+        """With the canary's pods too, and with `counts` for the roles that a scaler owns."""
+        wider, canary = copy.copy(self), self.plan.canary
+        wider.groups = [replace(g, replicas=counts.get(g.role, g.replicas)) for g in self.groups]
+        extra = CheckContext(canary).groups if canary else []
+        named = [replace(group, role=f"{CANARY}{group.role}") for group in extra]
+        wider.running_groups = [*wider.groups, *named] if self.running_groups else []
+        wider.workers = [g for g in [*wider.groups, *named] if not g.role.endswith("frontend")]
+        return wider
 
     @functools.cached_property
     def pod_problems(self) -> list[Problem]:

@@ -7,15 +7,17 @@ from ....inputs._plain_data import leaves
 from ....inputs._problems import counted
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP
-from ....kube._objects import KubeObject, dig, gpus_of, is_ready, labels_of
+from ....kube._objects import KubeObject, gpus_of, labels_of
 from ..._plan.base import Outputs
 from ..._plan.explain import departures
+from ..money import money_lines
 from ..redaction import without_secrets
 from .clients import client_changes, term_changes
 from .cluster_state import ClusterState
-from .context import CheckContext
+from .context import CANARY, CheckContext
 from .drift import drift_lines, find_drift, restarted_roles
-from .role_changes import role_changes, role_entry
+from .outage import describe_change, ends_canary, restarting_roles, serving_pods
+from .role_changes import role_changes
 from .weights import Presence, presence
 
 _MOST_DEPARTURES = 20
@@ -30,18 +32,21 @@ def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
         _download(context, unknown),
         "Restarts and outage: not known without the cluster",
         f"GPUs: {_gpus(context)} afterwards",
+        *_money(context, None),
         *_section("Clients", list(term_changes(context.plan, previous)), always=False),
     ]
 
 
 def cost(cluster: ClusterState) -> list[str]:
-    context = cluster.context
+    context, change = cluster.context, describe_change(cluster)
     held = sum(gpus_of(pod["spec"]) for pod in cluster.engine_pods() if pod["spec"].get("nodeName"))
     return [
         _download(context, [presence(cluster, item) for item in context.plan.recipe.checkpoints]),
         *_pod_lines(cluster),
-        f"Outage: {_outage(cluster)}",
+        f"Outage: {change.outage}",
         f"GPUs: {held} -> {_gpus(context)}",
+        *change.lines,
+        *_money(context, held),
         *_section("Clients", client_changes(cluster), always=False),
         *_section(_DRIFT, list(drift_lines(find_drift(cluster))), always=False),
     ]
@@ -78,6 +83,14 @@ def _gpus(context: CheckContext) -> int:
     return sum(group.gpus for group in context.running_groups)
 
 
+def _money(context: CheckContext, held: int | None) -> list[str]:
+    plan = context.plan
+    least = sum(track.gpus for track in plan.tracks)
+    room = {s.role: s.settings.max - s.settings.min for s in plan.scalers if plan.tracks}
+    more = sum(room.get(g.role, 0) * g.gpus // g.replicas for g in plan.workload.groups)
+    return money_lines(context.settings.gpu_hour_price, held, least, least + more)
+
+
 def _download(context: CheckContext, states: list[Presence]) -> str:
     recipe = context.plan.recipe
     copies = len(context.plan.engine.weights.volume.nodes)
@@ -98,11 +111,13 @@ def _download(context: CheckContext, states: list[Presence]) -> str:
 def _pod_lines(cluster: ClusterState) -> list[str]:
     restarts, starts, stops = [], [], []
     for group in cluster.context.running_groups:
-        pods = cluster.engine_pods(group.role)
+        pods = serving_pods(cluster, group)
         if outgoing := [pod for pod in pods if not cluster.is_current(pod, group)]:
             restarts += [(group.role, why) for why in _why(cluster, group, outgoing[0])]
         elif pods and group.role in restarted_roles(find_drift(cluster)):
             restarts.append((group.role, "with --refresh, to undo a change made on the cluster"))
+        elif pods and group.role in restarting_roles(cluster):
+            restarts.append((group.role, "the platform restarts its GPU roles together"))
         before = -(-len(pods) // group.node_count)
         if outgoing and len(outgoing) < len(pods):
             continue  # Mid-rollout, so the count of pods is not the count of replicas.
@@ -110,6 +125,8 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
             line = f"{group.role} {before} -> {counted(group.replicas, 'replica')}"
             (starts if before < group.replicas else stops).append(line)
     planned = {group.role for group in cluster.context.running_groups}
+    stops += [f"{name}, which a failed update left" for name in sorted(cluster.abandoned_engines())]
+    stops += ["the canary"] if ends_canary(cluster) else []
     stops += sorted({labels_of(pod)[labels.ROLE] for pod in cluster.engine_pods()} - planned)
     others = {"Starts": starts, "Stops": stops}
     return [
@@ -119,16 +136,16 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
 
 
 def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> list[str]:
-    context, before = cluster.context, cluster.engine_of(pod)
+    context, before = cluster.context, cluster.engine_object(pod)
     changes = before and role_changes(
-        group.role,
+        group.role.removeprefix(CANARY),
         before,
-        context.plan.workload.engine,
+        (context.plan.on_track(group.role.startswith(CANARY))).workload.engine,
         lambda name: cluster.facts.get(CONFIG_MAP, name, pod["metadata"]["namespace"]),
         lambda name: context.created(CONFIG_MAP.kind, name) or cluster.get(CONFIG_MAP, name),
     )
     reasons = [without_secrets(change) for change in changes or []]
-    if cluster.is_replaced(pod):
+    if cluster.is_replaced(pod) and not (reasons and context.plan.is_side_by_side):
         reasons.insert(0, "the engine is replaced")
     elif before and (labels.REVISION, group.labels[labels.REVISION]) in _label_pairs(before):
         reasons.append("an earlier update has not finished")
@@ -139,42 +156,3 @@ def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> list[str]:
 
 def _label_pairs(engine: KubeObject) -> set[tuple[str, object]]:
     return {(path.rpartition(".")[2], value) for path, value in leaves(engine["spec"])}
-
-
-def _outage(cluster: ClusterState) -> str:
-    context = cluster.context
-    serving = [pod for pod in cluster.engine_pods() if is_ready(pod)]
-    if not serving:
-        return "none, since nothing is serving"
-    if context.settings.paused:
-        return "yes, for as long as the stack is paused"
-    if cluster.lingering_pods():
-        return "none: the old engine serves until the new one is ready"
-    if any(map(cluster.is_replaced, serving)):
-        return "yes: the old engine stops first, and the new one then loads the weights"
-    down, reduced = [], []
-    for group in context.groups:
-        pods = [pod for pod in cluster.engine_pods(group.role) if is_ready(pod)]
-        is_undone = group.role in restarted_roles(find_drift(cluster))
-        if not pods or (not is_undone and all(cluster.is_current(pod, group) for pod in pods)):
-            continue
-        owner = dig(pods[0], "metadata", "ownerReferences", 0, "kind")
-        if _stops_all_at_once(context, group):
-            down.append(group.role)
-        elif group.role == "frontend" and owner == "ReplicaSet":
-            continue  # It needs no GPU, so its Deployment starts the new pod first.
-        else:
-            is_single = min(group.replicas, len(pods) // group.node_count) <= 1
-            (down if is_single else reduced).append(group.role)
-    if down:
-        return f"yes, until {' and '.join(down)} {'is' if len(down) == 1 else 'are'} ready again"
-    if reduced:
-        return f"none, but less capacity while {' and '.join(reduced)} replicas restart in turn"
-    return "none"
-
-
-def _stops_all_at_once(context: CheckContext, group: PodGroup) -> bool:
-    engine = context.plan.workload.engine
-    entry = role_entry(engine["spec"], group.role)
-    strategies = [value for path, value in leaves(entry) if "strategy" in path]
-    return "Recreate" in [dig(engine, "spec", "strategy", "type"), *strategies]

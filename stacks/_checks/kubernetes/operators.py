@@ -20,6 +20,7 @@ INSTALLED = "installedOperators"
 
 # NGC's chart of the DRA driver, whose versions are years: 25.x came before 0.4.
 _OTHER_CHARTS = {"dra": "nvidia-dra-driver-gpu"}
+_KEY_OF_GROUP = {"monitoring.coreos.com": "monitoring", "keda.sh": "workers.autoscaling"}
 _UNFINISHED = "status in (pending-install,pending-upgrade,pending-rollback,uninstalling)"
 
 
@@ -212,7 +213,7 @@ def apis(cluster: ClusterState) -> Iterator[Problem]:
             continue
         missing = f"the cluster does not serve {kind.kind} at {kind.api_version}."
         if not operator:
-            key = "monitoring" if group.startswith("monitoring.") else "expose"
+            key = _KEY_OF_GROUP.get(group, "expose")
             yield Problem(key, f"{missing} Install its CRDs, or remove the key.")
         elif cluster.facts.has_crd(crd):
             yield Problem(f"operators.{operator}", f"{missing} Upgrade the operator.")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from ....inputs._problems import warning
+from ....inputs._problems import Problem, warning
 from ....kube._client import Client, ClusterError
 from ....kube._facts import Facts
 from ..._plan.base import Outputs
@@ -40,22 +40,36 @@ def review_kubernetes(
         runner.problems += context.pod_problems
         return runner.review([], outputs)
     runner.run("pods", context)
+    if plan.canary:
+        runner.problems += _canary_problems(plan.canary, runner.problems)
     runner.problems += plan.platform.problems(plan.engine, plan.workload)
     if any(is_synthetic(context, group) for group in context.workers):
         runner.problems.append(warning("speculation", NOT_FIT_TO_SERVE))
     summary = [] if connect else ["Cluster: not read (offline)"]
-    drift = []
+    drift, abandoned = [], set()
     if client := connect and _reach(runner, connect, summary):
         cluster = ClusterState(context, Facts(client), previous)
+        with contextlib.suppress(ClusterError):  # The checks report it.
+            cluster = replace(cluster, context=context.for_cluster(cluster.scaled_counts()))
         summary += _review_cluster(runner, cluster, outputs)
         with contextlib.suppress(ClusterError):  # The cost has reported it.
-            drift = find_drift(cluster)
+            drift, abandoned = find_drift(cluster), cluster.abandoned_engines()
     else:
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
         runner.problems += one_node_offline(context)
         summary += offline_cost(context, previous)
     found = runner.review([*summary, *departure_lines(context, summary)], outputs)
-    return replace(found, drift=drift)
+    return replace(found, drift=drift, abandoned=abandoned)
+
+
+def _canary_problems(canary: KubernetesPlan, known: list[Problem]) -> list[Problem]:
+    """What the checks say of the canary's pods, and have not said of the others."""
+    context, runner = CheckContext(canary), CheckRunner(CHECKS, [])
+    runner.run("config", canary)
+    runner.problems += context.pod_problems
+    if all(problem.check for problem in context.pod_problems):
+        runner.run("pods", context)
+    return [replace(p, key=f"canary.{p.key}") for p in runner.problems if p not in known]
 
 
 def _reach(runner: CheckRunner, connect: Callable[[], Client], summary: list[str]) -> Client | None:

@@ -6,6 +6,7 @@ from ....components._endpoint.args import EndpointArgs, MetricsSource
 from ....components._endpoint.keys import parse_keys
 from ....components._endpoint.problems import endpoint_errors
 from ....components._engine.workload import Workload
+from ....components._rollout.settings import DEFAULT_DRAIN_SECONDS
 from ....inputs._problems import Refused, refuse_any
 from ..._config.secrets import Secret
 from .inputs import PlanInputs
@@ -29,6 +30,7 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
         paused=settings.paused,
         load_timeout_seconds=inputs.recipe.load_timeout_seconds,
         host_network_roles=[g.role for g in workload.groups if g.spec.get("hostNetwork")],
+        drain_seconds=settings.rollout.drain or DEFAULT_DRAIN_SECONDS,
         operator_namespace=workload.operator_namespace,
     )
     problems = endpoint_errors(args)

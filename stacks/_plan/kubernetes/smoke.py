@@ -23,7 +23,6 @@ def plan_smoke(inputs: PlanInputs, workload: Workload, endpoint: EndpointArgs) -
         "base_url": endpoint.internal_url,
         "proxy_url": endpoint.cluster_url if endpoint.has_proxy else None,
         "key_secret": endpoint.key_secret,
-        "track": "stable" if endpoint.canary else None,
         "model": inputs.recipe.served_model,
         "checks": checks,
         "judge_content": inputs.recipe.speculation != "synthetic",

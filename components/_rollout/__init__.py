@@ -1,0 +1,1 @@
+"""How a running engine is changed: the strategies, draining and disruption budgets."""

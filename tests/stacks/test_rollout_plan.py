@@ -1,0 +1,214 @@
+"""What `rollout`, `canary` and `autoscaling` render, and what they refuse."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from kimi_serving.components._engine.workload import replicas_in
+from kimi_serving.components._scripts.schedule import scheduled
+from kimi_serving.kube import _labels as labels
+from kimi_serving.kube._objects import name_of, values_under
+from kimi_serving.stacks._checks.review import review
+from kimi_serving.stacks._config.secrets import Secret
+from tests.support import (
+    DEV,
+    GB300,
+    GB300_PD,
+    INFERA,
+    INFERA_PD,
+    K26,
+    NIM_B300,
+    NIM_H20,
+    env_of,
+    main_of,
+    plan_of,
+    pod_of,
+    problems_of,
+)
+
+PLAIN = {**K26, "platform": "kubernetes"}
+BASES = {
+    "ollama": DEV,
+    "plain": PLAIN,
+    "dynamo": K26,
+    "grove": GB300,
+    "infera": INFERA,
+    "nim": NIM_B300,
+    "lws": NIM_H20,
+}
+every_platform = pytest.mark.parametrize("base", BASES.values(), ids=BASES)
+BLUE_GREEN = {"rollout": {"strategy": "blueGreen"}, "apiKeys": Secret()}
+NIGHTS = {
+    "start": "0 7 * * mon-fri",
+    "end": "0 19 * * mon-fri",
+    "timezone": "Europe/Berlin",
+    "replicas": 3,
+}
+SCHEDULED = {"workers": {"autoscaling": {"max": 4, "schedule": [NIGHTS]}}}
+BY_DEMAND = {
+    "workers": {"autoscaling": {"max": 4, "requests": 32}},
+    "monitoring": {"namespace": "obs"},
+}
+
+
+def of_kind(plan, kind):
+    return [item for item in plan.documents() if item["kind"] == kind]
+
+
+def revisions(plan):
+    return [group.labels[labels.REVISION] for group in plan.workload.groups]
+
+
+@every_platform
+def test_rolling_needs_no_spare_gpu_and_a_drain_fits_the_grace_period(base):
+    plan = plan_of(base, rollout={"strategy": "rolling", "drain": "10m"})
+    assert "Recreate'" not in str(plan.workload.engine)
+    assert set(values_under(plan.workload.engine, "maxSurge")) <= {0}
+    for group in plan.workload.groups:
+        assert group.spec["terminationGracePeriodSeconds"] == 660
+    assert problems_of(base, rollout={"strategy": "rolling", "drain": "10m"}) == {}
+
+
+def test_one_drain_drives_the_engine_and_the_proxy():
+    plan = plan_of(GB300, rollout={"drain": "2m"}, apiKeys=Secret())
+    assert env_of(main_of(plan, "worker"))["DYN_GRACEFUL_SHUTDOWN_GRACE_PERIOD_SECS"] == "120"
+    assert env_of(main_of(plan, "frontend"))["DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS"] == "120"
+    assert "sleep 120" in str(main_of(plan, "worker")["lifecycle"])
+    (proxy,) = of_kind(plan, "Deployment")
+    assert proxy["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] == 125
+
+
+@every_platform
+def test_under_blue_green_a_change_of_pods_is_a_new_engine_and_a_count_is_not(base):
+    def name(**workers):
+        return plan_of(base, **BLUE_GREEN, workers=workers).workload.name
+
+    assert name() == name(replicas=3) != name(env={"A": "1"})
+    assert len(name()) == len(plan_of(base).workload.name) and name() != plan_of(base).workload.name
+
+
+@every_platform
+def test_a_promoted_canary_keeps_its_workers(base):
+    own, over = {"replicas": 3, "env": {"Z": "1", "B": "1"}}, {"env": {"A": "2", "Z": None}}
+    plan = plan_of(base, **BLUE_GREEN, workers=own, canary={"weight": 5, "workers": over})
+    promoted = plan_of(base, **BLUE_GREEN, workers={**own, "env": own["env"] | over["env"]})
+    assert plan.canary.workload.name == promoted.workload.name != plan.workload.name
+    assert pod_of(plan.canary, "worker") == pod_of(promoted, "worker")
+    assert plan.canary.engine.roles["worker"].replicas == 1
+    names = [(item["kind"], name_of(item)) for item in plan.documents()]
+    assert all(len(name) <= 63 for _, name in names) and len(set(names)) == len(names)
+
+
+def test_budgets_let_one_pod_of_a_role_go_and_protection_is_on_the_workers():
+    plan = plan_of(GB300_PD, rollout={"protect": True}, decode={"replicas": 2})
+    allowed = [
+        group.pods - budget["spec"]["minAvailable"]
+        for group, budget in zip(
+            plan.workload.groups, of_kind(plan, "PodDisruptionBudget"), strict=True
+        )
+    ]
+    assert allowed == [1, 1, 1]
+    assert list(values_under(plan.workload.engine, "karpenter.sh/do-not-disrupt")) == ["true"] * 2
+    assert of_kind(plan_of(GB300_PD), "PodDisruptionBudget") == []
+
+
+@every_platform
+def test_autoscaling_leaves_the_count_out_and_changes_no_pod(base):
+    plan = plan_of(base, **SCHEDULED)
+    assert replicas_in(plan.workload.engine["spec"], "worker") is None
+    assert (revisions(plan), plan.workload.name) == (
+        revisions(plan_of(base)),
+        plan_of(base).workload.name,
+    )
+    assert len(of_kind(plan, "CronJob" if base is INFERA else "ScaledObject")) == 1
+    assert of_kind(plan_of(base, **SCHEDULED, paused=True), "ScaledObject") == []
+
+
+def test_the_defaults_fit_a_slow_start():
+    (scaled,) = of_kind(plan_of(K26, **BY_DEMAND), "ScaledObject")
+    spec = scaled["spec"]
+    behavior = spec["advanced"]["horizontalPodAutoscalerConfig"]["behavior"]
+    assert behavior["scaleUp"]["policies"] == [{"type": "Pods", "value": 1, "periodSeconds": 1800}]
+    assert behavior["scaleDown"]["stabilizationWindowSeconds"] == 3600
+    assert spec["minReplicaCount"] == 1 and spec["scaleTargetRef"]["kind"].endswith(
+        "ScalingAdapter"
+    )
+
+
+@pytest.mark.parametrize(
+    ("when", "replicas"),
+    [
+        ("2027-01-04T05:59", 1),
+        ("2027-01-04T06:00", 3),
+        ("2027-01-04T18:00", 1),
+        ("2027-01-09T12:00", 1),
+        ("2027-07-05T05:00", 3),
+    ],
+)
+def test_a_schedule_is_read_in_its_time_zone(when, replicas):
+    assert scheduled([NIGHTS], 1, datetime.fromisoformat(when).replace(tzinfo=UTC)) == replicas
+
+
+def scaling(**keys):
+    return {"workers": {"autoscaling": {"max": 4, **keys}}}
+
+
+@pytest.mark.parametrize(
+    ("config", "key", "words"),
+    [
+        ({**K26, "rollout": {"strategy": "bluegren"}}, "rollout.strategy", "blueGreen"),
+        ({**K26, "rollout": {"drain": "2h"}}, "rollout.drain", "1500"),
+        ({**INFERA, "rollout": {"protect": True}}, "rollout.protect", "cannot annotate"),
+        ({**INFERA, "variant": "kvd", **BLUE_GREEN}, "rollout.strategy", "kvd"),
+        ({**K26, "apiKeys": Secret(), "canary": {"weight": 5}}, "canary", "blueGreen"),
+        (
+            {**K26, "rollout": {"strategy": "blue-green"}, "canary": {"weight": 5}},
+            "canary",
+            "apiKeys",
+        ),
+        ({**K26, **BLUE_GREEN, "canary": {"weight": 5}}, "canary", "the same pods"),
+        ({**K26, **BLUE_GREEN, "canary": {"weight": 101}}, "canary.weight", "100"),
+        (
+            {**K26, **BLUE_GREEN, "canary": {"weight": 5, "decode": {"replicas": 2}}},
+            "canary.decode",
+            "aggregated",
+        ),
+        (
+            {
+                **K26,
+                **BLUE_GREEN,
+                "canary": {"weight": 5, "workers": {"args": {"tensor-parallel-size": 3}}},
+            },
+            "canary.workers.args.tensor-parallel-size",
+            "3 GPUs",
+        ),
+        ({**INFERA, **BY_DEMAND}, "workers.autoscaling.requests", "no scale subresource"),
+        ({**K26, **scaling(requests=8)}, "workers.autoscaling.requests", "Prometheus"),
+        ({**K26, **scaling(requests=8, min=0)}, "workers.autoscaling.min", "1"),
+        ({**K26, **scaling()}, "workers.autoscaling.requests", "schedule"),
+        (
+            {**K26, **scaling(schedule=[{**NIGHTS, "end": "0 25 * * *"}])},
+            "workers.autoscaling.schedule.0.end",
+            "hour",
+        ),
+        (
+            {**K26, **scaling(schedule=[{**NIGHTS, "timezone": "Berlin"}])},
+            "workers.autoscaling.schedule.0.timezone",
+            "Europe/Berlin",
+        ),
+        (
+            {**K26, "workers": {**SCHEDULED["workers"], "replicas": 2}},
+            "workers.replicas",
+            "owns the count",
+        ),
+        ({**INFERA_PD, "frontend": SCHEDULED["workers"]}, "frontend.autoscaling", "unknown"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_it_is_refused(config, key, words):
+    assert words in problems_of(config)[key]
+
+
+def test_money_is_a_range_under_autoscaling():
+    summary = review(plan_of(INFERA, **SCHEDULED, gpuHourPrice="2.5"), offline=True).summary
+    assert "Cost a month: 14,600 to 58,400, at 2.5 a GPU-hour" in summary
