@@ -8,7 +8,7 @@ from ...inputs._model import Model
 from ...inputs._spelling import folded
 from ...inputs._values import Seconds
 from ...recipes._roles import RoleOverrides
-from .._weights.args import WeightsSettings
+from .._weights.settings import WeightsSettings
 
 DEFAULT_DRAIN_SECONDS = 600
 
