@@ -7,7 +7,7 @@ from string import Template
 from .comparison import Comparison
 from .plot import plot
 from .report import Report, Run
-from .table import Row, headings, rows
+from .table import Row, cost_note, headings, rows
 
 _RUN_HEADINGS = ["Users", "Seconds", "Tokens in", "Tokens out", "P99 TTFT ms", "AIPerf's files"]
 
@@ -27,6 +27,8 @@ def page(report: Report) -> str:
     legend = "Measured user tok/s and TTFT are medians."
     if report.published:
         legend += " A percentage is of the published figure at the same number of users."
+    if note := cost_note(report):
+        legend += f" {note}"
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.substitute(
         title=escape(report.subject),

@@ -59,6 +59,8 @@ class Measured(Model):
 class Run(Figures):
     concurrency: int
     tokens_per_second_per_gpu: float | None = None
+    cost_per_million_tokens: float | None = None
+    """Of output, with every GPU of the stack at `gpuHourPrice`."""
     after_restart: bool = False
     artifacts: str
     """Where all that AIPerf wrote is kept."""
@@ -77,6 +79,7 @@ class Report(Model):
     subject: str
     target: dict[str, str | None] | None
     gpus: int
+    gpu_hour_price: float | None = None
     workload: str
     load: str
     trace_sha256: str | None
@@ -92,10 +95,12 @@ class Report(Model):
 
     def with_run(self, figures: Figures, users: int, restarted: bool, artifacts: str) -> "Report":
         total = figures.tokens_per_second
+        hourly = self.gpus * (self.gpu_hour_price or 0)
         run = Run(
             **figures.model_dump(),
             concurrency=users,
             tokens_per_second_per_gpu=total / self.gpus if total and self.gpus else None,
+            cost_per_million_tokens=hourly / (total * 3600) * 1e6 if total and hourly else None,
             after_restart=restarted,
             artifacts=artifacts,
         )
@@ -113,12 +118,14 @@ class Report(Model):
     def as_rehearsal(self) -> "Report":
         """Without all that would tie its figures to the stack's model or GPUs."""
         kept = [text for text in self.warnings if text not in (REHEARSAL, NOT_FIT_TO_SERVE)]
-        runs = [run.model_copy(update={"tokens_per_second_per_gpu": None}) for run in self.runs]
+        of_gpus = {"tokens_per_second_per_gpu": None, "cost_per_million_tokens": None}
+        runs = [run.model_copy(update=of_gpus) for run in self.runs]
         changes = {
             "rehearsal": True,
             "subject": STAND_IN,
             "target": None,
             "gpus": 0,
+            "gpu_hour_price": None,
             "goals": Goals(),
             "published": None,
             "warnings": [REHEARSAL, *kept],
@@ -142,6 +149,7 @@ def begin_report(
         subject=str(recipe.target),
         target=recipe.target.keys,
         gpus=plan.gpus,
+        gpu_hour_price=plan.stack.settings.gpu_hour_price if plan.gpus else None,
         workload="trace" if is_own_trace else load.workload.name,
         load=str(load),
         trace_sha256=trace.sha256 if trace else None,

@@ -1,6 +1,7 @@
 """A report's figures as rows of text, for the terminal and the page alike."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from .report import Report, Run
@@ -17,7 +18,17 @@ class Row:
 
 def headings(report: Report) -> list[str]:
     throughput = "tok/s per GPU" if report.gpus else "Total tok/s"
-    return ["", "Users", "User tok/s", throughput, "TTFT ms", "Errors", ""]
+    cost = ["Cost per 1M tok"] if report.gpu_hour_price else []
+    return ["", "Users", "User tok/s", throughput, "TTFT ms", "Errors", *cost, ""]
+
+
+def cost_note(report: Report) -> str | None:
+    if not report.gpu_hour_price:
+        return None
+    return (
+        f"The cost is of a million output tokens, with {report.gpus} GPUs at "
+        f"{report.gpu_hour_price:g} an hour each and this load all the time."
+    )
 
 
 def throughput(report: Report, run: Run) -> float | None:
@@ -35,7 +46,13 @@ def rows(report: Report) -> list[Row]:
         user = f">= {goals.user_tokens_per_second:g}" if goals.user_tokens_per_second else _NONE
         ttft = f"< {goals.ttft_ms:,.0f}" if goals.ttft_ms else _NONE
         found.append(Row("goal", ["Goal", _NONE, user, _NONE, ttft, _NONE, ""]))
-    return found
+    if not report.gpu_hour_price:
+        return found
+    costs = [run.cost_per_million_tokens for run in report.runs]
+    return [
+        Row(row.kind, [*row.cells[:-1], _figure(cost), row.cells[-1]])
+        for row, cost in zip_longest(found, costs)
+    ]
 
 
 def _measured(report: Report, run: Run) -> list[str]:

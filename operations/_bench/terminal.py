@@ -7,7 +7,7 @@ from ...components._scripts import bench as script
 from ...inputs._yaml import to_yaml
 from .._terminal import table_lines
 from .report import Report
-from .table import headings, rows
+from .table import cost_note, headings, rows
 
 
 def heading(report: Report) -> list[str]:
@@ -29,8 +29,9 @@ def set_up(report: Report) -> list[str]:
 
 
 def summary(report: Report) -> list[str]:
-    table = table_lines(headings(report), (row.cells for row in rows(report)), right=range(1, 6))
-    lines = ["", *heading(report), "", *table, *set_up(report)]
+    names, note = headings(report), cost_note(report)
+    table = table_lines(names, (row.cells for row in rows(report)), right=range(1, len(names) - 1))
+    lines = ["", *heading(report), "", *table, *(["", note] if note else []), *set_up(report)]
     if report.warnings:
         lines += ["", *report.warnings]
     if gate := report.gate:

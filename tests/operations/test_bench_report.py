@@ -140,6 +140,27 @@ def test_figures_stand_beside_the_published_row_and_the_goals():
     assert Report.model_validate_json(report.as_json()) == report
 
 
+def test_a_price_gives_the_cost_of_a_million_tokens():
+    priced = {**GB300, "gpuHourPrice": 4.5}
+    report = _report({32: _figures(total=1000), 64: _figures(total=None)}, priced)
+    # 8 GPUs cost 36 an hour, in which they make 3.6 million tokens.
+    assert [run.cost_per_million_tokens for run in report.runs] == [pytest.approx(10), None]
+    rows = [" ".join(line.split()) for line in summary(report)]
+    assert any(row.endswith("0 of 100 10.00 meets the goal") for row in rows)
+    assert "Published 32 76.70 39.89 428 - -" in rows
+    assert "<td>10.00</td>" in page(report) and "8 GPUs at 4.5 an hour" in page(report)
+    for unpriced in (_report({32: _figures()}), report.as_rehearsal()):
+        assert unpriced.runs[0].cost_per_million_tokens is None
+        assert "cost" not in (page(unpriced) + "".join(summary(unpriced))).lower()
+
+
+def test_a_report_from_before_prices_opens_whole():
+    report = _report({32: _figures()})
+    stored = json.loads(report.as_json())
+    del stored["gpuHourPrice"], stored["runs"][0]["costPerMillionTokens"]
+    assert Report.model_validate_json(json.dumps(stored)) == report
+
+
 def test_synthetic_acceptance_is_called_not_fit_to_serve():
     config = {**GB300, "gpu": "b200", "speculation": "synthetic", "benchmarkOnly": True}
     assert "Not fit to serve" in page(_report({48: _figures()}, config))
