@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from .api_keys import is_usable, split_keys
 from .job_io import Fatal, progress, run
-from .smoke_checks import CHECKS, QUESTION, Inconclusive, Subject
+from .smoke_checks import CHECKS, QUESTION, Inconclusive, Subject, both_roles
 from .smoke_http import Api, Failed, Hung, NotYet, excerpt, field
 
 CHECK_NAMES = tuple(CHECKS)
@@ -42,7 +42,7 @@ def ask(
     _refuse_bad_input(base_url, wanted, api_key)
     api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct, track)
     try:
-        model = api.while_settling(lambda: _served_model(api, model, bool(wanted)))
+        model = api.while_settling(lambda: _served_model(api, model, wanted, engine))
     except Failed as error:
         next_step = error.next_step or "read the logs of the frontend and the workers."
         raise Fatal(f"{error}\n  Next: {next_step}") from None
@@ -102,18 +102,20 @@ def _is_one_word(text: str) -> bool:
     return text.isascii() and text.isprintable() and " " not in text
 
 
-def _served_model(api: Api, wanted: str | None, will_ask: bool) -> str:
+def _served_model(api: Api, wanted: str | None, checks: set[str], engine: str) -> str:
     """The id to send. A router lists it a little after its workers turn Ready."""
     url = f"{api.base_url}/models"
     try:
         entries = field(api.get(url), "data", kind=list)
     except Failed as error:
         # A gateway may route by the body's model, and have no list. The checks will tell.
-        if wanted and will_ask and error.status in (400, 404, 405):
+        if wanted and checks and error.status in (400, 404, 405):
             return wanted
         raise
     listed = [name for entry in entries if (name := field(entry, "id"))]
     if not listed:
+        if "roles" in checks:  # Dynamo lists nothing while one role is missing, so say which.
+            both_roles(Subject(api, "", engine=engine))
         raise NotYet(
             f"the model list at {url} is empty",
             "no worker has registered with the frontend: read the logs of both.",

@@ -199,15 +199,17 @@ def _registered(subject: Subject) -> list[str]:
     return ["decode" if name == "backend" else name for name in components]
 
 
-def _roles(subject: Subject) -> str:
-    def both() -> str:
-        roles = _registered(subject)
-        if missing := [role for role in ("prefill", "decode") if role not in roles]:
-            found = ", ".join(sorted(set(roles))) or "nothing"
-            raise NotYet(f"no {' or '.join(missing)} worker has registered (found: {found})")
-        return f"{roles.count('prefill')} prefill, {roles.count('decode')} decode"
+def both_roles(subject: Subject) -> str:
+    roles = _registered(subject)
+    if missing := [role for role in ("prefill", "decode") if role not in roles]:
+        found = ", ".join(sorted(set(roles))) or "nothing"
+        seen = f"no {' or '.join(missing)} worker has registered (found: {found})"
+        raise NotYet(seen, CHECKS["roles"].next_step)
+    return f"{roles.count('prefill')} prefill, {roles.count('decode')} decode"
 
-    return subject.api.while_settling(both)
+
+def _roles(subject: Subject) -> str:
+    return subject.api.while_settling(lambda: both_roles(subject))
 
 
 def _long_prompt(subject: Subject) -> str:

@@ -17,6 +17,7 @@ from .base import DYNAMO_NAMESPACE
 
 _MAX_TOKENS = 64  # The small model rambles, on a CPU.
 _CANNED = ("The ", "capital ", "of ", "France ", "is ", "Paris.")
+_DONE = b"data: [DONE]\n\n"
 
 
 def answer(
@@ -35,7 +36,8 @@ def answer(
             if any(pod.stopped for pod in pods):
                 # The status was 200 already. Only Dynamo's frontend says what happened.
                 if DYNAMO_NAMESPACE in labels_of(router.pod) and not pods[0].stopped:
-                    reply.wfile.write(_event({"error": {"message": "the worker has gone"}}))
+                    error = {"message": "the worker has gone", "code": 503}
+                    reply.wfile.write(_event({"error": error}) + _DONE)
                 raise Cut
             reply.wfile.write(line)
             for pod in pods:
@@ -66,6 +68,11 @@ def _canned(
         choice = {"index": 0, "finish_reason": finish, **content}
         return {"model": request["model"], "choices": [choice]}
 
+    if reply.path == "/v1/messages":
+        reply.start_reply(200, {"Content-Type": "application/json"}, None)
+        blocks = [{"type": "text", "text": "".join(_CANNED)}]
+        yield json.dumps({"type": "message", "content": blocks, "stop_reason": "end_turn"}).encode()
+        return
     if not request.get("stream"):
         reply.start_reply(200, {"Content-Type": "application/json"}, None)
         message = {"role": "assistant", "content": "".join(_CANNED)}
@@ -75,7 +82,7 @@ def _canned(
     for word in _CANNED:
         yield _event(chunk(None, delta={"content": word}))
         time.sleep(seconds / len(_CANNED))
-    yield _event(chunk("stop", delta={})) + b"data: [DONE]\n\n"
+    yield _event(chunk("stop", delta={})) + _DONE
 
 
 def _event(content: dict[str, Any]) -> bytes:

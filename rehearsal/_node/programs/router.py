@@ -1,6 +1,7 @@
 """A simulated router: the vendors' routes, with the small model giving the answers."""
 
 import json
+import math
 import random
 import threading
 import time
@@ -31,6 +32,16 @@ class Router(Worker):
         if not fault_on(container.simulation.folder, container.pod, "paced"):
             threading.Thread(target=container.simulation.answers.address, daemon=True).start()
 
+    def terminate(self) -> float:
+        """Dynamo's timeout only closes its port. Open streams go on until the pod is killed."""
+        timeout = super().terminate()
+        if DYNAMO_NAMESPACE not in labels_of(self.container.pod):
+            return timeout
+        closing = threading.Timer(timeout, self._server.stop)
+        closing.daemon = True
+        closing.start()
+        return math.inf
+
     def stop(self) -> None:
         super().stop()
         self._server.stop()
@@ -42,10 +53,18 @@ class _Routes(Handler):
     def do_GET(self) -> None:
         workers = self._workers()
         namespace = labels_of(self.container.pod).get(DYNAMO_NAMESPACE)
-        if self.path == "/v1/models":
-            # As the real ones do, it lists the model as soon as any one role is up.
-            data = [{"id": model, "object": "model"} for model in self._models(workers)]
+        # Infera lists the model as soon as one role is up. Dynamo waits for both.
+        listed = [] if namespace and _lone_role(workers) else self._models(workers)
+        asked = self.path.removeprefix("/v1/models/")
+        if namespace and self._is_stopping() and self.path.startswith(("/health", "/v1/models")):
+            self.reply(503, _error("shutting down"))
+        elif self.path == "/v1/models":
+            data = [{"id": model, "object": "model"} for model in listed]
             self.reply(200, {"object": "list", "data": data})
+        elif namespace and asked in listed:
+            self.reply(200, {"id": asked, "object": "model"})
+        elif namespace and asked in self._models(workers):
+            self.reply(503, _error("prefill and decode have not both registered"))
         elif self.path == "/health" and namespace:
             instances = [_instance(pod, namespace) for pod in workers]
             self.reply(200, {"status": "healthy", "instances": instances})
@@ -67,13 +86,14 @@ class _Routes(Handler):
         except (ValueError, KeyError, TypeError):
             return self.reply(400, _error("the body must be JSON with a model"))
         workers = self._workers()
-        if self.path not in ("/v1/chat/completions", "/v1/completions"):
+        is_dynamo = DYNAMO_NAMESPACE in labels_of(self.container.pod)
+        if self.path not in self._post_routes():
             self.reply(404, _error("no such route"))
-        elif self.container.simulation.streams[self.container.pod["metadata"]["uid"]].terminated:
+        elif self._is_stopping():
             self.reply(503, _error("shutting down"))
-        elif model not in self._models(workers):
+        elif model not in self._models(workers) or (is_dynamo and _lone_role(workers) == "prefill"):
             self.reply(404, _error(f"model {model} not found"))
-        elif {labels_of(pod)[labels.ROLE] for pod in workers} in ({"prefill"}, {"decode"}):
+        elif _lone_role(workers):
             self.reply(503, _error("prefill and decode have not both registered"))
         elif self._suffers("hang"):
             while self._suffers("hang"):
@@ -84,6 +104,14 @@ class _Routes(Handler):
             self.reply(200, {"choices": [{"message": message, "finish_reason": "length"}]})
         else:
             answer(self, self.container, request, _one_of_each_role(workers))
+
+    def _post_routes(self) -> list[str]:
+        switch = self.container.env.get("DYN_ENABLE_ANTHROPIC_API", "").lower()
+        anthropic = "--enable-anthropic-api" in self.container.argv or switch in ("1", "true")
+        return ["/v1/chat/completions", "/v1/completions", *(["/v1/messages"] if anthropic else [])]
+
+    def _is_stopping(self) -> bool:
+        return self.container.simulation.streams[self.container.pod["metadata"]["uid"]].terminated
 
     def _suffers(self, kind: str, pod: KubeObject | None = None) -> bool:
         return (
@@ -113,6 +141,12 @@ class _Routes(Handler):
         return sorted(
             {self.container.simulation.served_models[pod["metadata"]["uid"]] for pod in workers}
         )
+
+
+def _lone_role(workers: list[KubeObject]) -> str | None:
+    """Prefill or decode, where it has registered without the other."""
+    roles = {labels_of(pod)[labels.ROLE] for pod in workers}
+    return roles.pop() if roles in ({"prefill"}, {"decode"}) else None
 
 
 def _one_of_each_role(workers: list[KubeObject]) -> list[KubeObject]:
