@@ -147,6 +147,11 @@ def _environment(main: KubeObject, objects: list[KubeObject]) -> dict[str, Any]:
 def read_flags(pod: Pod, known: FlagList, objects: list[KubeObject]) -> None:
     """Fills in the program and its flags, with variables written out and `--config` read."""
     pod.program, given = known.split([_expanded(word, pod) for word in pod.script.words])
+    for name, words in given:
+        meaning = known.meaning(name)
+        # A switch takes no value, so the word after it is the model.
+        if meaning and meaning.flag.takes == "switch" and len(words) == 1 and "/" in words[0]:
+            pod.program.append(words.pop())
     filed = _from_config_file(pod, dict(given).get("config", []), objects)
     flags = [(name, _typed(words)) for name, words in given if filed is None or name != "config"]
     dotted: dict[str, dict[str, Any]] = {}

@@ -15,6 +15,7 @@ _INSTEAD = {
     **dict.fromkeys(("PodMonitor", "ServiceMonitor"), "set `monitoring`."),
     "NetworkPolicy": "set `networkPolicy`.",
 }
+_NAMED_BY_PODS = ("ConfigMap", "PersistentVolumeClaim", "ServiceAccount")
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "deployment.kubernetes.io/", "kimi-serving/")
 
 
@@ -39,7 +40,9 @@ def other_objects(
         kind, name = other["kind"], name_of(other)
         if other is item or dig(other, "metadata", "ownerReferences"):
             continue
-        if kind in ("ConfigMap", "PersistentVolumeClaim", "ServiceAccount") and name in named:
+        channel = dig(other, "spec", "channel", "resourceClaimTemplate", "name")
+        is_claimed = channel and channel in values_under(rendered, "resourceClaimTemplateName")
+        if (kind in _NAMED_BY_PODS and name in named) or (is_claimed and name not in named):
             why = "the pods still use it, and the stack does not create it. Keep it on the cluster."
         elif kind == "ConfigMap" and name in was_named:
             why = "the values that the pods used are in the recipe."

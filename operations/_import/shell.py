@@ -43,6 +43,11 @@ def unwrapped(words: list[str]) -> Script:
     launch = _LAUNCH.search(text)
     command = launch and _COMMAND.match(text, launch.start())
     before, after = (text[: command.start()], text[command.end() :]) if command else (text, "")
+    # In `A=1 B=2 command`, the command gets both.
+    *_, own = re.split(r"[;&|\n]", before)
+    prefixes = [found[0] for found in _ASSIGNMENT.finditer(own)]
+    if prefixes and not re.sub(r"\b(exec|env)\b", "", _ASSIGNMENT.sub("", own)).strip():
+        before = before.removesuffix(own) + "".join(f"export {text};" for text in prefixes)
     _read_statements(before, script, assigns=True)
     _read_statements(after, script, assigns=False)
     script.words = _words(command[0], script) if command else []
@@ -71,7 +76,7 @@ def _read_statements(text: str, script: Script, assigns: bool) -> None:
         position = (found.end() if found else position) + 1
         # What follows a branch may or may not run.
         assigns = assigns and not _BRANCH.match(statement)
-        assignment = _ASSIGNMENT.fullmatch(statement.removesuffix("exec").strip())
+        assignment = _ASSIGNMENT.fullmatch(statement)
         value = _words(assignment[3], script) if assignment else []
         if assigns and assignment and len(value) == 1 and "$(a-command)" not in value[0]:
             (script.exported if assignment[1] else script.local)[assignment[2]] = value[0]

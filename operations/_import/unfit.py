@@ -5,6 +5,7 @@ from typing import Any
 
 from ...components._pod_parts import from_secret, value_text
 from ...inputs._plain_data import leaves
+from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, dig
 from .manifest import PLACEHOLDER
 from .pods import Pod
@@ -19,6 +20,9 @@ _LOUD_PLACEHOLDER = re.compile(r"<[A-Z][-A-Z0-9_ ]+>|<(?i:your)[-\w ]*>|^\$\{?[A
 def remove_unfit(pod: Pod, secret_name: str) -> list[str]:
     """Returns a line for each. A secret variable is read from the Secret `secret_name` instead."""
     left = []
+    if holds_a_secret("", " ".join(pod.program)):
+        advice = "holds a secret before its first flag. Move that to a variable, and import again."
+        raise Refused.because("MANIFEST", f"the engine's command {advice}")
     for shown, values in (("--", pod.flags), ("env ", pod.env)):
         for name, value in list(values.items()):
             is_reference = values is pod.env and isinstance(value, dict)

@@ -160,6 +160,15 @@ def test_a_shell_script_gives_its_command_and_the_rest_is_listed(tmp_path):
         assert words in result.left
 
 
+def test_variables_before_the_command_and_a_model_after_a_switch(tmp_path):
+    script = f"cd /app && A=1 HF_TOKEN={TOKEN} exec vllm serve --enforce-eager acme/Chat-70B -tp 4"
+    result = Result(tmp_path, deployment(command=["sh", "-c"], args=[script]))
+    assert result.words.startswith("vllm serve acme/Chat-70B ")
+    assert result.words.endswith(" --enforce-eager --tensor-parallel-size 4")
+    assert env_of(main_of(result.plan, "worker"))["A"] == "1"
+    assert TOKEN not in result.written and "env HF_TOKEN" in result.left
+
+
 def test_config_maps_are_written_in_and_other_files_stay_mounted(tmp_path):
     item = deployment(
         {"volumes": [{"name": n, "configMap": {"name": n}} for n in ("options", "template")]},
@@ -364,6 +373,7 @@ def test_a_plain_target_comes_back_as_the_same_pods(target, tmp_path):
         ([deployment()], {"only": "chta"}, "Did you mean chat?"),
         ([deployment({"nodeSelector": {}})], {}, "--gpu: the manifest does not say"),
         ([deployment()], {"gpu": "mi355x"}, "asks for nvidia.com/gpu"),
+        ([deployment(command=["env", "PASSWORD=x", "vllm", "serve"])], {}, "holds a secret"),
         ([deployment(image="example.com/tgi")], {}, "starts none of vllm, sglang"),
         ([deployment(args=["--model", "$(MODEL)"])], {}, "--model: the engine is told to load"),
         ([deployment(args=["--port", 8000])], {}, "args.1"),

@@ -10,7 +10,7 @@ from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from tests.support import GB300, INFERA, K26, eventually
 from tests.user_cluster import UserCluster
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.long]
 
 GLOBAL = {"namespace": None}
 ONE_NODE = {"accessMode": "ReadWriteOnce"}
