@@ -9,6 +9,7 @@ from ...kube._client import Client, Kind
 from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
 from .._job_run import JobComponent
+from .._names import digest
 from .._resources import RETURN_AT_ONCE, SKIP_AWAIT, KubeResource, Ready, in_thread, wait_on
 from .workload import Workload, is_side_by_side
 
@@ -76,9 +77,13 @@ class Engine(JobComponent):
                 await wait_on(engine, lambda report: watch(client, rollout, report))
             return [engine]
 
-        generation = engine.metadata.apply(
-            lambda metadata: f"{metadata.get('uid')}/{int(metadata.get('generation', 0))}"
-        )
+        def version(metadata: KubeObject) -> str:
+            # A scaler moves the object's generation too, and that is no change of the engine.
+            is_scaled = any(workload.is_elastic(group.role) for group in workload.groups)
+            own = digest(workload.engine) if is_scaled else int(metadata.get("generation", 0))
+            return f"{metadata.get('uid')}/{own}"
+
+        generation = engine.metadata.apply(version)
         return Running(workload, engine, engine.id.apply(rolled_out), generation)
 
 
