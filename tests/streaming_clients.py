@@ -15,7 +15,7 @@ LEAST_REQUESTS = 500
 class StreamingClients:
     """A cut stream is still HTTP 200, so a request counts only if it ends with a finish reason."""
 
-    def __init__(self, stack, count=24):
+    def __init__(self, stack, count=56):
         self._url, self._headers = urlsplit(stack.base_url), stack.headers
         self._body = json.dumps(
             {**QUESTION, "model": stack.plan.recipe.served_model, "stream": True}
