@@ -45,6 +45,7 @@ class CoreWeavePlan(Plan):
     staging: StagingArgs
     gateway: GatewayArgs
     deployment: DeploymentArgs
+    canary: "CoreWeavePlan | None" = None
 
     @property
     def gpus(self) -> int:
@@ -57,6 +58,7 @@ class CoreWeavePlan(Plan):
             *([merged_policy(bucket)] if bucket.manage_policy else []),
             *([] if self.gateway.adopt else [self.gateway.body()]),
             self.deployment.body(self.gateway.adopt or UNKNOWN_GATEWAY),
+            *(self.canary.documents()[-1:] if self.canary else []),
         ]
 
 

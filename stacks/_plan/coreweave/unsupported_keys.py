@@ -14,7 +14,7 @@ from ..recipe import Recipe
 _WHOLE_KEYS = (
     *TARGET_KEYS,
     *("name", "servedModel", "hfToken", "speculation", "loadTimeout", "paused", "recipes"),
-    *("smoke", "checks", "coreweave", "gpuHourPrice"),
+    *("smoke", "checks", "coreweave", "gpuHourPrice", "canary"),
     # Refused for every aggregated target, in words of their own.
     *("prefill", "decode"),
 )
@@ -27,7 +27,6 @@ _PARTS = {
     "workers": ("replicas", "args", "env"),
 }
 _INSTEAD = {
-    "canary": "Give a second stack `coreweave.gatewayId` and `coreweave.trafficWeight`.",
     "workers.autoscaling": "Use `coreweave.autoscaling`.",
     "apiKeys": "Clients send a CoreWeave API token.",
     "cache": "The weights go to `coreweave.bucket`.",
