@@ -38,9 +38,17 @@ async def previous_outputs() -> dict[str, Any]:
         return dict(await reference.outputs.future() or {})
 
 
+def _has_outputs() -> bool:
+    return bool(dig(pulumi.runtime.invoke(_READ_OUTPUTS, {"name": _this_stack()}).value, "outputs"))
+
+
 def read_state(name: str, known_id: str | None) -> StackState | None:
     """Of the `KimiServing` called `name`. `known_id` is from its last outputs."""
     try:
+        # Pulumi 3.125 crashes on this call for a stack that was never updated. An update has
+        # written a state by now; in a preview only outputs prove that there is one.
+        if pulumi.runtime.is_dry_run() and not known_id and not _has_outputs():
+            return None
         found = pulumi.runtime.invoke(_READ_RESOURCES, {"stackName": _this_stack()}).value
     except Exception:  # The SDK raises no narrower kind.
         return StackState(known_id) if known_id else None
