@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...components._pod_parts import value_text
-from ...inputs._problems import Problem
+from ...inputs._problems import Problem, warning
 from ...recipes._engines.loading import loading_of
 from ...recipes._roles import RoleName
 from .recipe import USER_LAYER, Recipe
@@ -43,6 +43,11 @@ def loading_problems(recipe: Recipe) -> Iterator[Problem]:
         yield Problem("weights.loader", f"{engine} has no parallel reader. Remove the key.")
     if settings.cache.kernels and not loading.kernel_caches:
         yield Problem("cache.kernels", f"{engine} compiles no kernels. Remove the key.")
+    own, canary = settings.weights, settings.canary
+    if canary and canary.weights.check_at_start and not own.check_at_start:
+        yield Problem(
+            "canary.weights.checkAtStart", "is the whole stack's. Set it under `weights`."
+        )
     for role in recipe.worker_roles:
         # A JSON flag is merged with what the user gave, so it takes nothing away.
         flags = [
@@ -65,7 +70,12 @@ def source_problems(recipe: Recipe) -> Iterator[Problem]:
             "no draft model is used. Remove the key, or give the draft a name such as acme/draft "
             "in the engine's flag for it, with HF_HOME and HF_HUB_OFFLINE left as they are.",
         )
-    if all(checkpoint.source for checkpoint in found):
+
+
+def unused_hub_keys(recipe: Recipe) -> Iterator[Problem]:
+    """Only warnings, since a canary with a source inherits them from a stack without one."""
+    own = recipe.settings.weights
+    if all(checkpoint.source for checkpoint in recipe.checkpoints):
         for key, value in (("mirror", own.mirror), ("tokenSecret", own.token_secret)):
             if value:
-                yield Problem(f"weights.{key}", "nothing comes from the hub. Remove the key.")
+                yield warning(f"weights.{key}", "is not used for weights that have a `source`.")

@@ -8,20 +8,18 @@ import pytest
 
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
-from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS
 from kimi_serving.kube._objects import container_statuses, dig, is_ready, name_of
 from kimi_serving.rehearsal._hardware import add_storage_class
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_model_folder
+from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
 from tests.download_pods import viewed
 from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY, MockStorage, seaweedfs
-from tests.mocks.hub import MockHub
-from tests.support import DEV, INFERA, cli, eventually, plan_of
+from tests.support import DEV, INFERA, eventually, plan_of
 from tests.user_cluster import UserCluster
 
 pytestmark = pytest.mark.long
 
-REPO = "moonshotai/Kimi-K3"
 FILES = {
     **{f"{n}.safetensors": bytes([n]) * 100_000 for n in range(4)},
     "config.json": b"{}",
@@ -31,27 +29,12 @@ FILES = {
 
 @pytest.fixture
 def hub(cluster, monkeypatch):
-    with MockHub() as mock:
-        mock.commit = mock.publish(REPO, FILES)
-        monkeypatch.setattr(type(cluster), "hub_url", mock.url)
+    with cluster_hub(cluster, monkeypatch, FILES) as mock:
         yield mock
-
-
-def pods(cluster, namespace, role):
-    return list(cluster.client.each(POD, namespace, {labels.ROLE: role}))
 
 
 def uids(found):
     return {pod["metadata"]["uid"] for pod in found}
-
-
-def volume_of(cluster, stack):
-    claim = cluster.client.get(CLAIM, stack.plan.weights.cache.claim, stack.plan.namespace)
-    return cluster.folder.part("volumes", claim["spec"]["volumeName"])
-
-
-def cache_command(stack, command, *arguments):
-    return cli("cache", command, stack.stack_file, *arguments, env=stack.env)
 
 
 def test_a_bucket_becomes_an_answer_through_a_killed_pod_and_a_changed_object(
@@ -86,7 +69,7 @@ def test_a_bucket_becomes_an_answer_through_a_killed_pod_and_a_changed_object(
             return store.halted.is_set()
 
         eventually(halted, 120)
-        volume = volume_of(cluster, stack)
+        volume = volume_of(cluster, namespace, stack.plan.weights.cache.claim)
         eventually(lambda: any(f.stat().st_size > 100e6 for f in volume.glob("*/work/*/*/*/*")))
         store.halted.clear()
         store.halt = "model.safetensors"
@@ -114,7 +97,7 @@ def test_an_update_mends_the_cache_before_an_engine_starts_or_resumes(cluster, r
     config = {**INFERA, "namespace": (namespace := "heals")}
     stack = rehearse("heals", config)
     assert "checking the weights" not in stack.up()
-    volume = volume_of(cluster, stack)
+    volume = volume_of(cluster, namespace)
     folder = volume / layout.commit_folder(REPO, hub.commit)
     assert "checking the weights" not in stack.up(), "nothing starts, so nothing is checked"
 
@@ -142,7 +125,7 @@ def test_an_update_mends_the_cache_before_an_engine_starts_or_resumes(cluster, r
 def test_verify_finds_a_flipped_bit_and_repairs_it_under_a_running_worker(cluster, rehearse, hub):
     stack = rehearse("rots", {**INFERA, "namespace": "rots"})
     stack.up()
-    volume, workers = volume_of(cluster, stack), uids(pods(cluster, "rots", "worker"))
+    volume, workers = volume_of(cluster, "rots"), uids(pods(cluster, "rots", "worker"))
     file = volume / layout.commit_folder(REPO, hub.commit) / "2.safetensors"
     before = file.stat()
     file.write_bytes(b"x" + FILES["2.safetensors"][1:])
@@ -178,7 +161,7 @@ def test_a_pod_that_restarts_by_itself_gets_its_kernels_and_no_damaged_file(clus
     }
     stack = rehearse("restarts", config)
     stack.up()
-    volume = volume_of(cluster, stack)
+    volume = volume_of(cluster, namespace)
 
     def kernels_of(pod):
         return cluster.folder.part("pods", pod["metadata"]["uid"], "kernels")

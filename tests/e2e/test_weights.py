@@ -10,17 +10,14 @@ import pytest
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
 from kimi_serving.components._weights.args import HUB
-from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import CLAIM, POD
-from kimi_serving.kube._objects import dig, name_of
+from kimi_serving.kube._client import CLAIM
+from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._node.volumes import host_folder
-from kimi_serving.rehearsal._rehearse import Rehearsal
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL
+from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
 from tests.download_pods import Pod, hf, viewed
-from tests.mocks.hub import MockHub
-from tests.support import INFERA, INFERA_PD, cli, eventually, plan_of
+from tests.support import INFERA, INFERA_PD, eventually, plan_of
 
-REPO = "moonshotai/Kimi-K3"
 FILES = {
     **{f"{n}.safetensors": bytes([n]) * (2 << 20) for n in range(8)},
     "config.json": b"{}",
@@ -30,29 +27,12 @@ FILES = {
 
 @pytest.fixture
 def hub(cluster, monkeypatch):
-    with MockHub() as mock:
-        mock.commit = mock.publish(REPO, FILES)
-        monkeypatch.setattr(type(cluster), "hub_url", mock.url)
+    with cluster_hub(cluster, monkeypatch, FILES) as mock:
         yield mock
-
-
-def pods(cluster, namespace, role):
-    return list(cluster.client.each(POD, namespace, {labels.ROLE: role}))
 
 
 def nodes(found):
     return sorted(pod["spec"]["nodeName"] for pod in found)
-
-
-def volume_of(cluster, namespace, claim="kimi-k3-weights"):
-    bound = eventually(
-        lambda: dig(cluster.client.get(CLAIM, claim, namespace), "spec", "volumeName")
-    )
-    return cluster.folder.part("volumes", bound)
-
-
-def cache_command(stack: Rehearsal, command, *arguments, **options):
-    return cli("cache", command, stack.stack_file, *arguments, env=stack.env, **options)
 
 
 @pytest.mark.long

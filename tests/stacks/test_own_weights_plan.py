@@ -8,6 +8,7 @@ from kimi_serving.components._scripts import layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.kube._objects import containers_of, name_of, values_under
 from kimi_serving.stacks._checks.review import review
+from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._plan.explain import departures
 from tests.mocks.coreweave import COREWEAVE, with_own
 from tests.support import (
@@ -29,6 +30,7 @@ from tests.support import (
 BUCKET = {"source": "s3://acme/kimi/v1"}
 DRAFT = {"args": {"speculative-config": {"model": "acme/draft", "num_speculative_tokens": 3}}}
 PLAIN_SGLANG = {**K26, "platform": "kubernetes", "engine": "sglang"}
+SPLIT = {"rollout": {"strategy": "blueGreen"}, "apiKeys": Secret("k" * 32)}
 GPU_TARGETS = [target for target in KUBERNETES_TARGETS if target.gpu != "cpu"]
 
 
@@ -87,6 +89,7 @@ def test_a_folder_or_the_hub_needs_no_second_image():
 def test_own_weights_need_no_hub_token():
     assert "hfToken" in warnings_of(INFERA)
     assert "hfToken" not in warnings_of(INFERA, weights=BUCKET)
+    assert "weights.tokenSecret" in warnings_of(INFERA, weights={**BUCKET, "tokenSecret": "hub"})
 
 
 def test_the_size_key_sizes_the_claim_and_the_check():
@@ -116,8 +119,12 @@ def test_the_size_key_sizes_the_claim_and_the_check():
         ),
         (INFERA, {"weights": {"s3": {"region": "us-east-1"}}}, "weights.s3"),
         (INFERA, {"weights": {"draftSource": "s3://acme/draft"}}, "weights.draftSource"),
-        (INFERA, {"weights": {**BUCKET, "mirror": "https://hub.example.com"}}, "weights.mirror"),
         (DEV, {"weights": {"loader": "parallel"}}, "weights.loader"),
+        (
+            K26 | SPLIT,
+            {"canary": {"weight": 5, "weights": {"checkAtStart": True}}},
+            "canary.weights.checkAtStart",
+        ),
         (DEV, {"cache": {"kernels": True}}, "cache.kernels"),
         (
             K26,
@@ -250,6 +257,18 @@ def test_kernels_are_kept_apart_by_image_and_gpu_and_not_by_flags():
     others = [place(gpu="b200"), place(workers={"image": "engine:2"}), place(workers=patched)]
     assert len({place(), *others}) == 4
     assert place() == place(workers={"args": {"max-num-seqs": 8}}, name="other")
+
+
+def test_a_canary_can_try_own_weights_and_the_reader_beside_the_hub_s():
+    canary = {"weight": 5, "weights": {**BUCKET, "loader": "parallel"}}
+    plan = plan_of(K26 | SPLIT, canary=canary, cache={"kernels": True})
+    assert [each.weights.download.checkpoints[0].source for each in (plan, plan.canary)] == [
+        None,
+        BUCKET["source"],
+    ]
+    assert "fastsafetensors" in words_of(main_of(plan.canary, "worker"))
+    maps = {name_of(item) for item in plan.documents() if item["kind"] == "ConfigMap"}
+    assert {m["name"] for m in values_under(pod_of(plan.canary, "worker"), "configMap")} <= maps
 
 
 def test_on_coreweave_a_source_has_a_path_of_its_own():

@@ -15,6 +15,7 @@ from ....components._scripts.job_io import Fatal
 from ....components._scripts.web import Unavailable
 from ....inputs._problems import Problem, warning
 from ..._plan.coreweave.plan import CoreWeavePlan
+from ..._plan.loading import unused_hub_keys
 
 
 @dataclass
@@ -32,6 +33,7 @@ class BucketState:
 def _files(state: BucketState) -> Iterator[Problem]:
     staging, secret = state.plan.staging, state.plan.stack.settings.hf_token
     token = secret.value if secret and isinstance(secret.value, str) else None
+    yield from unused_hub_keys(state.plan.recipe)
     try:
         hub = open_hub(staging, token, patience_seconds=10)
         state.diff = diff_bucket(staging, state.open(), hub)

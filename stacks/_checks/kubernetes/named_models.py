@@ -9,13 +9,14 @@ from ....inputs._problems import Problem, warning
 from ....kube._objects import KubeObject
 from ....recipes._engines.loading import loading_of
 from ..._plan.checkpoints import is_repository, uses_own_hub_cache
-from ..._plan.loading import loader_flags
+from ..._plan.loading import loader_flags, unused_hub_keys
 from .context import CheckContext
 
 
 def named_models(context: CheckContext) -> Iterator[Problem]:
     plan, recipe = context.plan, context.plan.recipe
     loading = loading_of(recipe.target.engine)
+    yield from unused_hub_keys(recipe)
     for group in context.workers:
         flags, main = plan.engine.roles[group.role].args, main_container(group.spec)
         for flag, value in [*loading.drafts(flags).items(), *loading.other_models(flags)]:
