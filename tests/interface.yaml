@@ -116,7 +116,6 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:PlainDeployment kimi-engine
@@ -126,6 +125,7 @@ stacks:
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
       target, weights]
   infera:
@@ -149,7 +149,6 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:Secret kimi-weights-token
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:InferaDeployment kimi-engine
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -160,6 +159,7 @@ stacks:
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
       service, stackId, target, weights]
   dynamo:
@@ -199,7 +199,6 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:DynamoDeployment kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:Operator kimi-dra
@@ -210,6 +209,7 @@ stacks:
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
       service, stackId, target, weights]
   nim-one-node:
@@ -235,7 +235,6 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:NimDeployment kimi-engine
@@ -245,6 +244,7 @@ stacks:
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
       target, weights]
   nim-several-nodes:
@@ -272,7 +272,6 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
     - KimiServing > kimi-serving:index:NimDeployment kimi-engine
@@ -283,6 +282,7 @@ stacks:
     - KimiServing > kimi-serving:index:WeightDownload kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
       service, stackId, target, weights]
   coreweave:
@@ -293,8 +293,8 @@ stacks:
     - KimiServing > kimi-serving:index:CoreWeaveDeployment kimi-deployment
     - KimiServing > kimi-serving:index:CoreWeaveGateway kimi-gateway
     - KimiServing > kimi-serving:index:CoreWeaveWeights kimi-weights
-    - KimiServing > kimi-serving:index:Identity kimi-identity
     - kimi-serving:index:KimiServing kimi
+    - pulumi:providers:pulumi kimi-identity
     outputs: [auth, deploymentId, endpoint, gatewayId, gpus, servedModel, stackId, target, weights, weightsUri]
 providers:
 - kimi_serving.components._coreweave.providers.BucketProvider

@@ -9,8 +9,8 @@ STACK_ID = "stackId"
 class StackState:
     id: str
     """Random, and kept in the state. It tells two stacks of one project and name apart."""
-    uids: frozenset[str] = frozenset()
-    """Of the Kubernetes objects in the state. A record that has no id yet is known by its uid."""
+    uids: frozenset[str] | None = None
+    """Of its Kubernetes objects, where they can be read. A record with no id is known by that."""
     name: str | None = None
     namespace: str | None = None
     """Where its record is, if it has got as far as writing one."""

@@ -20,7 +20,7 @@ from .._plan.base import Outputs, Plan
 from .._plan.coreweave.plan import CoreWeavePlan
 from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.planner import plan_stack
-from .state import StackIdentity, read_state
+from .state import read_state
 
 ROOT_NAME = "kimi"
 """What `run` calls its one component. Any other name is appended to the default `name`."""
@@ -45,11 +45,11 @@ class KimiServing(pulumi.ComponentResource):
         previous: Outputs | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        # A refusal must raise, and before anything is registered: Pulumi deletes whatever a
+        # A refusal must raise, and before any object is registered: Pulumi deletes whatever a
         # program that ends normally has left out.
         previous = previous or {}
         with refusing():
-            stack = _stack(name, settings, previous)
+            stack = _stack(name, settings, previous, opts)
             plan = plan_stack(stack)
             offline = stack.settings.cluster.offline and pulumi.runtime.is_dry_run()
             if isinstance(plan, KubernetesPlan):
@@ -61,7 +61,6 @@ class KimiServing(pulumi.ComponentResource):
         super().__init__("kimi-serving:index:KimiServing", name, None, opts)
         outputs = {**_deploy(plan, name, self, previous, cluster, found), **found.outputs}
         if stack.state:
-            StackIdentity(name, stack.state, self)
             outputs[STACK_ID] = stack.state.id
         self.outputs = {key: pulumi.Output.from_input(value) for key, value in outputs.items()}
         self.endpoint = self.outputs["endpoint"]
@@ -69,14 +68,19 @@ class KimiServing(pulumi.ComponentResource):
         self.register_outputs({"endpoint": self.endpoint, "servedModel": self.served_model})
 
 
-def _stack(name: str, settings: Settings | Mapping[str, Any], previous: Outputs) -> Stack:
+def _stack(
+    name: str,
+    settings: Settings | Mapping[str, Any],
+    previous: Outputs,
+    opts: pulumi.ResourceOptions | None,
+) -> Stack:
     return Stack(
         settings if isinstance(settings, Settings) else parse_settings(settings),
         pulumi.get_stack() + ("" if name == ROOT_NAME else f"-{name}"),
         pulumi.get_project(),
         Path.cwd(),
         provider_config(get_config_env()),
-        read_state(name, previous.get(STACK_ID)),
+        read_state(name, bool(previous), opts.parent if opts else None),
     )
 
 

@@ -1,26 +1,19 @@
-"""Reads what the stack's last update left in Pulumi's state, before anything is registered."""
+"""Reads what the stack's last update left in Pulumi's state, and gives the stack its id."""
 
 import secrets
 from typing import Any
 
 import pulumi
+from pulumi.runtime.sync_await import _sync_await
 
+from ...components._names import digest
 from ...kube import _labels as labels
 from ...kube._objects import dig
-from .._config.state import STACK_ID, StackState
+from .._config.state import StackState
 
 # Pulumi documents neither call, so each has a way on without it.
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
 _READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
-
-
-class StackIdentity(pulumi.ComponentResource):
-    """Puts the id in the state at once. Stack outputs get there only if an update succeeds."""
-
-    def __init__(self, name: str, state: StackState, parent: pulumi.Resource) -> None:
-        opts = pulumi.ResourceOptions(parent=parent)
-        super().__init__("kimi-serving:index:Identity", f"{name}-identity", None, opts)
-        self.register_outputs({STACK_ID: state.id})
 
 
 def _this_stack() -> str:
@@ -38,38 +31,41 @@ async def previous_outputs() -> dict[str, Any]:
         return dict(await reference.outputs.future() or {})
 
 
-def _has_outputs() -> bool:
-    return bool(dig(pulumi.runtime.invoke(_READ_OUTPUTS, {"name": _this_stack()}).value, "outputs"))
-
-
-def read_state(name: str, known_id: str | None) -> StackState | None:
-    """Of the `KimiServing` called `name`. `known_id` is from its last outputs."""
-    try:
-        # Pulumi 3.125 crashes on this call for a stack that was never updated. An update has
-        # written a state by now; in a preview only outputs prove that there is one.
-        if pulumi.runtime.is_dry_run() and not known_id and not _has_outputs():
-            return None
-        found = pulumi.runtime.invoke(_READ_RESOURCES, {"stackName": _this_stack()}).value
-    except Exception:  # The SDK raises no narrower kind.
-        return StackState(known_id) if known_id else None
-    resources = {
-        urn: dig(entry, "outputs", default={})
-        for urn, entry in dig(found, "outputs", default={}).items()
-        if "kimi-serving:index:KimiServing$" in urn
-    }
+def read_state(name: str, has_outputs: bool, parent: pulumi.Resource | None) -> StackState:
+    """Of the `KimiServing` called `name`."""
+    # Pulumi gives a provider a random id, and has it in the state before anything else is made.
+    # This one is built in, and does nothing.
+    marker = pulumi.ProviderResource(
+        "pulumi", f"{name}-identity", None, pulumi.ResourceOptions(parent=parent)
+    )
+    known = _sync_await(marker.id.future())
+    own_id = digest(known, 12) if known else secrets.token_hex(6)
+    # Pulumi 3.125 crashes on the call for a stack that has never been updated.
+    if (resources := _resources() if known or has_outputs else None) is None:
+        return StackState(own_id)
 
     def outputs_of(role: str) -> Any:
-        return next(
-            (v for urn, v in resources.items() if urn.endswith(f"::{name}-{role}") and v), {}
-        )
+        return next((v for urn, v in resources.items() if urn.endswith(f"::{name}-{role}")), {})
 
     record = outputs_of("record-map")
-    stored = dig(outputs_of("identity"), STACK_ID) or dig(record, "data", "id")
     return StackState(
-        id=stored or secrets.token_hex(6),
+        id=dig(record, "data", "id") or own_id,
         uids=frozenset(uid for item in resources.values() if (uid := dig(item, "metadata", "uid"))),
         name=dig(record, "metadata", "labels", labels.NAME),
         namespace=dig(record, "metadata", "namespace"),
         cluster_id=dig(record, "data", "cluster"),
         coreweave_owner=dig(outputs_of("gateway"), "owner"),
     )
+
+
+def _resources() -> dict[str, Any] | None:
+    """The outputs of our resources that have some, by URN."""
+    try:
+        found = pulumi.runtime.invoke(_READ_RESOURCES, {"stackName": _this_stack()}).value
+    except Exception:  # The SDK raises no narrower kind.
+        return None
+    return {
+        urn: entry["outputs"]
+        for urn, entry in dig(found, "outputs", default={}).items()
+        if "kimi-serving:index:KimiServing$" in urn and entry.get("outputs")
+    }

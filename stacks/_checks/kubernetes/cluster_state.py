@@ -36,9 +36,11 @@ class ClusterState:
     def is_own(self, record: Record) -> bool:
         """By the id in Pulumi's state. Without the state, only the project and name can tell."""
         stack = self.context.plan.stack
-        if stack.state is None:
-            return record.stack == stack.identity
-        return record.id == stack.state.id if record.id else record.uid in stack.state.uids
+        if stack.state and record.id:
+            return record.id == stack.state.id
+        if stack.state and stack.state.uids is not None:
+            return record.uid in stack.state.uids
+        return record.stack == stack.identity
 
     def own_records(self) -> list[Record]:
         """More than one after a rename that did not finish."""

@@ -21,7 +21,7 @@ def cluster_id(cluster: ClusterState) -> str | None:
 def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
     state = cluster.context.plan.stack.state
     before = cluster.previous.get(CLUSTER_ID) or (state and state.cluster_id)
-    if not before and state and state.namespace:
+    if not before and state and state.namespace and state.uids:
         namespace = cluster.facts.get(NAMESPACE, state.namespace)
         if dig(namespace, "metadata", "uid") not in state.uids:
             yield Problem(
