@@ -15,7 +15,6 @@ from ..kube._client import Client, ClusterError, is_kubeconfig_text
 
 PROVIDER_VERSION = _utilities.get_version()
 
-_NAMING = ("kubeconfig", "context", "cluster")
 _UNKNOWN = "[unknown]"
 
 
@@ -46,7 +45,7 @@ class Cluster:
         if provider is None or provider is self._followed:
             return
         self._followed = provider
-        kubeconfig, context, override = (_setting(provider, key) for key in _NAMING)
+        kubeconfig, context, override = _settings_of(provider)
         if override:
             raise Refused.because("opts.providers", "sets `cluster`. Name a `context` instead.")
         if not self._is_named and not {"client", "provider"} & vars(self).keys():
@@ -58,7 +57,7 @@ class Cluster:
         """Refuses unless these lead to the same server as this does."""
         if (kubeconfig, context) == (self._kubeconfig, self._context):
             return
-        if _UNKNOWN in (kubeconfig, context) or not self.is_known:
+        if kubeconfig == _UNKNOWN or not self.is_known:
             return  # The update asks again.
         try:
             ours, theirs = self.client.server, Client(kubeconfig, context).server
@@ -69,14 +68,14 @@ class Cluster:
 
     @functools.cached_property
     def client(self) -> Client:
-        if self._kubeconfig == _UNKNOWN or self._context == _UNKNOWN:
+        if not self.is_known:
             raise ClusterError("the cluster is not known until the update")
         return Client(self._kubeconfig, self._context)
 
     @property
     def is_known(self) -> bool:
         """False in a preview of the update that creates the cluster."""
-        return _UNKNOWN not in (self._kubeconfig, self._context)
+        return self._kubeconfig != _UNKNOWN
 
     @functools.cached_property
     def provider(self) -> pulumi.ProviderResource:
@@ -120,10 +119,20 @@ def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource
     return next((p for p in [*given, inherited] if p and p.package == "kubernetes"), None)
 
 
-def _setting(provider: pulumi.ProviderResource, key: str) -> str | None:
-    """Waits for it, since the checks have to run before anything is registered."""
-    if not isinstance(output := vars(provider).get(key), pulumi.Output):
-        return None
-    if not _sync_await(output.is_known()):
-        return _UNKNOWN
-    return _sync_await(output.future()) or None
+def _settings_of(provider: pulumi.ProviderResource) -> tuple[str | None, str | None, str | None]:
+    """Waits for them, since the checks have to run before anything is registered."""
+    outputs = [vars(provider).get(key) for key in ("kubeconfig", "context", "cluster")]
+    kubeconfig, context, override = (
+        None if output is None else _sync_await(output.future()) for output in outputs
+    )
+    # A preview shows a value that is not known yet as it shows one that is not set.
+    if not kubeconfig and not _sync_await(provider.id.is_known()) and not _has_context(context):
+        return _UNKNOWN, None, override
+    return kubeconfig, context, override
+
+
+def _has_context(name: str | None) -> bool:
+    try:
+        return bool(name and Client(None, name))
+    except ClusterError:
+        return False

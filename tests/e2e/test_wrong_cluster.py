@@ -17,10 +17,11 @@ pytestmark = pytest.mark.long
 UP = ("up", "--yes", "--skip-preview")
 WITH_PROVIDER = """
 import pulumi
+import pulumi_kubernetes
 from kimi_serving.components import Cluster, ModelCache, ModelCacheArgs
 from kimi_serving.stacks import KimiServing
 
-provider = pulumi.ProviderResource("kubernetes", "theirs", {{"context": "{context}"}})
+provider = pulumi_kubernetes.Provider("theirs", context="{context}")
 opts = pulumi.ResourceOptions(providers=[provider])
 {line}
 """
@@ -95,11 +96,25 @@ def test_a_provider_in_the_options_is_honoured_and_then_held_to(cluster, prod, b
         line = SERVING.format(settings=paused(cluster, "options"), cluster=own)
         return workspace(cluster, both, "options", WITH_PROVIDER.format(context=context, line=line))
 
+    assert "Cluster: context prod" in program("prod").require("preview")
     program("prod").require(*UP)
+    program("prod").require("preview", "--expect-no-changes")
     assert (services(cluster, "options"), services(prod, "options")) == ([], ["options"])
     # This program passes no `previous`.
     assert "[check: same-cluster]" in refusal(program("staging"))
     assert "opts.providers: names" in refusal(program("staging", "Cluster(context='prod')"))
+
+
+def test_a_provider_that_is_unknown_in_the_preview_is_checked_in_the_update(cluster, prod, both):
+    program = WITH_PROVIDER.format(
+        context="", line=SERVING.format(settings=paused(cluster, "late"), cluster="None")
+    )
+    first = "pulumi.ProviderResource('kubernetes', 'first')"
+    late = f"{first}.id.apply(lambda _: '{prod.folder.kubeconfig}')"
+    stack = workspace(cluster, both, "late", program.replace('context=""', f"kubeconfig={late}"))
+    assert "Cluster: not read" in stack.require("preview")
+    stack.require(*UP)
+    assert (services(cluster, "late"), services(prod, "late")) == ([], ["late"])
 
 
 def test_a_provider_on_one_component_is_honoured(cluster, prod, both):
@@ -115,6 +130,7 @@ def test_a_second_teams_stack_of_the_same_name_is_refused(cluster, tmp_path):
     for stack in (first, second):
         stack.configure(paused(cluster, "teams"))
     first.require(*UP)
+    assert "in another Pulumi state" in second.pulumi("preview").stdout
     assert "in another Pulumi state" in refusal(second)
     first.require("preview", "--expect-no-changes")
 
@@ -125,7 +141,7 @@ def test_a_second_teams_stack_of_the_same_name_is_refused(cluster, tmp_path):
         stack.require("destroy", "--yes", "--skip-preview")
 
 
-def test_and_on_coreweave(tmp_path):
+def test_a_second_teams_stack_is_refused_on_coreweave(tmp_path):
     (tmp_path / "s3").mkdir()
     with seaweedfs(tmp_path / "s3") as port, local_coreweave(port, MIB) as coreweave:
         first, second = (Workspace(ClusterFolder(tmp_path / team), "prod") for team in "ab")
