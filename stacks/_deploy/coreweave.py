@@ -38,6 +38,15 @@ def deploy_coreweave(
     deployment = CoreWeaveDeployment(
         f"{name}-deployment", plan.deployment, gateway, [weights.ready], offline, opts
     )
+    if canary := plan.canary:
+        # After the stable one, whose smoke test the canary must not answer.
+        staged = [deployment.ready]
+        if canary.staging != plan.staging:
+            own = CoreWeaveWeights(
+                f"{name}-canary-weights", canary.staging, token, staged, offline, opts
+            )
+            staged = [own.ready]
+        CoreWeaveDeployment(f"{name}-canary", canary.deployment, gateway, staged, offline, opts)
     return {
         "endpoint": pulumi.Output.all(gateway.endpoint, deployment.ready).apply(
             lambda parts: parts[0] or previous.get("endpoint", "")
@@ -45,7 +54,7 @@ def deploy_coreweave(
         "servedModel": plan.deployment.served_model,
         "auth": "bearer",
         "target": plan.recipe.target.keys,
-        "gpus": 0 if settings.paused else plan.gpus,
+        "gpus": 0 if settings.paused else plan.gpus + (canary.gpus if canary else 0),
         "weights": {each.repo: each.commit for each in plan.staging.snapshots.values()},
         "weightsUri": plan.staging.uri,
         "gatewayId": gateway.gateway_id,

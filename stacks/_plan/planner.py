@@ -4,7 +4,7 @@ from ...components._platforms.registry import PLATFORMS
 from ...inputs._problems import Refused, suggest
 from .._config.stack import Stack
 from .base import Plan
-from .coreweave.plan import plan_coreweave
+from .coreweave.canary import plan_with_canary
 from .kubernetes.plan import plan_kubernetes
 from .recipe import select_recipe
 
@@ -16,6 +16,6 @@ def plan_stack(stack: Stack) -> Plan:
     if platform in PLATFORMS:
         return plan_kubernetes(stack, recipe, PLATFORMS[platform])
     if platform == "coreweave":
-        return plan_coreweave(stack, recipe)
+        return plan_with_canary(stack, recipe)
     advice = suggest(platform, [*PLATFORMS, "coreweave"])
     raise Refused.because("recipes", f"there is no platform {platform!r}. {advice}")

@@ -51,6 +51,14 @@ def gpus_line(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> st
     )
 
 
+def canary_lines(plan: CoreWeavePlan) -> list[str]:
+    if plan.canary is None or plan.deployment.paused:
+        return []
+    weight = plan.canary.deployment.traffic_weight
+    share = weight / (weight + plan.deployment.traffic_weight or 1)
+    return [f"Canary: {plan.canary.gpus} more GPUs, and {share:.1%} of the requests"]
+
+
 def _gpus_before(previous: Outputs, facts: Facts | None) -> int | None:
     if facts:
         return _gpus_of(facts.ours(DEPLOYMENT))
@@ -59,7 +67,8 @@ def _gpus_before(previous: Outputs, facts: Facts | None) -> int | None:
 
 def price_lines(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> list[str]:
     args = plan.deployment
-    after = (0, 0) if args.paused else (plan.gpus, args.gpu_count * args.max_replicas)
+    more = plan.canary.gpus if plan.canary else 0
+    after = (0, 0) if args.paused else (plan.gpus + more, args.gpu_count * args.max_replicas + more)
     return money_lines(plan.stack.settings.gpu_hour_price, _gpus_before(previous, facts), *after)
 
 

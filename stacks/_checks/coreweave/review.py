@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ....components._check import Check
 from ....components._platforms.coreweave.access import CoreWeaveError
@@ -14,11 +15,15 @@ from ..redaction import without_secrets
 from ..runner import CheckRunner, Review
 from .api import API_CHECKS, Facts
 from .bucket import BUCKET_CHECKS, BucketState
-from .cost import change_lines, gpus_line, price_lines, weights_line
+from .cost import canary_lines, change_lines, gpus_line, price_lines, weights_line
 
 _PAUSE_UNCONFIRMED = (
     "CoreWeave does not document when a disabled deployment stops billing. Confirm it in the "
     "Cloud Console, or use `pulumi destroy`, which keeps the weights too."
+)
+_CANARY_UNCONFIRMED = (
+    "CoreWeave does not document whether a deployment that is loading gets its share of requests. "
+    "To be safe, deploy it with `weight: 0` first."
 )
 
 
@@ -50,12 +55,17 @@ CHECKS = (
 def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> Review:
     runner, bucket = CheckRunner(CHECKS, plan.stack.settings.checks.skip), BucketState(plan)
     runner.run("config", plan)
+    if plan.canary:
+        runner.run("config", plan.canary)
+        runner.problems.append(warning("canary", _CANARY_UNCONFIRMED))
     if plan.deployment.paused:
         runner.problems.append(warning("paused", _PAUSE_UNCONFIRMED))
     facts = None if offline else _reach(runner, plan, previous)
     if facts:
         runner.run("api", facts)
         runner.run("bucket", bucket)
+        if plan.canary:
+            runner.run("api", replace(facts, plan=plan.canary, previous={}))
     where = plan.staging.bucket
     return runner.review(
         [
@@ -63,6 +73,7 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
             *bucket.summary,
             weights_line(plan, bucket.diff),
             gpus_line(plan, previous, facts),
+            *canary_lines(plan),
             *price_lines(plan, previous, facts),
             *(change_lines(facts) if facts else ["Outage: not known without asking CoreWeave."]),
             *(f"Departs from the published recipe: {line}" for line in _departures(plan)),

@@ -23,13 +23,14 @@ from ....recipes._roles import RoleName
 from ..._config.stack import Stack
 from ..._config.typed_keys import TypedKeys
 from ..base import Plan
+from ..canary import plan_canary
 from ..recipe import Recipe, refuse_unsupported
 from .endpoint import plan_endpoint
 from .inputs import PlanInputs
 from .loading import with_loading
 from .pod_templates import pod_problems, role_templates
 from .record import Record, record_object
-from .rollout import canary_settings, with_rollout, with_strategy
+from .rollout import canary_problems, with_rollout, with_strategy
 from .scaling import plan_scalers, scaler_objects
 from .smoke import plan_smoke
 from .unsupported_keys import unsupported_keys
@@ -149,13 +150,8 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
     plan = _plan_engine(stack, recipe, platform)
     if stack.settings.canary is None:
         return plan
-    settings = canary_settings(stack.settings, recipe.worker_roles)
-    try:
-        canary = _plan_engine(
-            replace(stack, settings=settings), replace(recipe, settings=settings), platform
-        )
-    except Refused as refusal:
-        raise Refused(replace(p, key=f"canary.{p.key}") for p in refusal.problems) from None
+    refuse_any(canary_problems(stack.settings))
+    canary = plan_canary(stack, recipe, lambda *own: _plan_engine(*own, platform))
     if canary.workload.name == plan.workload.name:
         advice = "Give it an override, or delete the key if its overrides have been moved up."
         raise Refused.because("canary", f"would run the same pods as the stack does. {advice}")

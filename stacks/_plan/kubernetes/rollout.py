@@ -1,4 +1,4 @@
-"""Applies `rollout` and `autoscaling` to the roles, and derives the canary's settings."""
+"""Applies `rollout` and `autoscaling` to the roles and to the engine's name."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,13 +10,9 @@ from ....components._engine.stopping import NOT_TO_BE_DISRUPTED
 from ....components._engine.workload import side_by_side_suffix
 from ....inputs._problems import Problem, refuse_any
 from ....kube import _labels as labels
-from ....recipes._layers import merge_values
 from ....recipes._roles import RoleName
 from ..._config.settings import Settings
-from ..._config.stack import as_pulumi_sends
 from ..._config.typed_keys import TypedKeys
-
-_ROLE_SECTIONS = ("workers", "prefill", "decode", "frontend")
 
 
 def with_rollout(
@@ -63,27 +59,7 @@ def with_strategy(args: EngineArgs, settings: Settings, platform: Platform[Any])
     return args.model_copy(update={"suffix": side_by_side_suffix(content)})
 
 
-def canary_settings(settings: Settings, worker_roles: list[RoleName]) -> Settings:
-    """The settings as they will be once the canary's overrides have been moved up."""
-    canary = settings.canary
-    assert canary
-    refuse_any(_canary_problems(settings))
-    changes: dict[str, Any] = {"canary": None}
-    for section in (*_ROLE_SECTIONS, "weights"):
-        own, over = getattr(settings, section), getattr(canary, section).given()
-        merged = merge_values(own.given(), over)
-        for key in {"args", "env"} & over.keys():
-            merged[key] |= over[key]  # A flag's value is replaced whole, even where it is a map.
-        if section not in ("frontend", "weights"):
-            merged.pop("autoscaling", None)
-        if section in map(config_key, worker_roles):
-            merged["replicas"] = over.get("replicas", canary.replicas)
-        if merged or own.given():
-            changes[section] = type(own).parse(as_pulumi_sends(merged), f"canary.{section}")
-    return settings.model_copy(update=changes)
-
-
-def _canary_problems(settings: Settings) -> Iterator[Problem]:
+def canary_problems(settings: Settings) -> Iterator[Problem]:
     if settings.rollout.strategy != "blueGreen":
         advice = "Set `rollout.strategy: blueGreen`, by which a promotion keeps the canary's pods."
         yield Problem("canary", f"is a second engine beside the first. {advice}")
