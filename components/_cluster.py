@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pulumi
 import pulumi_kubernetes
+from pulumi.runtime.rpc import UNKNOWN as UNKNOWN_TEXT
 from pulumi.runtime.sync_await import _sync_await
 from pulumi_kubernetes import _utilities
 
@@ -126,7 +127,7 @@ def _settings_of(provider: pulumi.ProviderResource) -> tuple[str | None, str | N
         None if output is None else _sync_await(output.future()) for output in outputs
     )
     # A preview shows a value that is not known yet as it shows one that is not set.
-    if not kubeconfig and not _sync_await(provider.id.is_known()) and not _has_context(context):
+    if not kubeconfig and not stored_id(provider) and not _has_context(context):
         return _UNKNOWN, None, override
     return kubeconfig, context, override
 
@@ -136,3 +137,9 @@ def _has_context(name: str | None) -> bool:
         return bool(name and Client(None, name))
     except ClusterError:
         return False
+
+
+def stored_id(provider: pulumi.ProviderResource) -> str | None:
+    """Waits for it. None in a preview of the update that creates the provider."""
+    found = _sync_await(provider.id.future())
+    return None if found == UNKNOWN_TEXT else found

@@ -4,8 +4,8 @@ import secrets
 from typing import Any
 
 import pulumi
-from pulumi.runtime.sync_await import _sync_await
 
+from ...components._cluster import stored_id
 from ...components._names import digest
 from ...kube import _labels as labels
 from ...kube._objects import dig
@@ -38,7 +38,7 @@ def read_state(name: str, has_outputs: bool, parent: pulumi.Resource | None) -> 
     marker = pulumi.ProviderResource(
         "pulumi", f"{name}-identity", None, pulumi.ResourceOptions(parent=parent)
     )
-    known = _sync_await(marker.id.future())
+    known = stored_id(marker)
     own_id = digest(known, 12) if known else secrets.token_hex(6)
     # Pulumi 3.125 crashes on the call for a stack that has never been updated.
     if (resources := _resources() if known or has_outputs else None) is None:

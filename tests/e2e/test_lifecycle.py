@@ -16,6 +16,7 @@ def _weight_files(cluster):
 
 def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     stack = rehearse("life", CONFIG)
+    stack.require("preview")
     # Neither the update nor the refresh may mind a pre-pull that fails.
     inject(cluster.folder, Injected("bad-image", {labels.ROLE: "pre-pull"}))
     stack.up()
