@@ -9,10 +9,16 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, POD
 from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.prometheus import Prometheus
 from tests.support import GB300_PD, INFERA, QUESTION, eventually
 
-CASES = {"infera": INFERA, "dynamo": {**GB300_PD, "engine": "sglang"}}
+CANARY = {
+    "rollout": {"strategy": "blueGreen", "drain": "1s"},
+    "apiKeys": Secret(),
+    "canary": {"weight": 50, "workers": {"env": {"A": "1"}}},
+}
+CASES = {"infera": {**INFERA, **CANARY}, "dynamo": {**GB300_PD, "engine": "sglang"}}
 MONITORING = {"alerts": True, "dashboard": True}
 
 
@@ -31,6 +37,7 @@ def test_every_dashboard_query_returns_data(cluster, rehearse, tmp_path, platfor
     question = {**QUESTION, "model": stack.outputs()["servedModel"]}
     queries = queries_of(cluster, "watched")
     assert len(queries) > 10
+    every_track = {"stable", "canary"} if "canary" in config else {"stable"}
 
     with Prometheus(cluster, tmp_path) as prometheus:
 
@@ -39,10 +46,12 @@ def test_every_dashboard_query_returns_data(cluster, rehearse, tmp_path, platfor
 
         def all_answer():
             stack.ask(question)
-            return all(tracks(expr) == {"stable"} for expr in queries)
+            return all(tracks(expr) == every_track for expr in queries)
 
         eventually(all_answer)
-        ready = prometheus.query("sum by (kimi_serving_role) (kimi_serving:worker_ready)")
+        ready = prometheus.query(
+            'sum by (kimi_serving_role) (kimi_serving:worker_ready{track="stable"})'
+        )
         workers = {g.role: g.replicas for g in stack.plan.workload.groups if g.gpus}
         assert {own["kimi_serving_role"]: value for own, value in ready} == workers
         assert prometheus.query("up == 0") == []
@@ -55,4 +64,4 @@ def test_every_dashboard_query_returns_data(cluster, rehearse, tmp_path, platfor
             own = {labels.NAME: "watched", labels.ROLE: role}
             for pod in cluster.client.each(POD, "watched", own):
                 cluster.client.delete(POD, name_of(pod), "watched")
-        eventually(lambda: tracks('ALERTS{alertname="KimiNoReadyWorker"}') == {"stable"})
+        eventually(lambda: tracks('ALERTS{alertname="KimiNoReadyWorker"}') == every_track)
