@@ -6,7 +6,15 @@ import pytest
 
 from kimi_serving.components._endpoint.objects import endpoint_objects
 from kimi_serving.stacks._checks.review import review
-from tests.support import INFERA, KUBERNETES_TARGETS, config_for, plan_of, problems_of, target_id
+from tests.support import (
+    INFERA,
+    K26,
+    KUBERNETES_TARGETS,
+    config_for,
+    plan_of,
+    problems_of,
+    target_id,
+)
 
 BOTH = {"alerts": True, "dashboard": True}
 GPU_TARGETS = [target for target in KUBERNETES_TARGETS if target.gpu != "cpu"]
@@ -90,3 +98,11 @@ def test_the_preview_names_the_flag_without_which_there_are_no_metrics():
     assert list(problems_of(INFERA, monitoring=BOTH, workers=silenced)) == [
         "workers.args.disable-log-stats"
     ]
+
+
+def test_scaling_by_requests_is_refused_where_nothing_reports_them():
+    scaled = {"autoscaling": {"max": 2, "requests": 8}}
+    config = {**K26, "monitoring": {"namespace": "watch"}}
+    assert not problems_of(config, workers=scaled)
+    silenced = {**scaled, "args": {"disable-log-stats": True}}
+    assert list(problems_of(config, workers=silenced)) == ["workers.args.disable-log-stats"]

@@ -14,11 +14,15 @@ def missing_metrics(context: CheckContext) -> Iterator[Problem]:
     monitoring, engine = context.plan.endpoint.active_monitoring, context.plan.recipe.engine
     if monitoring is None or not context.plan.endpoint.metrics:
         return
-    # With no series, an alert that no worker is ready would fire for ever.
-    severity = "error" if monitoring.alerts.enabled else "warning"
+    scales = any(scaler.settings.requests for scaler in context.plan.scalers)
+    # With no series, an alert that no worker is ready would fire for ever, and nothing would scale.
+    severity = "error" if monitoring.alerts.enabled or scales else "warning"
     if engine.server is None:
-        if monitoring.has_rules:
-            message = f"the rules do not know {engine.title}'s metrics. Set `monitoring: true`."
+        if monitoring.has_rules or scales:
+            message = (
+                f"the names of {engine.title}'s metrics are not known. Remove `monitoring.alerts`, "
+                "`monitoring.dashboard` and `autoscaling.requests`."
+            )
             yield Problem("monitoring", message, severity)
         return
     for group in context.workers:
@@ -42,5 +46,6 @@ METRICS_CHECK = Check(
     "metrics",
     "pods",
     missing_metrics,
-    "With `monitoring`, flags with which an engine serves no metrics. An error with `alerts`.",
+    "With `monitoring`, flags with which an engine serves no metrics. An error with `alerts` or "
+    "`autoscaling.requests`.",
 )
