@@ -97,11 +97,13 @@ def scaled_object(scaler: Scaler, prometheus_url: str | None, load_seconds: int)
 def _in_flight(scaler: Scaler) -> str:
     """Of the old engine too, so that a new one is sized for the traffic that it is about to get."""
     place = scaler.metadata
-    return (
-        f'sum({{__name__=~"{_IN_FLIGHT}",namespace="{place["namespace"]}",'
+    selector = (
+        f'{{__name__=~"{_IN_FLIGHT}",namespace="{place["namespace"]}",'
         f'kimi_serving_name="{place["labels"][labels.NAME]}",kimi_serving_role="{scaler.role}",'
-        'track!="canary"})'
+        'track!="canary"}'
     )
+    # Data-parallel ranks each have requests of their own. Other ranks repeat one number.
+    return f"sum(max by (__name__, pod, engine, dp_rank) ({selector}))"
 
 
 def schedule_objects(scaler: Scaler, owner: JobOwner) -> dict[str, KubeObject]:

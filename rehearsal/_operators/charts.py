@@ -24,13 +24,23 @@ def write_chart(folder: Path, operator: str, version: str) -> Path:
     files = {
         "Chart.yaml": {"apiVersion": "v2", "name": operator, "version": version},
         "crds/crd.yaml": _crd(stand_in.kind, stand_in.keyed_lists),
-        **{f"crds/{kind.kind}.yaml": _crd(kind, ()) for kind in stand_in.other_kinds},
+        **{f"crds/{kind.kind}.yaml": _scalable(kind) for kind in stand_in.other_kinds},
         "templates/operator.yaml": workload,
     }
     for name, content in files.items():
         (chart / name).parent.mkdir(parents=True, exist_ok=True)
         (chart / name).write_text(to_yaml(content))
     return chart
+
+
+def _scalable(kind: Kind) -> KubeObject:
+    crd = _crd(kind, ())
+    crd["spec"]["versions"][0]["subresources"]["scale"] = {
+        "specReplicasPath": ".spec.replicas",
+        "statusReplicasPath": ".status.replicas",
+        "labelSelectorPath": ".status.selector",
+    }
+    return crd
 
 
 def _crd(kind: Kind, keyed_lists: tuple[str, ...]) -> KubeObject:

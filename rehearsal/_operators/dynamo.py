@@ -51,6 +51,11 @@ class Dynamo(StandIn):
         """The adapter starts from the component's count, and owns it afterwards."""
         client, namespace = self.simulation.client, item["metadata"]["namespace"]
         if adapter := client.get(ADAPTER, name, namespace):
+            # As the real one, its status only echoes its spec. An HPA needs the selector.
+            selector = f"nvidia.com/dynamo-graph-deployment-name={name_of(item)}"
+            status = {"replicas": adapter["spec"]["replicas"], "selector": selector}
+            if adapter.get("status") != status:
+                client.patch(ADAPTER, name, namespace, {"status": status}, "/status")
             return adapter["spec"]["replicas"]
         kind = {"apiVersion": ADAPTER.api_version, "kind": ADAPTER.kind}
         self.apply(item, {**kind, "metadata": {"name": name}, "spec": {"replicas": replicas}})
@@ -94,14 +99,23 @@ class Dynamo(StandIn):
         if component["type"] == "frontend":
             self.apply(item, service(name, selector, 8000))
         if grove:
-            ranks = range(dig(component, "multinode", "nodeCount", default=1))
+            count = dig(component, "multinode", "nodeCount", default=1)
             ready = reconcile_groups(
-                self, item, name, replicas, lambda n: {f"{name}-{n}-{r}": template for r in ranks}
+                self, item, name, replicas, lambda n: _ranks(f"{name}-{n}", template, count)
             )
             return ready >= replicas
         self.apply(item, deployment(name, selector, replicas, template, _strategy(template)))
         child = next((c for c in self.children(item, DEPLOYMENT) if name_of(c) == name), None)
         return dig(child, "status", "readyReplicas", default=0) >= replicas
+
+
+def _ranks(group: str, template: KubeObject, count: int) -> dict[str, KubeObject]:
+    """Grove's label tells a worker's first pod from its others."""
+    pods = {f"{group}-{rank}": copy.deepcopy(template) for rank in range(count)}
+    for rank, pod in enumerate(pods.values()):
+        part = "-wkr" if rank else "-ldr" if count > 1 else ""
+        pod["metadata"]["labels"]["grove.io/podclique"] = f"{group[:59]}{part}"
+    return pods
 
 
 def _pod_template(component: KubeObject, labels: dict[str, str]) -> KubeObject:

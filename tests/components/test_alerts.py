@@ -9,7 +9,7 @@ from kimi_serving.components._endpoint.args import CanaryRoute
 from kimi_serving.components._endpoint.objects import endpoint_objects
 from kimi_serving.kube import _labels as labels
 from tests.mocks.promtool import promtool
-from tests.support import GB300_PD, INFERA, ROOT, plan_of
+from tests.support import GB300_PD, INFERA, K26, ROOT, plan_of
 
 MINUTES = 45
 # Short enough that every alert can fire within MINUTES.
@@ -281,3 +281,17 @@ def test_every_source_gets_the_common_names_and_nothing_counts_twice(roles, valu
     series = stack(**{"frontend": None, "prefill": None, **roles})
     file = rule_file(INFERA, monitoring={"dashboard": True})
     run(tmp_path, file, {"series": series, "promql_expr_test": tests})
+
+
+def test_the_scalers_query_counts_each_stable_request_once(tmp_path):
+    workers = {"autoscaling": {"max": 2, "requests": 8}}
+    plan = plan_of(K26, name="test", monitoring={"namespace": "watch"}, workers=workers)
+    [scaled] = [item for item in plan.documents() if item["kind"] == "ScaledObject"]
+    series = {
+        **pod("worker", SGLANG | {"sglang:num_queue_reqs": steady(1)}, "first"),
+        **pod("worker", VLLM | {'vllm:num_requests_waiting{engine="0"}': steady(1)}, "second"),
+        **pod("worker", VLLM, "third", "canary"),
+    }
+    query = scaled["spec"]["triggers"][0]["metadata"]["query"]
+    test = {"expr": query, "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 10}]}
+    run(tmp_path, {"groups": []}, {"series": series, "promql_expr_test": [test]})

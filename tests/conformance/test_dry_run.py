@@ -10,8 +10,11 @@ from kimi_serving.kube._client import CRD, ClusterError
 from kimi_serving.kube._objects import is_true, name_of
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from tests.support import (
+    GB300_PD,
     INFERA,
+    K26,
     KUBERNETES_TARGETS,
+    NIM_H20,
     config_for,
     eventually,
     plan_of,
@@ -26,6 +29,7 @@ pytestmark = pytest.mark.e2e
 def client(tmp_path_factory):
     """A cluster of its own, since the stand-ins' charts bring CRDs that accept anything."""
     files = sorted((vendor_folder() / "crds").glob("*.yaml"))
+    files.append(vendor_folder() / "addons" / "scaledobjects.yaml")
     cluster = EmbeddedCluster(tmp_path_factory.mktemp("crds") / "cluster").start()
     try:
         for file in files:
@@ -71,3 +75,22 @@ def test_the_dry_run_rejects_a_misspelt_field(client):
     engine["spec"]["services"]["worker"]["extraPodSpec"]["nodeSelectr"] = {"a": "b"}
     with pytest.raises(ClusterError, match="nodeSelectr"):
         _dry_run(client, engine)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [GB300_PD, NIM_H20, {**K26, "platform": "kubernetes", "engine": "vllm"}],
+    ids=["adapter", "leader-worker-set", "deployment"],
+)
+def test_kedas_crd_accepts_the_scaled_objects(client, config):
+    window = {"start": "0 6 * * *", "end": "0 19 * * *", "replicas": 3}
+    workers = {"autoscaling": {"max": 4, "requests": 16, "schedule": [window]}}
+    plan = plan_of(config, namespace="dry", monitoring={"namespace": "watch"}, workers=workers)
+    scaled = [item for item in plan.documents() if item["kind"] == "ScaledObject"]
+    assert len(scaled) == len(plan.engine.workers)
+    _dry_run(client, plan.workload.engine)
+    for item in scaled:
+        assert _dry_run(client, item)["spec"]["triggers"] == item["spec"]["triggers"]
+    scaled[0]["spec"]["maxReplicas"] = 4
+    with pytest.raises(ClusterError, match="maxReplicas"):
+        _dry_run(client, scaled[0])
