@@ -74,10 +74,10 @@ class CheckRunner:
         declared = [check.name for check in self._checks]
         names = list(dict.fromkeys([*declared, *self._unread]))
         # Two checks that cannot read the same thing say so once.
-        distinct: dict[tuple[str, str], Problem] = {}
+        distinct: dict[tuple[str, str, str], Problem] = {}
         for problem in self.problems:
             if problem.check not in self._skip:
-                distinct.setdefault((problem.key, problem.message), problem)
+                distinct.setdefault((problem.key, problem.message, problem.severity), problem)
         problems = list(distinct.values())
         unread = {name: self._unread[name] for name in names if name in self._unread}
         problems += _unread({name: why for name, why in unread.items() if name not in self._skip})

@@ -58,7 +58,9 @@ def props(gateway, config=COREWEAVE, **more):
 
 
 def review(config=COREWEAVE, skip=(), **more):
-    return review_plan(plan_of(config, checks={"skip": ["bucket", "bucket-policy", *skip]}, **more))
+    return review_plan(
+        plan_of(config, checks={"skip": ["bucket", "bucket-policy", "flags", *skip]}, **more)
+    )
 
 
 def answer(mock, deployment, changed_at=0, config=COREWEAVE, **more):
