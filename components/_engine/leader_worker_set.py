@@ -6,7 +6,7 @@ from ...recipes._engines.description import Ranks
 from .._names import metadata
 from .._pod_parts import without_empty
 from .args import EngineArgs
-from .workload import PodGroup
+from .workload import PodGroup, replicas_field
 
 LWS_VARIABLES = ("LWS_LEADER_ADDRESS", "LWS_WORKER_INDEX", "LWS_GROUP_SIZE")
 LWS_RANKS = Ranks(
@@ -28,7 +28,7 @@ def leader_worker_set(
         "kind": "LeaderWorkerSet",
         "metadata": metadata(name, args.namespace, args.name),
         "spec": {
-            "replicas": group.replicas,
+            **replicas_field(args, group.role),
             # The leader cannot turn Ready without its workers, so LeaderReady would deadlock.
             "startupPolicy": "LeaderCreated",
             "rolloutStrategy": {

@@ -9,7 +9,15 @@ from .loading import weight_departures
 from .recipe import USER_LAYER, Recipe
 
 # These say where pods run on a cluster. No vendor can publish them.
-_PLACEMENT = ("nodes", "nodeSelector", "tolerations", "labels", "annotations", "rdma")
+_PLACEMENT = (
+    "nodes",
+    "nodeSelector",
+    "tolerations",
+    "labels",
+    "annotations",
+    "autoscaling",
+    "rdma",
+)
 
 
 def explanation(recipe: Recipe) -> list[str]:

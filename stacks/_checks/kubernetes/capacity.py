@@ -85,11 +85,13 @@ def spare_gpus(cluster: ClusterState) -> Iterator[Problem]:
         return
     fit = fit_of(cluster, old_engine_stays=True)
     if found := shortage(fit.demands, fit.room):
+        beside = cluster.context.plan.is_side_by_side
+        advice = "Run `pulumi up` with `paused: true`, then without it."
         yield unless_autoscaled(
             cluster,
-            "platform",
+            "rollout.strategy" if beside else "platform",
             "the new engine starts before the old one is deleted, and there is no spare room: "
-            f"{_explained(fit, found)} Run `pulumi up` with `paused: true`, then without it.",
+            f"{_explained(fit, found)} {'Add nodes, or accept an outage. ' * beside}{advice}",
         )
 
 
