@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...components._engine.platform import Platform
 from ...components._platforms.registry import PLATFORMS
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...kube._client import Client, ClusterError
@@ -74,6 +75,8 @@ class _Maker:
         client = self._connect(settings) if on_kubernetes and not offline else None
         self._choose_target(catalogue, settings, client)
         recipe = select_recipe(self._stack())
+        if recipe.target.platform in PLATFORMS and recipe.gpu.resource:
+            _suggest_rollout(self.draft, PLATFORMS[recipe.target.platform])
         asked = self._choose_storage(recipe, client) if on_kubernetes else []
         try:
             plan = self._plan(recipe)
@@ -202,3 +205,10 @@ class _Maker:
             self.draft.set(f"operators.{name}.install", False, f"The cluster already runs {name}.")
         plan = plan_stack(self._stack())
         return plan, review(plan).problems
+
+
+def _suggest_rollout(draft: Draft, platform: Platform[Any]) -> None:
+    if draft.get("rollout") is None:
+        protect = {} if "annotations" in platform.unusable_role_keys else {"protect": True}
+        why = "One replica restarts at a time. With spare GPUs, blueGreen avoids every outage."
+        draft.set("rollout", {"strategy": "rolling", "drain": "10m", **protect}, why)

@@ -6,6 +6,7 @@ from kimi_serving.components._compute_domain.args import CLIQUE
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, NODE, POD
 from kimi_serving.kube._objects import gpus_of, is_finished, labels_of, name_of
+from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._hardware import add_gpu_node
 from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
@@ -32,6 +33,7 @@ def test_up_empty_preview_and_destroy(cluster, rehearse, target):
     stack = rehearse("target", {**config_for(target), "namespace": "targets"})
 
     stack.up()
+    assert read_status(stack.plan, cluster.client).fields["drift"] == []
 
     outputs = stack.outputs()
     held = sum(gpus_of(pod["spec"]) for pod in _gpu_pods(cluster, "target"))
