@@ -42,16 +42,27 @@ metadata:
     kimi-serving/name: demo
 immutable: true
 data:
+  bucket.py: '...'
   download.py: '...'
+  files.py: '...'
+  folder.py: '...'
   hub.py: '...'
   job_io.py: '...'
   layout.py: '...'
   leases.py: '...'
   meter.py: '...'
+  pinning.py: '...'
+  rclone.py: '...'
   resolve.py: '...'
+  shares.py: '...'
+  source.py: '...'
   staged.py: '...'
   store.py: '...'
+  stored.py: '...'
+  streams.py: '...'
   transfer.py: '...'
+  volume.py: '...'
+  web.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -60,6 +71,8 @@ metadata:
   namespace: kimi-serving
   labels:
     kimi-serving/name: demo
+  annotations:
+    kimi-serving/uses: '{"volume": {"persistentVolumeClaim": {"claimName": "kimi-k3-1-pro-weights"}}, "checkpoints": [{"repo": "moonshotai/Kimi-K3.1-Pro", "revision": "main"}, {"repo": "Inferact/Kimi-K3-DSpark", "revision": "main"}]}'
 spec:
   backoffLimit: 16
   activeDeadlineSeconds: 172800
@@ -106,8 +119,12 @@ spec:
           value: '[{"repo":"moonshotai/Kimi-K3.1-Pro","revision":"main"},{"repo":"Inferact/Kimi-K3-DSpark","revision":"main"}]'
         - name: HF_ENDPOINT
           value: https://huggingface.co
-        - name: OWNER
-          value: a1f9011225
+        - name: JOB_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
+        - name: DEPLOYMENT
+          value: kimi-serving/demo
         - name: PODS
           value: '4'
         securityContext:

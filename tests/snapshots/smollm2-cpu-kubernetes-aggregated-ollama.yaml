@@ -24,16 +24,27 @@ metadata:
     kimi-serving/name: demo
 immutable: true
 data:
+  bucket.py: '...'
   download.py: '...'
+  files.py: '...'
+  folder.py: '...'
   hub.py: '...'
   job_io.py: '...'
   layout.py: '...'
   leases.py: '...'
   meter.py: '...'
+  pinning.py: '...'
+  rclone.py: '...'
   resolve.py: '...'
+  shares.py: '...'
+  source.py: '...'
   staged.py: '...'
   store.py: '...'
+  stored.py: '...'
+  streams.py: '...'
   transfer.py: '...'
+  volume.py: '...'
+  web.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -42,6 +53,8 @@ metadata:
   namespace: kimi-serving-dev
   labels:
     kimi-serving/name: demo
+  annotations:
+    kimi-serving/uses: '{"volume": {"persistentVolumeClaim": {"claimName": "smollm2-135m-instruct-weights"}}, "checkpoints": [{"repo": "HuggingFaceTB/SmolLM2-135M-Instruct", "revision": "main"}]}'
 spec:
   backoffLimit: 4
   activeDeadlineSeconds: 172800
@@ -85,8 +98,12 @@ spec:
           value: '[{"repo":"HuggingFaceTB/SmolLM2-135M-Instruct","revision":"main"}]'
         - name: HF_ENDPOINT
           value: https://huggingface.co
-        - name: OWNER
-          value: 514c093c33
+        - name: JOB_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
+        - name: DEPLOYMENT
+          value: kimi-serving-dev/demo
         - name: PODS
           value: '1'
         securityContext:
