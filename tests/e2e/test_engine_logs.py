@@ -28,7 +28,7 @@ def test_a_rank_whose_group_is_recreated_at_each_death_still_has_its_cause_named
 
 
 def test_a_failed_smoke_test_shows_the_transfer_that_failed_in_a_ready_pod(cluster, rehearse):
-    smoke = {"checks": ["text"], "requestTimeout": "3s", "settleTimeout": "3s"}
+    smoke = {"checks": ["text"]}
     config = {**INFERA_PD, "engine": "sglang", "namespace": "logs", "smoke": smoke}
     rehearse("transfer", config).up()
     [decode] = cluster.client.each(POD, "logs", {labels.ROLE: "decode"})
@@ -37,6 +37,8 @@ def test_a_failed_smoke_test_shows_the_transfer_that_failed_in_a_ready_pod(clust
         print(f"[2026-11-03 09:14:27 TP0] {line}", file=log)
     inject(cluster.folder, Injected("hang", {labels.ROLE: "frontend"}))
 
-    again = rehearse("transfer", {**config, "smoke": {**smoke, "requestTimeout": "2s"}})
+    again = rehearse(
+        "transfer", {**config, "smoke": {**smoke, "requestTimeout": "2s", "settleTimeout": "1s"}}
+    )
 
     failed_up(again, "is Ready, but", "[kv-transfer]", f"| {line}")

@@ -79,6 +79,8 @@ def test_vllms_other_ranks_are_headless_and_only_the_leader_serves():
     plan = plan_of(K3, gpu="b200")
     leader, other = ranks(plan)
     assert list(plan.operators) == ["lws"]
+    elsewhere = plan_of(K3, gpu="b200", operators={"lws": {"namespace": "sets"}})
+    assert elsewhere.workload.operator_namespace == "sets"
     assert other["args"] == [*leader["args"], "--headless"]
     assert leader["args"][-2:] == ["--master-addr", "$(LWS_LEADER_ADDRESS)"]
     assert "readinessProbe" in leader and not [key for key in other if key.endswith("Probe")]

@@ -47,7 +47,8 @@ def plain_workload(args: PlainArgs) -> Workload:
     if not args.multi_node:
         return Workload(deployment(args, name, group, annotations), [group], port, runs=args.engine)
     engine = leader_worker_set(args, name, leader, group, annotations)
-    return Workload(engine, [group], port, operator_namespace="lws-system", runs=args.engine)
+    operator = args.operator_namespace or "lws-system"
+    return Workload(engine, [group], port, operator_namespace=operator, runs=args.engine)
 
 
 def _port(args: PlainArgs, server: Server) -> int:
