@@ -1,1 +1,1 @@
-"""The `kimi-serving` command, a thin layer."""
+"""Provides the `kimi-serving` command. The work is done in the folders that it imports."""

@@ -1,4 +1,4 @@
-"""The base of every settings, recipe and args model, and validation that yields problems."""
+"""Defines the base of every settings, recipe and args model, and turns its errors into problems."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""Values that no pod spec can carry, or that YAML has changed beyond repair."""
+"""Copies parsed YAML, and refuses values that a pod spec cannot hold, such as NaN or a date."""
 
 import math
 import re

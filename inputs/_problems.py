@@ -1,4 +1,4 @@
-"""What is wrong with a user's input, collected so that one run reports all of it."""
+"""Collects what is wrong with a user's input, so that one run reports all of it."""
 
 import difflib
 import re

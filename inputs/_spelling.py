@@ -1,7 +1,7 @@
-"""Data as people type it, respelt as a model expects it.
+"""Rewrites keys and words to a model's own spelling: `storage_class` becomes `storageClass`.
 
-The model's annotations lead the way, so only its own keys and fixed words are respelt. The
-inside of a free map, such as `env` or `patch`, is never touched.
+It follows the model's annotations, so it changes only the model's own keys and fixed words, and
+nothing inside a free-form map such as `env` or `patch`.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Field types shared by recipes, settings and component args."""
+"""Defines the field types that recipes, settings and component args share."""
 
 import re
 from typing import Annotated, Any

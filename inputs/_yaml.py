@@ -1,4 +1,4 @@
-"""YAML read as the Pulumi CLI reads it, and written so that every reader agrees on it."""
+"""Reads YAML as the Pulumi CLI does, and writes YAML that every reader understands alike."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to Go, and so to the Pulumi CLI and to kubectl."""
+"""Types an unquoted YAML scalar as Go does, and so as the Pulumi CLI and kubectl do."""
 
 import datetime
 import math
