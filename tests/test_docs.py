@@ -3,13 +3,17 @@
 import re
 
 import pytest
+import yaml
 
+from kimi_serving import components, recipes, stacks
+from kimi_serving.kube._objects import values_under
 from kimi_serving.stacks._checks.review import review as review_plan
 from kimi_serving.stacks._config.stack import read_stack_file
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 STACK_FILES = sorted([*ROOT.glob("Pulumi.*.yaml"), *(ROOT / "examples").rglob("Pulumi.*.yaml")])
 SNIPPETS = [
     pytest.param(block, id=f"{page.name}-{index}")
@@ -51,4 +55,21 @@ def test_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_paths_that_contributors_are_sent_to_exist(page):
+    folders = "|".join(folder.name for folder in ROOT.iterdir() if folder.name.isalpha())
+    paths = re.findall(rf"`((?:{folders})/[\w./-]*)`", (ROOT / page).read_text())
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_library_page_names_every_output_and_public_name():
+    page = (ROOT / "docs" / "library.md").read_text()
+    pinned = yaml.safe_load((ROOT / "tests" / "interface.yaml").read_text())
+    outputs = [name for names in values_under(pinned, "outputs") for name in names]
+    public = [*components.__all__, *recipes.__all__, *stacks.__all__]
+    assert "endpoint" in outputs
+    assert [name for name in [*outputs, *public] if f"`{name}`" not in page] == []
