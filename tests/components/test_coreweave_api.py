@@ -245,7 +245,7 @@ def test_an_adopted_gateway_is_left_as_it_is_and_only_our_strays_go(mock, gatewa
         ("organization", "coreweave.orgId", with_own(orgId="other1")),
         ("engine-version", "coreweave.engineVersion", with_own(engineVersion="0.20.0")),
         ("engine-version", "coreweave.engineVersion", with_own(engineVersion="9.9.9")),
-        ("engine-keys", "workers.args.max-num-seq", {"workers": {"args": {"max-num-seq": 1}}}),
+        ("engine-keys", "workers.args.max-num-sqs", {"workers": {"args": {"max-num-sqs": 1}}}),
         ("engine-keys", "workers.env.HOME", {"workers": {"env": {"HOME": "/"}}}),
         (
             "adoption",
