@@ -109,8 +109,8 @@ def test_a_provider_that_is_unknown_in_the_preview_is_checked_in_the_update(clus
     program = WITH_PROVIDER.format(
         context="", line=SERVING.format(settings=paused(cluster, "late"), cluster="None")
     )
-    first = "pulumi.ProviderResource('kubernetes', 'first')"
-    late = f"{first}.id.apply(lambda _: '{prod.folder.kubeconfig}')"
+    first = "pulumi.ProviderResource('pulumi', 'first', {'later': None})"
+    late = f"{first}.later.apply(lambda _: '{prod.folder.kubeconfig}')"
     stack = workspace(cluster, both, "late", program.replace('context=""', f"kubeconfig={late}"))
     assert "Cluster: not read" in stack.require("preview")
     stack.require(*UP)
