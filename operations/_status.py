@@ -84,15 +84,10 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
     service = client.get(SERVICE, plan.endpoint.name, namespace)
     paused = plan.stack.settings.paused
     cluster = ClusterState(CheckContext(whole), Facts(client), {})
-    drift = find_drift(cluster)
-    # An older release left no note of what it applied, only its smoke test.
-    has_answered = any("-smoke-" in job and state == "done" for job, state in jobs.items())
-    is_deployed = has_answered or last_applied(cluster) is not None
+    drift, is_deployed = find_drift(cluster), _has_answered(cluster, jobs)
     broken = endpoint_faults(whole, client, drift) if is_deployed else []
     faults += broken
-    serving = (
-        None if paused or not is_deployed else not broken and _has_every_role(plan, pods, service)
-    )
+    can_answer = not broken and _has_every_role(plan, pods, service)
     busy = bool(pods or engine) or any(state != "done" for state in jobs.values())
     # The slower signs take a history to judge, so they are listed and decide nothing.
     if any(fault.patience <= CONTROLLER_ROUND for fault in faults):
@@ -107,8 +102,8 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
         "name": name,
         "namespace": namespace,
         "state": state,
-        "matchesFile": state == "paused" and not drift if paused else is_applied and not drift,
-        "serving": serving,
+        "matchesFile": not drift and (state == "paused" if paused else is_applied),
+        "serving": can_answer if is_deployed and not paused else None,
         "drift": list(drift_lines(drift)),
         "endpoint": _endpoint(whole, client) if service else None,
         "auth": plan.endpoint.auth,
@@ -123,6 +118,12 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
         "jobs": jobs,
     }
     return Status(fields, faults)
+
+
+def _has_answered(cluster: ClusterState, jobs: dict[str, str]) -> bool:
+    # An older release left no note of what it applied, only its smoke test.
+    passed = any("-smoke-" in job and state == "done" for job, state in jobs.items())
+    return passed or last_applied(cluster) is not None
 
 
 def _has_every_role(

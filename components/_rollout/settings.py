@@ -9,6 +9,7 @@ from ...inputs._spelling import folded
 from ...inputs._values import Seconds
 from ...recipes._roles import RoleOverrides
 from .._weights.settings import WeightsSettings
+from pydantic import AfterValidator
 
 DEFAULT_DRAIN_SECONDS = 600
 
@@ -18,11 +19,23 @@ def _in_any_spelling(value: Any) -> Any:
     return known.get(folded(value.replace("/", "")), value) if isinstance(value, str) else value
 
 
+def _two_decimals(percent: float) -> float:
+    if round(percent, 2) != percent:
+        raise ValueError(f"got {percent:g}. Give at most two decimals.")
+    return percent
+
+
 Strategy = Annotated[Literal["inPlace", "rolling", "blueGreen"], BeforeValidator(_in_any_spelling)]
 
 
 class RolloutSettings(Model):
-    strategy: Strategy = Field(
+    strategy: def _two_decimals(percent: float) -> float:
+    if round(percent, 2) != percent:
+        raise ValueError(f"got {percent:g}. Give at most two decimals.")
+    return percent
+
+
+Strategy = Field(
         default="inPlace",
         description="`rolling` restarts one replica at a time. `blueGreen` needs spare GPUs.",
     )
@@ -35,7 +48,7 @@ class RolloutSettings(Model):
 
 
 class CanarySettings(Model):
-    weight: float = Field(ge=0, le=100, description="The percent of requests that it takes.")
+    weight: Annotated[float, AfterValidator(_two_decimals)] = Field(ge=0, le=100, description="The percent of requests that it takes.")
     replicas: int = Field(default=1, ge=1, le=1000, description="Of each of its GPU roles.")
     workers: RoleOverrides = Field(default=RoleOverrides(), description="Over `workers`.")
     prefill: RoleOverrides = Field(default=RoleOverrides(), description="Over `prefill`.")

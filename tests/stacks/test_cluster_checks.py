@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import itertools
 import json
 import random
 
@@ -25,7 +24,6 @@ from kimi_serving.kube._facts import Facts
 from kimi_serving.kube._objects import dig, is_ready
 from kimi_serving.kube._pod_schema import SCHEMA_FILE
 from kimi_serving.kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
-from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._operators.base import deployment
 from kimi_serving.rehearsal._operators.charts import write_chart
 from kimi_serving.rehearsal._processes import free_port
@@ -54,22 +52,6 @@ B200 = {**GB300, "gpu": "b200"}
 GLOBAL = {"namespace": None}
 QUOTA = Kind("v1", "ResourceQuota")
 PRIORITY = Kind("scheduling.k8s.io/v1", "PriorityClass")
-_numbers = itertools.count()
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """One of its own: what other tests leave behind, such as CRDs, would change the verdicts."""
-    embedded = EmbeddedCluster(tmp_path_factory.mktemp("checks") / "cluster").start()
-    yield embedded
-    embedded.stop()
-
-
-@pytest.fixture
-def site(cluster):
-    made = UserCluster(cluster, f"site-{next(_numbers)}")
-    yield made
-    made.clear()
 
 
 def only(found, check):

@@ -167,6 +167,7 @@ def scaling(**keys):
             "apiKeys",
         ),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 5}}, "canary", "the same pods"),
+        ({**K26, **BLUE_GREEN, "canary": {"weight": 0.001}}, "canary.weight", "decimals"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 101}}, "canary.weight", "100"),
         (
             {**K26, **BLUE_GREEN, "canary": {"weight": 5, "decode": {"replicas": 2}}},
@@ -212,3 +213,10 @@ def test_it_is_refused(config, key, words):
 def test_money_is_a_range_under_autoscaling():
     summary = review(plan_of(INFERA, **SCHEDULED, gpuHourPrice="2.5"), offline=True).summary
     assert "Cost a month: 14,600 to 58,400, at 2.5 a GPU-hour" in summary
+
+
+def test_the_cost_counts_the_canarys_gpus_and_weights():
+    plan = plan_of(INFERA, **BLUE_GREEN, canary={"weight": 5, "weights": {"revision": "v2"}})
+    summary = "\n".join(review(plan, offline=True).summary)
+    assert "Download for the canary: moonshotai/Kimi-K3@v2, up to 1,560 GB" in summary
+    assert "GPUs: 16 afterwards" in summary

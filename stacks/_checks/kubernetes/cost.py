@@ -1,8 +1,10 @@
 """What the update costs, in a few plain lines."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from ....components._engine.workload import PodGroup
+from ....components._weights.args import Checkpoint
 from ....inputs._plain_data import leaves
 from ....inputs._problems import counted
 from ....kube import _labels as labels
@@ -10,6 +12,7 @@ from ....kube._client import CONFIG_MAP
 from ....kube._objects import KubeObject, gpus_of, labels_of
 from ..._plan.base import Outputs
 from ..._plan.explain import departures
+from ..._plan.kubernetes.plan import KubernetesPlan
 from ..money import money_lines
 from ..redaction import without_secrets
 from .clients import client_changes, term_changes
@@ -27,11 +30,10 @@ _DRIFT = "Changed on the cluster, and undone by `pulumi up --refresh`"
 
 def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
     """What holds whatever the cluster has."""
-    unknown: list[Presence] = ["unknown"] * len(context.plan.recipe.checkpoints)
     return [
-        _download(context, unknown),
+        *_downloads(context.plan, lambda *_: "unknown"),
         "Restarts and outage: not known without the cluster",
-        f"GPUs: {_gpus(context)} afterwards",
+        f"GPUs: {sum(track.gpus for track in context.plan.tracks)} afterwards",
         *_money(context, None),
         *_section("Clients", list(term_changes(context.plan, previous)), always=False),
     ]
@@ -39,9 +41,13 @@ def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
 
 def cost(cluster: ClusterState) -> list[str]:
     context, change = cluster.context, describe_change(cluster)
+
+    def is_there(plan: KubernetesPlan, checkpoint: Checkpoint) -> Presence:
+        return presence(replace(cluster, context=CheckContext(plan)), checkpoint)
+
     held = sum(gpus_of(pod["spec"]) for pod in cluster.engine_pods() if pod["spec"].get("nodeName"))
     return [
-        _download(context, [presence(cluster, item) for item in context.plan.recipe.checkpoints]),
+        *_downloads(context.plan, is_there),
         *_pod_lines(cluster),
         f"Outage: {change.outage}",
         f"GPUs: {held} -> {_gpus(context)}",
@@ -91,9 +97,22 @@ def _money(context: CheckContext, held: int | None) -> list[str]:
     return money_lines(context.settings.gpu_hour_price, held, least, least + more)
 
 
-def _download(context: CheckContext, states: list[Presence]) -> str:
-    recipe = context.plan.recipe
-    copies = len(context.plan.engine.weights.volume.nodes)
+def _downloads(
+    plan: KubernetesPlan, is_there: Callable[[KubernetesPlan, Checkpoint], Presence]
+) -> Iterator[str]:
+    yield f"Download: {_download(plan, [is_there(plan, c) for c in plan.recipe.checkpoints])}"
+    if (canary := plan.canary) and canary.recipe.checkpoints != plan.recipe.checkpoints:
+        shared = plan.recipe.checkpoints if canary.weights.cache == plan.weights.cache else []
+        states: list[Presence] = [
+            "present" if item in shared else is_there(canary, item)
+            for item in canary.recipe.checkpoints
+        ]
+        yield f"Download for the canary: {_download(canary, states)}"
+
+
+def _download(plan: KubernetesPlan, states: list[Presence]) -> str:
+    recipe = plan.recipe
+    copies = len(plan.engine.weights.volume.nodes)
     parts = []
     for checkpoint, state in zip(recipe.checkpoints, states, strict=True):
         if state != "present":
@@ -102,10 +121,10 @@ def _download(context: CheckContext, states: list[Presence]) -> str:
             bound = "up to " if state == "unknown" and gigabytes else ""
             parts.append(f"{checkpoint}, {bound}{size}")
     if not parts:
-        return "Download: none"
+        return "none"
     each = f", to each of {copies} nodes" if copies > 1 else ""
     kept = " (less what the cache holds)" if "unknown" in states else ""
-    return f"Download: {'; '.join(parts)}{each}{kept}"
+    return f"{'; '.join(parts)}{each}{kept}"
 
 
 def _pod_lines(cluster: ClusterState) -> list[str]:
