@@ -29,13 +29,7 @@ Strategy = Annotated[Literal["inPlace", "rolling", "blueGreen"], BeforeValidator
 
 
 class RolloutSettings(Model):
-    strategy: def _two_decimals(percent: float) -> float:
-    if round(percent, 2) != percent:
-        raise ValueError(f"got {percent:g}. Give at most two decimals.")
-    return percent
-
-
-Strategy = Field(
+    strategy: Strategy = Field(
         default="inPlace",
         description="`rolling` restarts one replica at a time. `blueGreen` needs spare GPUs.",
     )
