@@ -42,7 +42,9 @@ class RolloutSettings(Model):
 
 
 class CanarySettings(Model):
-    weight: Annotated[float, AfterValidator(_two_decimals)] = Field(ge=0, le=100, description="The percent of requests that it takes.")
+    weight: Annotated[float, AfterValidator(_two_decimals)] = Field(
+        ge=0, le=100, description="The percent of requests that it takes."
+    )
     replicas: int = Field(default=1, ge=1, le=1000, description="Of each of its GPU roles.")
     workers: RoleOverrides = Field(default=RoleOverrides(), description="Over `workers`.")
     prefill: RoleOverrides = Field(default=RoleOverrides(), description="Over `prefill`.")
