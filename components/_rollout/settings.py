@@ -2,14 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...inputs._model import Model
 from ...inputs._spelling import folded
 from ...inputs._values import Seconds
 from ...recipes._roles import RoleOverrides
 from .._weights.settings import WeightsSettings
-from pydantic import AfterValidator
 
 DEFAULT_DRAIN_SECONDS = 600
 

@@ -1,34 +1,15 @@
 """The checks for what some clusters' nodes and disks need, on the real control plane."""
 
-import itertools
-
 import pytest
 
 from kimi_serving.kube._client import CLAIM, CONFIG_MAP, CRD, NODE, STORAGE_CLASS, Kind
 from kimi_serving.kube._facts import Facts
-from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from tests.support import GB300, INFERA, K26, eventually
-from tests.user_cluster import UserCluster
 
 pytestmark = [pytest.mark.e2e, pytest.mark.long]
 
 GLOBAL = {"namespace": None}
 ONE_NODE = {"accessMode": "ReadWriteOnce"}
-_numbers = itertools.count()
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    embedded = EmbeddedCluster(tmp_path_factory.mktemp("nodes") / "cluster").start()
-    yield embedded
-    embedded.stop()
-
-
-@pytest.fixture
-def site(cluster):
-    made = UserCluster(cluster, f"nodes-{next(_numbers)}")
-    yield made
-    made.clear()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The plan of a stack on Kubernetes: the args of every component."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -151,7 +152,7 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
     if stack.settings.canary is None:
         return plan
     refuse_any(canary_problems(stack.settings))
-    canary = plan_canary(stack, recipe, lambda *own: _plan_engine(*own, platform))
+    canary = plan_canary(stack, recipe, functools.partial(_plan_engine, platform=platform))
     if canary.workload.name == plan.workload.name:
         advice = "Give it an override, or delete the key if its overrides have been moved up."
         raise Refused.because("canary", f"would run the same pods as the stack does. {advice}")
