@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import threading
+from unittest.mock import ANY
 
 import psutil
 import pytest
@@ -117,6 +118,7 @@ def test_a_stack_lives_through_faults_and_a_new_token(world, stack):
         "weightsUri": f"s3://{world.bucket}/{world.path}",
         "gatewayId": api.only("gateway").spec["id"],
         "deploymentId": api.only("deployment").spec["id"],
+        "stackId": ANY,
     }
 
     # Not --expect-no-changes: the stack's reference to its own last outputs does change.

@@ -150,7 +150,7 @@ def test_the_api_server_accepts_every_field(cluster, expose):
     _restricted_namespace(cluster, "strict")
     guard = {"apiKeys": Secret(), "expose": expose, "networkPolicy": {"clients": ["apps"]}}
     endpoint = plan_of(INFERA, namespace="strict", topology="pd", **guard).endpoint
-    for item in endpoint.objects():
+    for item in endpoint_objects(endpoint):
         stored = cluster.client.apply(item, dryRun="All", fieldValidation="Strict")
         assert name_of(stored) == name_of(item)
 
