@@ -102,24 +102,24 @@ def _fetch(root: Path, transfers: list[Transfer], leases: Leases) -> list[Transf
     return Streams(pending, share, sum(sizes), leases, files_at_once()).run()
 
 
-def _fill(store: Store, wanted: Sequence[Wanted]) -> tuple[list[Listing], int]:
-    """The listings that the cache now holds, and the bytes that this pod fetched."""
+def _fill(store: Store, wanted: Sequence[Wanted]) -> tuple[list[Listing], list[Transfer]]:
+    """The listings that the cache now holds, and every transfer that this pod knew of."""
     env = os.environ
     # JOB_UID is unique across clusters, which a stack's name is not.
     slot = f"{env.get('JOB_UID') or os.urandom(8).hex()}-{own_index()}"
-    leases, fetched = Leases(slot, float(env.get("LEASE_SECONDS", 60))), 0
+    leases, every = Leases(slot, float(env.get("LEASE_SECONDS", 60))), []
     while True:
         listings = [each.settle() for each in wanted]
         groups = [_transfers(*pair) for pair in zip(wanted, listings, strict=True)]
         transfers = [transfer for group in groups for transfer in group]
         changed = set(_fetch(store.root, transfers, leases))
-        fetched += sum(transfer.fetched_bytes for transfer in transfers)
+        every += transfers
         whole = [
             each.finish(listing, [transfer.file.path for transfer in group if transfer in changed])
             for each, listing, group in zip(wanted, listings, groups, strict=True)
         ]
         if all(whole):
-            return [store.marked(item.repo, item.commit) or item for item in listings], fetched
+            return [store.marked(item.repo, item.commit) or item for item in listings], every
 
 
 def _note_user(root: Path, revisions: list[tuple[str, str]]) -> None:
@@ -135,7 +135,7 @@ def _note_user(root: Path, revisions: list[tuple[str, str]]) -> None:
 
 def _download(store: Store) -> dict[str, Any]:
     wanted = _wanted(store)
-    listings, fetched = _fill(store, wanted)
+    listings, transfers = _fill(store, wanted)
     for listing in listings:
         shutil.rmtree(store.root / work_folder(listing.repo, listing.commit), ignore_errors=True)
         delete_replaced(store.root, listing.repo, listing.commit)
@@ -157,7 +157,12 @@ def _download(store: Store) -> dict[str, Any]:
         for listing in listings
         if listing.source
     }
-    return {"commits": commits, "fetchedBytes": fetched, "sources": sources}
+    return {
+        "commits": commits,
+        "fetchedBytes": sum(transfer.fetched_bytes for transfer in transfers),
+        "wrongFiles": sum(transfer.state != "good" for transfer in transfers),
+        "sources": sources,
+    }
 
 
 def _stop(number: int, frame: Any) -> None:

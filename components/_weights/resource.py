@@ -14,7 +14,15 @@ import pulumi
 
 from ...kube._client import JOB, POD, ClusterError
 from ...kube._jobs import run_once
-from ...kube._objects import is_deleting, is_finished, is_ready, is_true
+from ...kube._objects import (
+    container_statuses,
+    dig,
+    is_deleting,
+    is_finished,
+    is_ready,
+    is_true,
+    name_of,
+)
 from ...kube._waiting import Report
 from .._cache.resource import ModelCache
 from .._cluster import Cluster
@@ -94,6 +102,8 @@ class WeightDownload(JobComponent):
                 if fetched := sum(result["fetchedBytes"] for result in found):
                     message = f"The cache had lost or damaged files. {bytes_text(fetched)} were"
                     pulumi.log.warn(f"{message} fetched again.", resource=beside)
+                if any(result["wrongFiles"] for result in found):
+                    await in_thread(beside, lambda _: self._replace_crashed_pods())
             return []
 
         return pulumi.Output.all(
@@ -124,6 +134,19 @@ class WeightDownload(JobComponent):
         except ClusterError:
             return True
         return False
+
+    def _replace_crashed_pods(self) -> None:
+        """They would wait out their back-off, and the watch would blame the crash that is cured."""
+        client, namespace = self._cluster.client, self._args.namespace
+        for readers in self._args.readers or []:
+            for pod in list(client.each(POD, namespace, readers.labels)):
+                has_died = any(
+                    dig(status, state, "terminated", "exitCode")
+                    for status in container_statuses(pod)
+                    for state in ("state", "lastState")
+                )
+                if has_died and not is_ready(pod):
+                    client.delete(POD, name_of(pod), namespace)
 
     def _run_again(self, jobs: list[ScriptJob], report: Report) -> Results:
         def run(job: ScriptJob) -> list[str]:

@@ -9,7 +9,7 @@ import pytest
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS
-from kimi_serving.kube._objects import container_statuses, dig, is_ready, name_of
+from kimi_serving.kube._objects import container_statuses, dig, is_deleting, is_ready, name_of
 from kimi_serving.rehearsal._hardware import add_storage_class
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_model_folder
 from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
@@ -181,8 +181,10 @@ def test_a_pod_that_restarts_by_itself_gets_its_kernels_and_no_damaged_file(clus
         )
 
     eventually(stopped_by_the_check)
+    held_back = uids(pods(cluster, namespace, "worker"))
     stack.up()
-    (second,) = pods(cluster, namespace, "worker")
+    (second,) = [pod for pod in pods(cluster, namespace, "worker") if not is_deleting(pod)]
+    assert not uids([second]) & held_back, "it must not wait out its back-off"
     assert is_ready(second) and (kernels_of(second) / "compiled.so").read_bytes() == b"kernel"
     named = f"kernels@{archive.parent.parent.name}"
     assert named in cache_command(stack, "list").stdout
