@@ -1,6 +1,7 @@
 """Clears what a killed update left: Pulumi's lock, its pending operations, and their objects."""
 
 import contextlib
+import copy
 import json
 import shutil
 import subprocess
@@ -37,9 +38,9 @@ class _Pulumi:
             raise Refused.because("pulumi", "is not on PATH. Install the Pulumi CLI.")
         self.folder, self.stack = folder.resolve(), stack
 
-    def run(self, *arguments: str) -> str:
+    def run(self, *arguments: str, stdin: str = "") -> str:
         command = ["pulumi", *arguments, "--stack", self.stack, "--non-interactive"]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, input=stdin, capture_output=True, text=True)
         if done.returncode:
             raise Refused.because(f"pulumi {arguments[0]}", (done.stderr or done.stdout).strip())
         return done.stdout
@@ -73,7 +74,8 @@ def recovery_steps(file: Path, stack: str | None = None) -> list[Step]:
     pulumi = _Pulumi(file.parent, stack or plan.stack.name)
     if pid := pulumi.running_here():
         raise Refused.because(str(file), f"an update is running here, as process {pid}. {_WAIT}")
-    state = json.loads(pulumi.run("stack", "export"))["deployment"] or {}
+    exported = json.loads(pulumi.run("stack", "export"))
+    state = exported["deployment"] or {}
     pending = state.get("pending_operations") or []
     on_cluster = list(_cluster_steps(plan, state)) if isinstance(plan, KubernetesPlan) else []
     unfinished = ", ".join(
@@ -83,11 +85,22 @@ def recovery_steps(file: Path, stack: str | None = None) -> list[Step]:
     return [
         Step("release Pulumi's lock on the stack, if it is held", pulumi.unlock),
         *on_cluster,
+        *_replacement_steps(pulumi, exported),
         Step(
             f"refresh the state (unfinished: {unfinished or 'nothing'})",
             lambda: pulumi.run(*refresh),
         ),
     ]
+
+
+def _replacement_steps(pulumi: _Pulumi, exported: dict[str, Any]) -> Iterator[Step]:
+    """A refresh passes over a resource that was deleted to be replaced, and Pulumi 3.125 then
+    writes an invalid state in the next update. Without the mark, the refresh finds it gone."""
+    cleaned = copy.deepcopy(exported)
+    resources = dig(cleaned, "deployment", "resources", default=[])
+    if names := [r["urn"].rpartition("::")[2] for r in resources if r.pop("pendingReplacement", 0)]:
+        description = f"unmark what was half replaced: {', '.join(names)}"
+        yield Step(description, lambda: pulumi.run("stack", "import", stdin=json.dumps(cleaned)))
 
 
 def _cluster_steps(plan: KubernetesPlan, state: dict[str, Any]) -> Iterator[Step]:
