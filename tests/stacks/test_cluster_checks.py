@@ -237,10 +237,21 @@ def test_an_operator_that_is_missing_foreign_or_too_old(site, tmp_path):
     assert site.found(K26, operators={"dynamo": {"version": "1.6.2"}}) == {}
 
 
+def test_an_operator_in_another_namespace_is_found_and_can_be_named(site, tmp_path):
+    site.nodes("mi355x", 1)
+    add_operator(site, tmp_path, "infera", "0.1.0")
+    found = site.found({**INFERA, **using("infera")}, "warning")
+    assert f"Set this key to {site.namespace}" in found["operators"]
+    named = {"infera": {"install": False, "namespace": site.namespace}}
+    plan = site.plan(INFERA, operators=named, networkPolicy=True)
+    assert plan.workload.rollout(1).operator_namespace == site.namespace
+    assert "infera-system" not in json.dumps(plan.documents())
+
+
 def test_stacks_that_share_an_operator_are_both_warned(site, tmp_path):
     site.nodes("mi355x", 1)
     add_operator(site, tmp_path, "infera", "0.1.0")
-    guest = {**INFERA, **using("infera")}
+    guest = {**INFERA, "operators": {"infera": {"install": False, "namespace": site.namespace}}}
     site.add(record_object(site.plan(INFERA, "host").record))
     assert "stack kimi-serving/host" in only(site.found(INFERA, stack="guest"), "operators")
     site.add(record_object(site.plan(guest, "guest").record))
@@ -334,7 +345,9 @@ def test_the_other_kinds_of_cache(site):
     assert missing.startswith("cache.claim: there is no PersistentVolumeClaim staged")
     add_claim(site, "staged", "ReadWriteOnce")
     assert "a single node can mount" in only(site.found(INFERA_PD | existing), "storage")
-    assert site.found(INFERA | existing) == {}
+    assert "Multi-Attach" in only(site.found(INFERA | existing), "one-node-cache")
+    together = {role: {"nodes": ["n0"]} for role in ("workers", "frontend")}
+    assert site.found(INFERA | existing | together) == {}
 
     one_node = site.found(INFERA_PD, cache={"accessMode": "ReadWriteOnce"})
     assert "cache.accessMode" in only(one_node, "storage")
@@ -481,7 +494,7 @@ def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
         "GPUs: 24 -> 16",
     ]
     assert "Outage: yes, for as long as the stack is paused" in cost(paused=True)
-    assert "  frontend: the engine is replaced" in cost(name="renamed")
+    assert "  frontend, prefill, decode: the engine is replaced" in cost(name="renamed")
 
 
 def test_the_shipped_roles_are_enough_and_less_is_a_warning(site, tmp_path):

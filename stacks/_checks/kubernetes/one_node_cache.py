@@ -10,7 +10,7 @@ from ....kube._objects import dig, values_under
 from ....kube._scheduling import HOSTNAME, Demand, pinned_hosts
 from .cluster_state import ClusterState
 from .context import CheckContext
-from .storage import DEFAULT_CLASS, cache_claim
+from .storage import DEFAULT_CLASS, cache_claim, workers_span_nodes
 
 _NAME = "one-node-cache"
 # Their volumes are tied to a node, so the scheduler sends every pod that mounts one there.
@@ -40,7 +40,7 @@ def one_node_offline(context: CheckContext) -> Iterator[Problem]:
 def one_node_cache(cluster: ClusterState) -> Iterator[Problem]:
     """The check `storage` refuses workers that span nodes."""
     context, name = cluster.context, cache_claim(cluster.context)
-    if not name or not _may_split(context):
+    if not name or workers_span_nodes(context) or not _may_split(context):
         return
     claim = cluster.get(CLAIM, name) or context.created(CLAIM.kind, name)
     modes = dig(claim, "status", "accessModes") or dig(claim, "spec", "accessModes")

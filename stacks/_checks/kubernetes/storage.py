@@ -94,9 +94,11 @@ def storage(cluster: ClusterState) -> Iterator[Problem]:
 def _one_node_problems(context: CheckContext, claim: KubeObject | None) -> Iterator[Problem]:
     """Of the claim as it is, which may be another stack's or the user's own."""
     modes = dig(claim, "status", "accessModes") or dig(claim, "spec", "accessModes")
-    gpus = sum(group.pods * gpus_of(group.spec) for group in context.workers)
-    spans_nodes = len(context.workers) > 1 or gpus > context.plan.recipe.gpu.per_node
-    if not claim or not spans_nodes or {"ReadWriteMany", "ReadOnlyMany"} & set(modes):
+    if (
+        not claim
+        or not workers_span_nodes(context)
+        or {"ReadWriteMany", "ReadOnlyMany"} & set(modes)
+    ):
         return
     if context.plan.engine.weights.volume.one_node:
         advice = "lets a single node mount the claim, and the workers are on several."
@@ -107,6 +109,11 @@ def _one_node_problems(context: CheckContext, claim: KubeObject | None) -> Itera
             f"a single node can mount the claim {name_of(claim)} ({listed(modes)}), and the "
             "workers are on several. Use a ReadWriteMany claim.",
         )
+
+
+def workers_span_nodes(context: CheckContext) -> bool:
+    gpus = sum(group.pods * gpus_of(group.spec) for group in context.workers)
+    return len(context.workers) > 1 or gpus > context.plan.recipe.gpu.per_node
 
 
 def _cache_problems(context: CheckContext, live: KubeObject | None) -> Iterator[Problem]:
