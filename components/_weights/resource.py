@@ -6,6 +6,7 @@ state, which checks the files and fetches those that are wrong.
 
 import asyncio
 import json
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -40,6 +41,8 @@ from .objects import (
     with_env,
 )
 from .pod_patches import pod_scripts
+
+_GOING_SECONDS = 120
 
 
 class WeightDownload(JobComponent):
@@ -138,6 +141,7 @@ class WeightDownload(JobComponent):
     def _replace_crashed_pods(self) -> None:
         """They would wait out their back-off, and the watch would blame the crash that is cured."""
         client, namespace = self._cluster.client, self._args.namespace
+        going: dict[str, str] = {}
         for readers in self._args.readers or []:
             for pod in list(client.each(POD, namespace, readers.labels)):
                 has_died = any(
@@ -147,6 +151,14 @@ class WeightDownload(JobComponent):
                 )
                 if has_died and not is_ready(pod):
                     client.delete(POD, name_of(pod), namespace)
+                    going[name_of(pod)] = pod["metadata"]["uid"]
+        # The watch counts the deaths of a pod that is still on its way out.
+        deadline = time.monotonic() + _GOING_SECONDS
+        for name, uid in going.items():
+            while dig(client.get(POD, name, namespace), "metadata", "uid") == uid:
+                if time.monotonic() > deadline:
+                    return
+                time.sleep(0.5)
 
     def _run_again(self, jobs: list[ScriptJob], report: Report) -> Results:
         def run(job: ScriptJob) -> list[str]:
