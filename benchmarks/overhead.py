@@ -12,6 +12,7 @@ node, and the operator takes 20 s to start. The baseline follows the vendor's pa
 kubectl, one step after the other and with one download pod.
 """
 
+import compileall
 import contextlib
 import os
 import statistics
@@ -79,6 +80,9 @@ def new_cluster() -> Iterator[EmbeddedCluster]:
 
 
 def commands() -> None:
+    # As an install does. With PYTHONDONTWRITEBYTECODE, only our side would compile in each run.
+    for marker in ROOT.glob("*/py.typed"):
+        compileall.compile_dir(marker.parent, quiet=1)
     file = ROOT / "Pulumi.gb300-pd.yaml"
     render = [Path(sys.executable).with_name("kimi-serving"), "render", file]
     up = ("up", "--yes", "--skip-preview", "--expect-no-changes")
