@@ -9,6 +9,7 @@ from ..inputs._problems import Refused
 from ..kube._client import ClusterError
 from ..kube._waiting import WaitFailed
 from ..rehearsal._errors import RehearsalError
+from ..stacks._startup import collect_garbage_rarely
 from ._commands import (
     bench,
     cache,
@@ -59,6 +60,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -10,12 +10,14 @@ from ...components._resources import refusing
 from .._config.file_warnings import file_warnings
 from .._config.provider import provider_config, refuse_disagreement
 from .._config.stack import parse_settings, pulumi_config
+from .._startup import collect_garbage_rarely
 from .serving import ROOT_NAME, KimiServing
 from .state import previous_outputs
 
 
 def run() -> None:
     """Deploy what the stack's `kimi-serving:` config asks for, and export its outputs."""
+    collect_garbage_rarely()
     pulumi.run(_main)
 
 
