@@ -54,9 +54,10 @@ def _roles(pods):
 
 def stated(output):
     restarts = re.search(r"Restarts:(.*?)\n\s*(Starts|Stops|Outage):", output, re.DOTALL)[1]
+    roles = re.findall(r"^\s+(\w+(?:, \w+)*): ", restarts, re.MULTILINE)
     return {
         "download": "Download: none" not in output,
-        "restarts": set(re.findall(r"^\s+(\w+): ", restarts, re.MULTILINE)),
+        "restarts": set(re.findall(r"\w+", " ".join(roles))),
         "outage": "Outage: yes" in output,
         "gpus": tuple(map(int, re.search(r"GPUs: (\d+) -> (\d+)", output).groups())),
     }
@@ -116,7 +117,9 @@ def test_on_dynamo_an_option_in_a_file_then_a_new_name_on_a_full_cluster(update)
 @pytest.mark.long
 def test_a_refused_update_changes_and_deletes_nothing(cluster, rehearse):
     def state():
-        resources = json.loads(stack.require("stack", "export"))["deployment"]["resources"]
+        # Ciphertext differs each time that the state is saved.
+        exported = stack.require("stack", "export", "--show-secrets")
+        resources = json.loads(exported)["deployment"]["resources"]
         return {item["urn"]: item.get("inputs") for item in resources}
 
     config = {**DEV, "namespace": "refused", "paused": True}
