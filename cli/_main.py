@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -44,10 +45,29 @@ _COMMANDS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kimi-serving {version('kimi-serving')}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True),
+]
+
+
+def _options(version: Version = False) -> None:
+    """Declares what may come before a command."""
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         name="kimi-serving",
         help="Put a Kimi model in production with Pulumi.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

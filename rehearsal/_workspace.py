@@ -44,6 +44,10 @@ def pulumi_env(folder: ClusterFolder) -> dict[str, str]:
     }
 
 
+def is_withheld(variable: str) -> bool:
+    return variable.startswith(_WITHHELD)
+
+
 class Workspace:
     def __init__(
         self, folder: ClusterFolder, stack: str, program: str = PROGRAM, project: str = PROJECT

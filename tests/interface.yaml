@@ -22,7 +22,7 @@ commands:
     --storage-class, --topology, --variant]
   nim-files: [--mirror, --org]
   recover: [--stack, --yes]
-  rehearse: [--down]
+  rehearse: [--down, --env]
   render: [--explain]
   schema: []
   smoke: [--canary, --check, --json, --model, --request-timeout, --settle-timeout, --url]

@@ -1,10 +1,11 @@
 import json
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .._arguments import OptionalStackFile
+from .._arguments import STACK_FILE_HELP
 
 if TYPE_CHECKING:
     from ...rehearsal._rehearse import Rehearsal
@@ -12,21 +13,47 @@ if TYPE_CHECKING:
 Down = Annotated[
     bool, typer.Option("--down", help="Stop the embedded cluster and delete its data.")
 ]
+Env = Annotated[
+    bool,
+    typer.Option(
+        "--env",
+        help="Deploy nothing, and print the exports with which plain pulumi and kubectl reach "
+        "the embedded cluster. With FILE, also add the nodes and claims that it expects.",
+    ),
+]
+# Checked by the command, so that `--env` can pass the failure on to the shell.
+File = Annotated[Path | None, typer.Argument(metavar="[FILE]", help=STACK_FILE_HELP)]
 
 
-def rehearse(file: OptionalStackFile = None, down: Down = False) -> None:
+def rehearse(file: File = None, down: Down = False, env: Env = False) -> None:
     """Run a stack file on the embedded cluster, with no GPU, and print the answer."""
-    if down == (file is not None):
-        raise typer.BadParameter("give either a stack file or --down")
+    try:
+        _rehearse(file, down, env)
+    except BaseException:
+        if env:
+            # `eval` of nothing succeeds, and the next command would reach the user's own cluster.
+            print("false")
+        raise
+
+
+def _rehearse(file: Path | None, down: bool, env: bool) -> None:
+    if down == (file is not None or env):
+        raise typer.BadParameter("give a stack file, --env or both; or --down by itself")
+    if file and not file.is_file():
+        raise typer.BadParameter(f"there is no file {str(file)!r}", param_hint="FILE")
     from ...rehearsal._embedded import EmbeddedCluster, require_linux
     from ...rehearsal._progress import say
     from ...rehearsal._rehearse import Rehearsal, kubernetes_plan, make_room
+    from ...rehearsal._shell import shell_commands
     from ...stacks._config.stack import read_stack_file, stack_file_config
 
     require_linux()
     cluster = EmbeddedCluster()
-    if file is None:
+    if down:
         say("Stopped the embedded cluster." if cluster.stop() else "Nothing is running.")
+        return
+    if file is None:
+        print(shell_commands(cluster.start()))
         return
     stack, config = read_stack_file(file), stack_file_config(file)
     plan = kubernetes_plan(stack.name, config, stack.folder)
@@ -35,6 +62,9 @@ def rehearse(file: OptionalStackFile = None, down: Down = False) -> None:
     say(f"==> Rehearsing {stack.name}: {plan.recipe.target}")
     for note in rehearsal.stage(config, stack.folder):
         say(f"    {note}")
+    if env:
+        print(shell_commands(cluster, rehearsal.path))
+        return
     rehearsal.up(show=True)
     _print_result(rehearsal)
 
