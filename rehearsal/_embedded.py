@@ -17,7 +17,8 @@ from ._polling import poll
 from ._processes import end_session, leader_is_alive, record_session
 from ._progress import step
 from ._toolchain.packages import CONTROL_PLANE, OLLAMA, pulumi_program
-from ._toolchain.provider import provider_plugin
+from ._toolchain.provider import given_provider, provider_plugin
+from ._toolchain.small_model import small_model_folder
 
 _START_SECONDS = 180
 
@@ -30,14 +31,17 @@ def require_linux() -> None:
         )
 
 
-def install_tools() -> None:
-    """Side by side, since the provider may have to be built."""
+def install_tools(small_model: bool = False) -> None:
+    """Side by side, since the provider may have to be built. GPU stacks need `small_model`."""
     require_linux()
+    given_provider()  # A mistake in it is reported before anything is installed.
+    # Alone, since the slowest step waits for it: the CLI tries the provider's download.
     pulumi_program()
+    installs = [provider_plugin, CONTROL_PLANE.prefix, OLLAMA.prefix]
+    if small_model:
+        installs.append(small_model_folder)
     with ThreadPoolExecutor() as pool:
-        for install in [
-            pool.submit(t) for t in (provider_plugin, CONTROL_PLANE.prefix, OLLAMA.prefix)
-        ]:
+        for install in [pool.submit(install) for install in installs]:
             install.result()
 
 

@@ -14,7 +14,7 @@ from ..stacks._config.stack import PREFIX, PROJECT
 from ._errors import RehearsalError
 from ._folder import ClusterFolder
 from ._toolchain.packages import pulumi_program
-from ._toolchain.provider import PLUGIN, plugin_folder_name, provider_plugin
+from ._toolchain.provider import link_plugin, provider_plugin, sdk_version
 
 PROGRAM = "from kimi_serving.stacks import run\n\nrun()\n"
 # The user's clusters, clouds, state and tokens stay out of a rehearsal.
@@ -24,9 +24,7 @@ _WITHHELD = ("PULUMI_", "KUBE", "HELM_", "AWS_", "CW_", "COREWEAVE_", "HF_TOKEN"
 def pulumi_env(folder: ClusterFolder) -> dict[str, str]:
     """The environment in which `pulumi` uses this cluster, and a backend inside its folder."""
     home = folder.part("pulumi", "home")
-    plugin = folder.part("pulumi", "home", "plugins", plugin_folder_name()) / PLUGIN
-    if not plugin.exists():
-        plugin.symlink_to(provider_plugin())
+    link_plugin(home, provider_plugin(), sdk_version())
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)}
     direct = ",".join(filter(None, [os.environ.get("NO_PROXY"), "127.0.0.1,localhost"]))
     return inherited | {

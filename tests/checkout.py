@@ -1,11 +1,13 @@
 """A user's own copy of the project, away from this one."""
 
 import os
+import re
 import shutil
 import subprocess
 
 from kimi_serving.rehearsal._embedded import install_tools
 from kimi_serving.rehearsal._toolchain.cache import cache_folder
+from kimi_serving.rehearsal._toolchain.provider import sdk_version
 from tests.support import ROOT
 
 
@@ -16,6 +18,9 @@ def copy_of_checkout(path):
         if (ROOT / name).is_file():
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, path / name)
+    # The copy runs on the SDK that runs the tests, which a given provider has to match.
+    pins = path / "constraints.txt"
+    pins.write_text(re.sub(r"(?<=pulumi_kubernetes==).*", sdk_version(), pins.read_text()))
     author = [
         "-c",
         "user.name=test",

@@ -1,4 +1,5 @@
 import os
+from importlib.metadata import version
 
 import pytest
 from hypothesis import settings
@@ -6,8 +7,13 @@ from hypothesis import settings
 from kimi_serving.kube._client import POD
 from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
+from kimi_serving.rehearsal._errors import RehearsalError
 from kimi_serving.rehearsal._faults import inject
 from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.rehearsal._toolchain.given import dotted
+from kimi_serving.rehearsal._toolchain.packages import installed_pulumi, program_version
+from kimi_serving.rehearsal._toolchain.provider import given_provider, installed_plugin
+from kimi_serving.rehearsal._toolchain.provider_version import plugin_version
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +25,25 @@ os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.d
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The tests start thousands of Python processes, and each would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_configure():
+    try:
+        installed_pulumi()
+        given_provider()
+    except RehearsalError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def pytest_report_header():
+    """Installs nothing, since most tests need no Pulumi."""
+    cli, plugin = installed_pulumi(), installed_plugin()
+    absent = "not installed yet"
+    return [
+        f"pulumi: CLI {dotted(program_version(cli)) if cli else absent}, SDK {version('pulumi')}",
+        f"pulumi-kubernetes: provider {dotted(plugin_version(plugin)) if plugin else absent}, "
+        f"SDK {version('pulumi-kubernetes')}",
+    ]
 
 
 def pytest_collection_modifyitems(items):

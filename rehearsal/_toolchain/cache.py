@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+_COMPLETE = ".complete"
+
 
 def cache_folder() -> Path:
     if given := os.environ.get("KIMI_SERVING_CACHE"):
@@ -16,9 +18,8 @@ def cache_folder() -> Path:
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder `name`, filled by `fill`. Safe against a second run and an interrupted one."""
-    # Tools record their own path, which must outlive any link that it was reached through.
-    folder = (cache_folder() / "tools").resolve() / name
-    complete = folder / ".complete"
+    folder = _tool_folder(name)
+    complete = folder / _COMPLETE
     if not complete.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -28,3 +29,13 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
                 fill(folder)
                 complete.touch()
     return folder
+
+
+def if_cached(name: str) -> Path | None:
+    folder = _tool_folder(name)
+    return folder if (folder / _COMPLETE).exists() else None
+
+
+def _tool_folder(name: str) -> Path:
+    # Tools record their own path, which must outlive any link that it was reached through.
+    return (cache_folder() / "tools").resolve() / name

@@ -3,6 +3,7 @@
 After adding one, run `python -m tests.upgrade.record` and commit the file that it writes.
 """
 
+import re
 import subprocess
 import sys
 
@@ -28,6 +29,12 @@ def installed(release):
         subprocess.run([*pip, f"git+{ROOT.as_uri()}@{commit}"], check=True)
 
     return cached(f"release-{release}", install)
+
+
+def pinned_sdk(release):
+    """The version of pulumi-kubernetes that the release runs on."""
+    pins = (installed(release) / "constraints.txt").read_text()
+    return re.search(r"pulumi_kubernetes==(\S+)", pins)[1]
 
 
 def render(release, stack_file):

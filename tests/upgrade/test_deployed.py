@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,12 +12,13 @@ from kimi_serving.kube._client import CLAIM, POD
 from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._node.programs.trusted import trust
+from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk, sdk_version
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA_PD, NIM_H20
-from tests.upgrade.releases import RELEASES, installed, render
+from tests.upgrade.releases import RELEASES, installed, pinned_sdk, render
 
 pytestmark = [pytest.mark.e2e, pytest.mark.parametrize("release", RELEASES)]
 
@@ -39,6 +41,10 @@ STACKS = [
 @contextlib.contextmanager
 def running(release, stack):
     """Meanwhile Pulumi runs the release, as it did before its user upgraded the package."""
+    # It keeps the provider of its own SDK, whichever one the working tree is given.
+    sdk = pinned_sdk(release)
+    if sdk != sdk_version():
+        link_plugin(Path(stack.env["PULUMI_HOME"]), plugin_for_sdk(sdk), sdk)
     file = stack.path / "Pulumi.yaml"
     text = file.read_text()
     runtime = {"name": "python", "options": {"virtualenv": str(installed(release))}}
