@@ -20,7 +20,12 @@ Topology = Annotated[Literal["aggregated", "disaggregated"], BeforeValidator(_to
 
 
 class CheckpointFacts(Model):
-    gigabytes: float = Field(gt=0, description="The repository's size, in units of 10^9 bytes.")
+    gigabytes: float = Field(gt=0, description="The checkpoint's size, in units of 10^9 bytes.")
+    room_gigabytes: float | None = Field(
+        default=None,
+        gt=0,
+        description="What a cache keeps for it, if the repository may hold other formats too.",
+    )
     gated: bool = Field(default=False, description="Whether the hub asks for a token.")
 
 

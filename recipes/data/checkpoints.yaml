@@ -9,5 +9,5 @@ checkpoints:
   Inferact/Kimi-K3-DSpark: {gigabytes: 7.1}
   RadixArk/Kimi-K3.1-Dflash2-Preview: {gigabytes: 5.6}
   lightseekorg/kimi-k2.6-eagle3-mla: {gigabytes: 6, gated: true}
-  # The weights are 0.27 GB; the rest is room for the repository's ONNX exports.
-  HuggingFaceTB/SmolLM2-135M-Instruct: {gigabytes: 2}
+  # The room is for the repository's ONNX exports, which not every hub lists.
+  HuggingFaceTB/SmolLM2-135M-Instruct: {gigabytes: 0.272, roomGigabytes: 2}

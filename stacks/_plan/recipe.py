@@ -6,6 +6,7 @@ from typing import Any
 
 from ...components._engine.args import Role
 from ...components._engine.pods import config_key
+from ...components._scripts.meter import bytes_text
 from ...components._weights.args import Checkpoint
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...inputs._quantities import quantity
@@ -15,7 +16,7 @@ from ...recipes._engines.flags import FlagList
 from ...recipes._engines.registry import describe
 from ...recipes._layers import Merged, merge_layers, merge_values
 from ...recipes._roles import RoleName
-from ...recipes._schema import Fragment, Gpu, Target
+from ...recipes._schema import CheckpointFacts, Fragment, Gpu, Target
 from .._config.settings import Settings
 from .._config.stack import Stack, local_path
 from .checkpoints import checkpoints
@@ -79,13 +80,31 @@ class Recipe:
         return checkpoints(self.common.weights, own, speculates, self.target.engine, workers)
 
     def gigabytes(self, repo: str) -> float | None:
-        """A checkpoint's size. One that replaces the recipe's is taken to be as large."""
+        """The room that a checkpoint needs in a cache or a bucket."""
+        facts = self._facts(repo)
+        return facts and max(facts.gigabytes, facts.room_gigabytes or 0)
+
+    def size_text(self, checkpoint: Checkpoint) -> str | None:
+        """A checkpoint's size, with whatever makes it uncertain."""
+        if (facts := self._facts(checkpoint.repo)) is None:
+            return None
+        size = facts.gigabytes
+        text = f"{round(size, 1):,g} GB" if size >= 1 else bytes_text(size * 1e9)
+        is_published = checkpoint.repo in self.catalogue.checkpoints and not checkpoint.source
+        if not is_published and not self._is_sized_by_user(checkpoint.repo):
+            return f"{text} if as large as the recipe's"
+        return f"{text} plus any other formats on the hub" if facts.room_gigabytes else text
+
+    def _is_sized_by_user(self, repo: str) -> bool:
+        return repo == self.checkpoints[0].repo and bool(self.settings.weights.size)
+
+    def _facts(self, repo: str) -> CheckpointFacts | None:
+        """A checkpoint that replaces the recipe's is taken to be as large."""
         is_served, known = repo == self.checkpoints[0].repo, self.catalogue.checkpoints
         if is_served and self.settings.weights.size:
-            return float(quantity(self.settings.weights.size)) / 1e9
+            return CheckpointFacts(gigabytes=float(quantity(self.settings.weights.size)) / 1e9)
         published = self.common.weights.repo if is_served else self.common.weights.draft_repo
-        facts = known.get(repo) or known.get(published or "")
-        return facts.gigabytes if facts else None
+        return known.get(repo) or known.get(published or "")
 
     def speculation_flags(self, mode: str) -> dict[str, Any]:
         """The engine's flags for that mode. For `none`, their removal."""

@@ -116,10 +116,9 @@ def _download(plan: KubernetesPlan, states: list[Presence]) -> str:
     parts = []
     for checkpoint, state in zip(recipe.checkpoints, states, strict=True):
         if state != "present":
-            gigabytes = recipe.gigabytes(checkpoint.repo)
-            size = f"{gigabytes:,g} GB" if gigabytes else "of unknown size"
-            bound = "up to " if state == "unknown" and gigabytes else ""
-            parts.append(f"{checkpoint}, {bound}{size}")
+            size = recipe.size_text(checkpoint)
+            bound = "up to " if state == "unknown" and size else ""
+            parts.append(f"{checkpoint}, {bound}{size or 'of unknown size'}")
     if not parts:
         return "none"
     each = f", to each of {copies} nodes" if copies > 1 else ""

@@ -58,7 +58,10 @@ def _too_small(context: CheckContext, size: str) -> str | None:
     needed = Decimal(sum(sizes.values())) * 10**9
     if quantity(size) >= needed:
         return None
-    each = ", ".join(f"{repo} {gigabytes:,g} GB" for repo, gigabytes in sizes.items())
+    each = ", ".join(
+        f"{item.source or item.repo} {recipe.size_text(item) or 'of unknown size'}"
+        for item in recipe.checkpoints
+    )
     return f"the checkpoints need {math.ceil(needed / 2**30)}Gi ({each})"
 
 
@@ -72,7 +75,7 @@ def cache_size(context: CheckContext) -> Iterator[Problem]:
         if is_known or context.settings.weights.size:
             yield Problem("cache.size", message)
         else:
-            guess = "That takes it to be as large as the recipe's; `weights.size` says otherwise."
+            guess = "If its size is another, set `weights.size`."
             yield warning("cache.size", f"{message} {guess}")
 
 
