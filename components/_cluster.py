@@ -2,33 +2,48 @@
 
 import functools
 import inspect
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pulumi
 import pulumi_kubernetes
-from pulumi.runtime.rpc import UNKNOWN as UNKNOWN_TEXT
-from pulumi.runtime.sync_await import _sync_await
 from pulumi_kubernetes import _utilities
 
+from ..inputs._outputs import is_unknown, resolved, sources_of, stand_in, wait
 from ..inputs._problems import Refused
 from ..kube._client import Client, ClusterError, is_kubeconfig_text
+from ._inputs import stored_id
+from ._refusing import refusing
 
 PROVIDER_VERSION = _utilities.get_version()
-
-_UNKNOWN = "[unknown]"
 
 
 class Cluster:
     """`kubeconfig` is a path or the file's text; by default both it and `context` are those of a
     component's Kubernetes provider, or else of the `kubernetes:` config, or else kubectl's.
 
+    Either may be an `Output`, and `kubeconfig` the file's content as a map.
     Give each `Cluster` of one program its own `name`. Nothing is registered until it is used.
     """
 
     def __init__(
-        self, kubeconfig: str | None = None, context: str | None = None, name: str = "cluster"
+        self,
+        kubeconfig: pulumi.Input[str | Mapping[str, Any]] | None = None,
+        context: pulumi.Input[str] | None = None,
+        name: str = "cluster",
     ) -> None:
+        if isinstance(kubeconfig, Mapping):
+            kubeconfig = pulumi.Output.from_input(kubeconfig)
+        with refusing():
+            self._locate(resolved(kubeconfig, "kubeconfig"), resolved(context, "context"), name)
+
+    def _locate(self, kubeconfig: str | None, context: str | None, name: str) -> None:
+        # So that what is on the cluster is deleted before the cluster is.
+        self._sources = sources_of([kubeconfig, context])
+        self._aliases: list[pulumi.Alias] = []
+        self._identifier = name
         if kubeconfig and not is_kubeconfig_text(kubeconfig):
             kubeconfig = str(Path(kubeconfig).expanduser())
         self._kubeconfig = kubeconfig
@@ -40,12 +55,27 @@ class Cluster:
             config = pulumi.Config("kubernetes")
             self._kubeconfig, self._context = config.get("kubeconfig"), config.get("context")
 
+    @classmethod
+    def implied_by(cls, opts: pulumi.ResourceOptions | None) -> "Cluster":
+        """For a component that is given none: one for each provider, and one for no provider."""
+        provider = _provider_in(opts)
+        owner = provider or pulumi.runtime.get_root_resource() or cls
+        if owner not in _implied:
+            name = provider.pulumi_resource_name if provider else "ambient"
+            _implied[owner] = cls(name=f"{name}-kimi-serving")
+        return _implied[owner]
+
+    def was_named(self, first: str, others: Iterable[str]) -> None:
+        """Keeps what was deployed under earlier names. `first` is the one that it was made with."""
+        self._identifier, self._aliases = first, [pulumi.Alias(name=name) for name in others]
+
     def follow(self, opts: pulumi.ResourceOptions | None) -> None:
         """Takes the cluster of the Kubernetes provider in `opts`, or refuses a different one."""
         provider = _provider_in(opts)
         if provider is None or provider is self._followed:
             return
         self._followed = provider
+        self._sources.add(provider)
         kubeconfig, context, override = _settings_of(provider)
         if override:
             raise Refused.because("opts.providers", "sets `cluster`. Name a `context` instead.")
@@ -58,7 +88,7 @@ class Cluster:
         """Refuses unless these lead to the same server as this does."""
         if (kubeconfig, context) == (self._kubeconfig, self._context):
             return
-        if kubeconfig == _UNKNOWN or not self.is_known:
+        if is_unknown([kubeconfig, context]) or not self.is_known:
             return  # The update asks again.
         try:
             ours, theirs = self.client.server, Client(kubeconfig, context).server
@@ -76,7 +106,7 @@ class Cluster:
     @property
     def is_known(self) -> bool:
         """False in a preview of the update that creates the cluster."""
-        return self._kubeconfig != _UNKNOWN
+        return not is_unknown([self._kubeconfig, self._context])
 
     @functools.cached_property
     def provider(self) -> pulumi.ProviderResource:
@@ -87,7 +117,7 @@ class Cluster:
             "context": self._pinned_context(),
             # A constant, so that no kubeconfig edit replaces anything. A check refuses
             # another cluster instead.
-            "clusterIdentifier": self._name,
+            "clusterIdentifier": self._identifier,
             # A rotated token is then an update, and nothing that reads it restarts.
             "enableSecretMutable": "true",
             # Content-named ConfigMaps never change; the others must not vanish for a moment.
@@ -100,7 +130,9 @@ class Cluster:
         known = inspect.signature(pulumi_kubernetes.ProviderArgs.__init__).parameters
         if "upsert_existing_objects" in known:
             settings["upsertExistingObjects"] = "true"
-        options = pulumi.ResourceOptions(version=PROVIDER_VERSION)
+        options = pulumi.ResourceOptions(
+            version=PROVIDER_VERSION, depends_on=list(self._sources), aliases=self._aliases
+        )
         return pulumi.ProviderResource("kubernetes", self._name, settings, options)
 
     def _pinned_context(self) -> str | None:
@@ -109,6 +141,9 @@ class Cluster:
             return self.client.context
         except ClusterError:
             return self._context
+
+
+_implied: weakref.WeakKeyDictionary[object, Cluster] = weakref.WeakKeyDictionary()
 
 
 def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:
@@ -124,11 +159,11 @@ def _settings_of(provider: pulumi.ProviderResource) -> tuple[str | None, str | N
     """Waits for them, since the checks have to run before anything is registered."""
     outputs = [vars(provider).get(key) for key in ("kubeconfig", "context", "cluster")]
     kubeconfig, context, override = (
-        None if output is None else _sync_await(output.future()) for output in outputs
+        None if output is None else wait(output.future()) for output in outputs
     )
     # A preview shows a value that is not known yet as it shows one that is not set.
     if not kubeconfig and not stored_id(provider) and not _has_context(context):
-        return _UNKNOWN, None, override
+        return stand_in(), None, override
     return kubeconfig, context, override
 
 
@@ -137,9 +172,3 @@ def _has_context(name: str | None) -> bool:
         return bool(name and Client(None, name))
     except ClusterError:
         return False
-
-
-def stored_id(provider: pulumi.ProviderResource) -> str | None:
-    """Waits for it. None in a preview of the update that creates the provider."""
-    found = _sync_await(provider.id.future())
-    return None if found == UNKNOWN_TEXT else found

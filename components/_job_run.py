@@ -14,7 +14,15 @@ from ..kube._objects import dig, name_of
 from ..kube._waiting import Progress, Report, WaitFailed, wait_until
 from ._jobs import ScriptJob
 from ._names import digest
-from ._resources import RETURN_AT_ONCE, Component, KubeResource, Ready, all_ready, wait_on
+from ._resources import (
+    RETURN_AT_ONCE,
+    SHORT_LIVED,
+    Component,
+    KubeResource,
+    Ready,
+    all_ready,
+    wait_on,
+)
 
 Results = list[dict[str, Any]]
 Conclude = Callable[[Results], Awaitable[Results]]
@@ -78,6 +86,7 @@ class JobComponent(Component):
         self._add(
             f"{role}-result",
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": record},
+            **SHORT_LIVED,
         )
         return JobRun(job, results, all_ready(results.apply(lambda _: [job])))
 

@@ -1,21 +1,21 @@
 """Turning plain Kubernetes objects into Pulumi resources, and waiting inside an update."""
 
 import asyncio
-import contextlib
 import contextvars
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import pulumi
 
-from ..inputs._problems import Refused
 from ..kube._client import ClusterError
 from ..kube._objects import KubeObject, name_of
 from ..kube._waiting import Report, WaitFailed
 from ._cluster import PROVIDER_VERSION, Cluster
+from ._inputs import tracking_inputs
 from ._pod_parts import patched
+from ._refusing import refusing
 
 T = TypeVar("T")
 
@@ -25,17 +25,10 @@ Ready = pulumi.Output[Sequence[pulumi.Resource]]
 # Returns at once on create. Unlike skipAwait, it still waits for the pods on delete.
 RETURN_AT_ONCE = {"pulumi.com/waitFor": "jsonpath={.metadata.uid}"}
 SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
+# For what ordinary updates replace. Protected, it would fail them.
+SHORT_LIVED: dict[str, Any] = {"protect": False}
 # Without it, an update fails on a field that someone else has changed.
 _TAKE_BACK = {"pulumi.com/patchForce": "true"}
-
-
-@contextlib.contextmanager
-def refusing() -> Iterator[None]:
-    """Fails the update with the problems, and no traceback."""
-    try:
-        yield
-    except Refused as refusal:
-        raise pulumi.RunError(f"Refused, and nothing was changed.\n{refusal}") from None
 
 
 class KubeResource(pulumi.CustomResource):
@@ -63,13 +56,14 @@ class Component(pulumi.ComponentResource):
         self,
         kind: str,
         name: str,
-        cluster: Cluster,
+        cluster: Cluster | None,
         after: Sequence[Ready],
         opts: pulumi.ResourceOptions | None,
     ) -> None:
+        cluster = cluster or Cluster.implied_by(opts)
         with refusing():
             cluster.follow(opts)
-        super().__init__(f"kimi-serving:index:{kind}", name, None, opts)
+        super().__init__(f"kimi-serving:index:{kind}", name, None, tracking_inputs(opts))
         self._cluster = cluster
         self._prefix = name
         self._after = list(after)
@@ -99,6 +93,8 @@ class Component(pulumi.ComponentResource):
         would still owe that deletion, and a rollback would then lose the live object of that name.
         """
         options["delete_before_replace"] = True
+        if item["kind"] == "Job" or item.get("immutable"):
+            options |= SHORT_LIVED
         if item.get("immutable"):
             # Named by content, and old pods need the old one until they are gone.
             role = f"{role}-{name_of(item).rpartition('-')[2]}"

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from ._outputs import MUST_BE_KNOWN, holds_output, is_unknown, resolved
 from ._problems import WITHHELD, Problem, Refused, suggest
 from ._spelling import Shapes, below, folded, items_of, models_in, respelt, slots_of, words_of
 
@@ -32,12 +33,15 @@ class Invalid(ValueError):
     """Raised by the validator of a map or a model, to blame one `key` inside it."""
 
     def __init__(self, key: str, message: str) -> None:
-        super().__init__(message)
-        self.key = key
+        super().__init__(f"{key}: {message}")
+        self.key, self.message = key, message
 
 
 class Model(BaseModel):
-    """Frozen and strict about keys: camelCase in YAML, snake_case in Python."""
+    """Frozen and strict about keys: camelCase in YAML, snake_case in Python.
+
+    Any value may be given as a Pulumi `Output`, which is waited for.
+    """
 
     model_config = ConfigDict(
         frozen=True,
@@ -55,12 +59,27 @@ class Model(BaseModel):
     null_removes: ClassVar[tuple[str, ...]] = ()
     """Fields whose null removes an earlier layer's value. Elsewhere null is the same as unset."""
 
+    secret_keys: ClassVar[tuple[str, ...]] = ()
+    """Folded keys whose Outputs are kept as they are."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        super().__init__(**self.without_outputs(fields))
+
+    # Tells pydantic to build nested models its own way, and not through this.
+    __init__.__pydantic_base_init__ = True  # pyright: ignore[reportFunctionMemberAccess]
+
+    @classmethod
+    def without_outputs(cls, data: Any, key: str = "") -> Any:
+        return resolved(data, key, cls.secret_keys) if holds_output(data) else data
+
     @classmethod
     def parse(cls, data: Any, key: str = "") -> Self:
         """Validate `data` as people write it, or raise `Refused` with its problems below `key`."""
         problems: list[Problem] = []
         try:
-            parsed = cls.model_validate(respelt(data, [cls], key, problems))
+            parsed = cls.model_validate(
+                respelt(cls.without_outputs(data, key), [cls], key, problems)
+            )
         except ValidationError as error:
             invalid = (_problem(cls, key, detail) for detail in error.errors(include_url=False))
             raise Refused(itertools.chain(problems, invalid)) from None
@@ -78,12 +97,14 @@ def _problem(model: type[BaseModel], prefix: str, error: ErrorDetails) -> Proble
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "extra_forbidden":
         return _unknown_key(key, str(error["loc"][-1]), siblings)
+    if isinstance(value, str) and is_unknown(value):
+        return Problem(key, MUST_BE_KNOWN)
     if kind == "missing":
         return Problem(key, "is required. Set it.")
     if kind == "value_error":
         message = error["msg"].removeprefix("Value error, ")
         if isinstance(context.get("error"), Invalid):
-            key = below(key, context["error"].key)
+            key, message = below(key, context["error"].key), context["error"].message
     elif kind == "union_tag_invalid":
         message = f"got the type {context['tag'][:80]!r}. Give one of {context['expected_tags']}."
     elif kind in _EXPECTED:

@@ -7,7 +7,7 @@ exports:
     NetworkPolicy, NimArgs, NimDeployment, Operator, OperatorArgs, PlainDeployment, Role, SmokeTest, SmokeTestArgs,
     Snapshot, StagingArgs, WeightDownload, WeightDownloadArgs]
   recipes: [Catalogue, Problem, Refused, Target]
-  stacks: [KimiServing, Settings, run]
+  stacks: [KimiServing, RecipeArgs, Settings, recipe_args, run]
 commands:
   bench: [--canary, --concurrency, --dry-run, --duration, --fail-under, --fresh, --image, --input-tokens,
     --json, --model, --out, --output-tokens, --requests, --restart, --subset, --timeout, --tokenizer,

@@ -70,7 +70,7 @@ def test_exported_names_are_pinned_importable_and_documented():
     for package, names in exported_names().items():
         module = importlib.import_module(f"kimi_serving.{package}")
         assert all(callable(getattr(module, name)) for name in names)
-    documented = set(re.findall(r"`([A-Z]\w+|run)`", page))
+    documented = set(re.findall(r"`([A-Z]\w+|run|recipe_args)`", page))
     assert documented == {name for names in exported_names().values() for name in names}
 
 

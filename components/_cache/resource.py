@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import pulumi
 
+from ...inputs._outputs import wait
 from ...inputs._problems import Refused, refuse_any
 from ...kube._client import CLAIM
 from ...kube._objects import KubeObject, dig
 from .._cluster import Cluster
+from .._inputs import with_unknowns
 from .._resources import Component, Ready, all_ready
 from .args import CacheVolume, ModelCacheArgs, namespace_object
 from .aws.args import AwsCacheArgs
@@ -29,7 +31,7 @@ class ModelCache(Component):
         self,
         name: str,
         args: ModelCacheArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
         *,
@@ -45,7 +47,9 @@ class ModelCache(Component):
             kept.append(self._keep(role, item, [namespace, *after]))
             return kept[-1]
 
-        asked = None if offline and pulumi.runtime.is_dry_run() else cluster
+        asked = None if offline and pulumi.runtime.is_dry_run() else self._cluster
+        if opts and opts.depends_on:
+            wait(self.urn.future())  # One of them may be the claim that is looked for next.
         try:
             attached = _attach(args, CacheBuilder(name, self, args.namespace, asked, keep))
         except Refused as refusal:
@@ -54,7 +58,7 @@ class ModelCache(Component):
         self.identity = pulumi.Output.from_input(attached.identity)
         self.namespace_ready = all_ready(namespace)
         self.ready = all_ready(*kept)
-        self.register_outputs({"claim": args.claim})
+        self.register_outputs({"claim": with_unknowns(args.claim)})
 
 
 def _attach(args: ModelCacheArgs, builder: CacheBuilder) -> Attached:

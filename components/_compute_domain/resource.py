@@ -20,7 +20,7 @@ class ComputeDomain(Component):
         self,
         name: str,
         args: ComputeDomainArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:

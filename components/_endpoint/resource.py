@@ -5,6 +5,8 @@ import pulumi
 
 from ...inputs._problems import Refused, refuse_any
 from .._cluster import Cluster
+from .._inputs import with_unknowns
+from .._refusing import refusing
 from .._resources import (
     RETURN_AT_ONCE,
     SKIP_AWAIT,
@@ -12,7 +14,6 @@ from .._resources import (
     KubeResource,
     Ready,
     all_ready,
-    refusing,
     wait_on,
 )
 from .acceptance import wait_for_acceptance
@@ -48,7 +49,7 @@ class Endpoint(Component):
         self,
         name: str,
         args: EndpointArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
         *,
@@ -67,7 +68,7 @@ class Endpoint(Component):
             self.service,
             *(self._add(role, item, engine_ready) for role, item in optional_objects(args).items()),
         ]
-        self.url = pulumi.Output.from_input(args.cluster_url)
+        self.url = pulumi.Output.from_input(with_unknowns(args.cluster_url))
         if args.has_proxy:
             services = [self.service]
             if args.canary:
@@ -118,7 +119,7 @@ class Endpoint(Component):
             )
             for role, item in exposure_objects(args).items()
         ]
-        host = expose.host or vars(added[0])["status"].apply(balancer_address)
+        host = with_unknowns(expose.host) or vars(added[0])["status"].apply(balancer_address)
         self.url = pulumi.Output.from_input(host).apply(lambda found: expose.url_of(found))
 
         async def accepted(_: list[str]) -> list[KubeResource]:

@@ -10,7 +10,15 @@ from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
 from .._job_run import JobComponent
 from .._names import digest
-from .._resources import RETURN_AT_ONCE, SKIP_AWAIT, KubeResource, Ready, in_thread, wait_on
+from .._resources import (
+    RETURN_AT_ONCE,
+    SHORT_LIVED,
+    SKIP_AWAIT,
+    KubeResource,
+    Ready,
+    in_thread,
+    wait_on,
+)
 from .workload import Workload, is_side_by_side
 
 # Foreground deletion waits for the pods, and so for their GPUs.
@@ -66,6 +74,7 @@ class Engine(JobComponent):
             needs,
             RETURN_AT_ONCE if is_built_in else None,
             custom_timeouts=_DELETE_TIMEOUT,
+            **(SHORT_LIVED if is_side_by_side(workload.name) else {}),
         )
         rollout = workload.rollout(timeout_seconds)
 

@@ -19,7 +19,7 @@ class Operator(Component):
         self,
         name: str,
         args: OperatorArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:

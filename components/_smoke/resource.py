@@ -28,13 +28,14 @@ class SmokeTest(JobComponent):
         self,
         name: str,
         args: SmokeTestArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         engine: Engine | Running | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         after = [*after, *([engine.ready] if engine else [])]
         super().__init__("SmokeTest", name, cluster, after, opts)
+        cluster = self._cluster
 
         has_asked = False
 

@@ -55,7 +55,7 @@ class WeightDownload(JobComponent):
         self,
         name: str,
         args: WeightDownloadArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         cache: ModelCache | None = None,
         token: pulumi.Input[str] | None = None,
         after: Sequence[Ready] = (),

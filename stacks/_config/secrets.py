@@ -6,6 +6,8 @@ from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
 
+from ...inputs._outputs import is_output
+
 
 class Secret:
     """`value` is for components alone. It is None where a stack file was read but not decrypted."""
@@ -34,7 +36,7 @@ class Secret:
     def _validate(cls, value: Any, info: core_schema.ValidationInfo) -> "Secret":
         if isinstance(value, Secret):
             return value
-        if _is_output(value):
+        if _are_outputs(value):
             return cls(value)
         raise ValueError(in_plain_text(to_camel(info.field_name or "")))
 
@@ -46,9 +48,9 @@ def in_plain_text(key: str) -> str:
     )
 
 
-def _is_output(value: Any) -> bool:
-    """A Pulumi `Output`, or a list or map of them. Told by name, to keep Pulumi unimported."""
+def _are_outputs(value: Any) -> bool:
+    """A Pulumi `Output`, or a list or map of them."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
-        return bool(items) and all(map(_is_output, items))
-    return type(value).__module__ == "pulumi.output"
+        return bool(items) and all(map(_are_outputs, items))
+    return is_output(value)

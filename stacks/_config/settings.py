@@ -40,6 +40,8 @@ class CheckSettings(Model):
 
 
 class Settings(Model):
+    secret_keys = ("hftoken", "apikeys", "ngcapikey")
+
     model: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
     gpu: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
     platform: Word | None = Field(default=None, description="By default, the GPU's.")

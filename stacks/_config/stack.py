@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components._endpoint.keys import name_problems
+from ...inputs._outputs import MISPLACED_SECRET
 from ...inputs._plain_data import plain_data
 from ...inputs._problems import Problem, Refused
 from ...inputs._spelling import folded, is_blank, respelt, slots_of, unrepeated
@@ -29,11 +30,6 @@ PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 SECRET_KEYS = tuple(slot.key for slot in slots_of(Settings).values() if Secret in slot.shapes)
 
 _SEVERAL_SECRETS = ("apiKeys",)
-_MISPLACED_SECRET = (
-    "holds a secret, which would reach state and pod specs in plain text. Put it in a "
-    "Kubernetes Secret and name that, for example with an `env` value of "
-    "{valueFrom: {secretKeyRef: {name: ..., key: ...}}}."
-)
 
 
 @dataclass(frozen=True)
@@ -151,7 +147,7 @@ def pulumi_config(
 def parse_settings(config: Mapping[str, Any], folder: Path = Path()) -> Settings:
     """Raises `Refused` with every problem. `folder` is where `recipes` start from."""
     problems: list[Problem] = []
-    plain = as_pulumi_sends(plain_data(config, problems))
+    plain = as_pulumi_sends(plain_data(Settings.without_outputs(config), problems))
     try:
         settings = Settings.parse(plain)
         if not problems:
@@ -160,6 +156,14 @@ def parse_settings(config: Mapping[str, Any], folder: Path = Path()) -> Settings
         named = {problem.key for problem in problems}
         problems += [problem for problem in refusal.problems if problem.key not in named]
     raise Refused([*problems, *_target_problems(plain, folder, problems)])
+
+
+def canonical_settings(given: Settings | Mapping[str, Any]) -> Settings:
+    """The same for a dict and a `Settings` of equal values, whatever the order of their keys."""
+    if isinstance(given, Settings):
+        secrets = {_spelt(key): value for key, value in given if isinstance(value, Secret)}
+        given = given.given() | secrets
+    return parse_settings(given)
 
 
 def _target_problems(config: dict[str, Any], folder: Path, found: list[Problem]) -> list[Problem]:
@@ -201,7 +205,7 @@ def _ours(config: Mapping[str, Any], bare_is_ours: bool, problems: list[Problem]
 def _canonical(config: dict[str, Any], folder: Path, problems: list[Problem]) -> dict[str, Any]:
     for key, value in list(config.items()):
         if isinstance(value, Secret) and _is_setting(key) and key not in SECRET_KEYS:
-            problems.append(Problem(key, _MISPLACED_SECRET))
+            problems.append(Problem(key, MISPLACED_SECRET))
             del config[key]
     config = respelt(config, [Settings], "", problems)
     if not problems:

@@ -17,3 +17,7 @@ class StackState:
     cluster_id: str | None = None
     coreweave_owner: str | None = None
     """The mark of its CoreWeave ids, which must not change once there are some."""
+    first_component_name: str | None = None
+    """What its `KimiServing` was first deployed as, before any alias."""
+    revisions: frozenset[str] = frozenset()
+    """Of what runs, to compare with a plan's."""

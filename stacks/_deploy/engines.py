@@ -71,7 +71,9 @@ def serve(
         )
     beside = None
     if companions := plan.companions():
-        beside = Objects("Companions", f"{name}-engine", {}, cluster, [], opts)
+        # They end with their engine, so they are protected only if it is.
+        own = pulumi.ResourceOptions(parent=parent, protect=False if plan.is_side_by_side else None)
+        beside = Objects("Companions", f"{name}-engine", {}, cluster, [], own)
         ready = all_ready(ready, beside.add(companions, [applied]))
     if not (beside and plan.is_side_by_side):
         endpoint = make_endpoint(engine_ready=[ready])
@@ -83,9 +85,9 @@ def serve(
     passed = [smoke.ready]
     if canary := plan.canary:
         second = engine.launch(canary.workload, canary.engine.load_timeout_seconds, canary_weights)
-        own = [beside.add(canary.companions(), [all_ready(second.resource)])]
+        its_own = [beside.add(canary.companions(), [all_ready(second.resource)])]
         passed.append(
-            SmokeTest(f"{name}-canary", canary.first_smoke, cluster, second, own, opts).ready
+            SmokeTest(f"{name}-canary", canary.first_smoke, cluster, second, its_own, opts).ready
         )
     return _move_traffic(plan, context, found, smoke, make_endpoint(engine_ready=passed))
 

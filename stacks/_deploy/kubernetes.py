@@ -47,7 +47,12 @@ def deploy_kubernetes(
     cache, download = _weights(plan, name, cluster, opts)
     # A new name replaces all that serves, so then nothing is touched until the weights are there.
     first = download.ready if _is_renamed(plan, previous) else cache.namespace_ready
-    own = replace(plan.record, cluster_id=found.outputs.get(CLUSTER_ID) or _cluster_id(plan))
+    first_name = plan.stack.state and plan.stack.state.first_component_name
+    own = replace(
+        plan.record,
+        cluster_id=found.outputs.get(CLUSTER_ID) or _cluster_id(plan),
+        component=None if first_name == name else first_name,
+    )
     record = Objects(
         "Record", f"{name}-record", {"map": record_object(own)}, cluster, [first], opts
     )

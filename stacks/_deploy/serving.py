@@ -1,6 +1,7 @@
 """`KimiServing`: plan, check, then compose the components."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,22 @@ import pulumi
 from pulumi.runtime.config import get_config_env
 
 from ...components._cluster import Cluster
-from ...components._resources import refusing
-from ...inputs._problems import refuse_any
+from ...components._inputs import comes_later, tracking_inputs, with_unknowns
+from ...components._refusing import refusing
+from ...inputs._outputs import is_unknown
+from ...inputs._problems import Refused, refuse_any
+from .._checks.deferred import deferring, unknown_keys
 from .._checks.review import review
 from .._checks.runner import Review
 from .._config.provider import provider_config
 from .._config.settings import Settings
-from .._config.stack import Stack, parse_settings
+from .._config.stack import Stack, canonical_settings
 from .._config.state import STACK_ID
 from .._plan.base import Outputs, Plan
 from .._plan.coreweave.plan import CoreWeavePlan
 from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.planner import plan_stack
+from .aliases import aliases_in, old_name
 from .state import read_state
 
 ROOT_NAME = "kimi"
@@ -29,8 +34,8 @@ ROOT_NAME = "kimi"
 class KimiServing(pulumi.ComponentResource):
     """A Kimi model behind an endpoint that has answered.
 
-    `settings` has the keys of stack config, with a secret `Output` for each token. `previous`
-    is the last update's `outputs`, which the cost is stated against.
+    `settings` has the keys of stack config. Any value may be an `Output`, and each token must be.
+    `previous` is the last update's `outputs`, which the cost is stated against.
     """
 
     endpoint: pulumi.Output[str]
@@ -49,39 +54,73 @@ class KimiServing(pulumi.ComponentResource):
         # program that ends normally has left out.
         previous = previous or {}
         with refusing():
-            stack = _stack(name, settings, previous, opts)
-            plan = plan_stack(stack)
-            offline = stack.settings.cluster.offline and pulumi.runtime.is_dry_run()
+            given = (
+                settings if isinstance(settings, Settings) else Settings.without_outputs(settings)
+            )
+            plan = _plan(name, given, previous, opts)
             if isinstance(plan, KubernetesPlan):
-                cluster = _cluster(name, stack, cluster, opts)
-                offline = offline or not cluster.is_known
-            found = review(plan, previous, offline, cluster and (lambda: cluster.client))
+                cluster = _cluster(name, plan.stack, cluster, opts)
+            found = _review(plan, previous, cluster, opts)
             _show(found)
             refuse_any(found.problems)
-        super().__init__("kimi-serving:index:KimiServing", name, None, opts)
+        super().__init__("kimi-serving:index:KimiServing", name, None, tracking_inputs(opts))
         outputs = {**_deploy(plan, name, self, previous, cluster, found), **found.outputs}
-        if stack.state:
-            outputs[STACK_ID] = stack.state.id
-        self.outputs = {key: pulumi.Output.from_input(value) for key, value in outputs.items()}
+        if state := plan.stack.state:
+            outputs[STACK_ID] = state.id
+        self.outputs = {k: pulumi.Output.from_input(v) for k, v in with_unknowns(outputs).items()}
         self.endpoint = self.outputs["endpoint"]
         self.served_model = self.outputs["servedModel"]
         self.register_outputs({"endpoint": self.endpoint, "servedModel": self.served_model})
 
 
-def _stack(
+def _plan(
     name: str,
-    settings: Settings | Mapping[str, Any],
+    given: Settings | Mapping[str, Any],
     previous: Outputs,
     opts: pulumi.ResourceOptions | None,
-) -> Stack:
-    return Stack(
-        settings if isinstance(settings, Settings) else parse_settings(settings),
-        pulumi.get_stack() + ("" if name == ROOT_NAME else f"-{name}"),
+) -> Plan:
+    settings = canonical_settings(given)
+    state = read_state(name, bool(previous), opts)
+    first = state.first_component_name or name
+    stack = Stack(
+        settings,
+        pulumi.get_stack() + ("" if first == ROOT_NAME else f"-{first}"),
         pulumi.get_project(),
         Path.cwd(),
         provider_config(get_config_env()),
-        read_state(name, bool(previous), opts.parent if opts else None),
+        state,
     )
+    plan = plan_stack(stack)
+    if isinstance(plan, CoreWeavePlan) and first != name and not settings.name:
+        advice = f"Set it to {plan.deployment.name}, or the new name would replace the deployment."
+        raise Refused.because("name", f"is needed to rename a component on CoreWeave. {advice}")
+    if plan.revisions == state.revisions or not state.revisions:
+        return plan
+    # A `Settings` once kept its flags in the order typed. What runs that way stays that way.
+    as_typed = given if isinstance(given, Settings) else Settings.parse(given)
+    plans = [plan, plan_stack(replace(stack, settings=as_typed))]
+    return max(plans, key=lambda each: len(each.revisions & state.revisions))
+
+
+def _review(
+    plan: Plan, previous: Outputs, cluster: Cluster | None, opts: pulumi.ResourceOptions | None
+) -> Review:
+    connect = cluster and (lambda: cluster.client)
+    if not pulumi.runtime.is_dry_run():
+        return review(plan, previous, False, connect)
+    settings = plan.stack.settings
+    unknown = unknown_keys(settings)
+    if isinstance(plan, KubernetesPlan) and cluster:
+        if not cluster.is_known and not is_unknown(settings.cluster):
+            unknown.append("cluster")
+        is_blind = not cluster.is_known or is_unknown([plan.name, plan.namespace])
+    else:
+        is_blind = bool(unknown)
+    found = review(plan, previous, settings.cluster.offline or is_blind, connect)
+    others_come_first = bool(opts and opts.depends_on) or comes_later(
+        [value for key, value in settings if key != "cluster"]
+    )
+    return deferring(found, unknown, others_come_first)
 
 
 def _cluster(
@@ -93,6 +132,9 @@ def _cluster(
     cluster = given or Cluster(
         *((stack.kubeconfig, stack.context) if is_named else (None, None)), f"{name}-cluster"
     )
+    if not given and stack.state and (first := stack.state.first_component_name):
+        old = {old_name(alias, name) for alias in aliases_in(opts)} - {name}
+        cluster.was_named(f"{first}-cluster", [f"{each}-cluster" for each in sorted(old)])
     if given and is_named:
         given.refuse_other(stack.kubeconfig, stack.context, "settings.cluster")
     cluster.follow(opts)

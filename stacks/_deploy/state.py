@@ -5,15 +5,17 @@ from typing import Any
 
 import pulumi
 
-from ...components._cluster import stored_id
+from ...components._inputs import stored_id
 from ...components._names import digest
 from ...kube import _labels as labels
-from ...kube._objects import dig
+from ...kube._objects import dig, values_under
 from .._config.state import StackState
+from .aliases import aliases_in, old_name, sibling_alias
 
 # Pulumi documents neither call, so each has a way on without it.
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
 _READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
+_MARKER = "-identity"
 
 
 def _this_stack() -> str:
@@ -31,12 +33,20 @@ async def previous_outputs() -> dict[str, Any]:
         return dict(await reference.outputs.future() or {})
 
 
-def read_state(name: str, has_outputs: bool, parent: pulumi.Resource | None) -> StackState:
-    """Of the `KimiServing` called `name`."""
+def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None) -> StackState:
+    """Of the `KimiServing` called `name`. It returns once its `depends_on` have been created."""
+    aliases = aliases_in(opts)
     # Pulumi gives a provider a random id, and has it in the state before anything else is made.
     # This one is built in, and does nothing.
     marker = pulumi.ProviderResource(
-        "pulumi", f"{name}-identity", None, pulumi.ResourceOptions(parent=parent)
+        "pulumi",
+        name + _MARKER,
+        None,
+        pulumi.ResourceOptions(
+            parent=opts and opts.parent,
+            depends_on=opts and opts.depends_on,
+            aliases=[sibling_alias(a, name, "pulumi:providers:pulumi", _MARKER) for a in aliases],
+        ),
     )
     known = stored_id(marker)
     own_id = digest(known, 12) if known else secrets.token_hex(6)
@@ -44,17 +54,25 @@ def read_state(name: str, has_outputs: bool, parent: pulumi.Resource | None) -> 
     if (resources := _resources() if known or has_outputs else None) is None:
         return StackState(own_id)
 
-    def outputs_of(role: str) -> Any:
-        return next((v for urn, v in resources.items() if urn.endswith(f"::{name}-{role}")), {})
+    def outputs_of(owner: str, role: str) -> Any:
+        return next((v for urn, v in resources.items() if urn.endswith(f"::{owner}-{role}")), {})
 
-    record = outputs_of("record-map")
+    names = [name, *(old_name(alias, name) for alias in aliases)]
+    was = next((n for n in names if outputs_of(n, "record-map") or outputs_of(n, "gateway")), name)
+    record = outputs_of(was, "record-map")
+    engines = [v for urn, v in resources.items() if f"::{was}-engine-workload" in urn]
+    runtime = dig(outputs_of(was, "deployment"), "spec", "runtime")
     return StackState(
+        first_component_name=dig(record, "data", "component") or was,
+        revisions=frozenset(
+            [digest(runtime)] if runtime else values_under(engines, labels.REVISION)
+        ),
         id=dig(record, "data", "id") or own_id,
         uids=frozenset(uid for item in resources.values() if (uid := dig(item, "metadata", "uid"))),
         name=dig(record, "metadata", "labels", labels.NAME),
         namespace=dig(record, "metadata", "namespace"),
         cluster_id=dig(record, "data", "cluster"),
-        coreweave_owner=dig(outputs_of("gateway"), "owner"),
+        coreweave_owner=dig(outputs_of(was, "gateway"), "owner"),
     )
 
 

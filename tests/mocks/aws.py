@@ -75,7 +75,7 @@ class MockAws(pulumi.runtime.Mocks):
         self.declared = {}
         self._numbers = itertools.count(1)
 
-    def up(self, program, config=None, secret_keys=()):
+    def up(self, program, config=None, secret_keys=(), preview=False):
         self.declared = {}
 
         def run():
@@ -84,7 +84,7 @@ class MockAws(pulumi.runtime.Mocks):
             # One failure reaches every dependent future, and is raised once below.
             loop.set_exception_handler(lambda *_: None)
             pulumi.runtime.settings.reset_options()
-            pulumi.runtime.set_mocks(self, preview=False, monitor=_Monitor(self))
+            pulumi.runtime.set_mocks(self, preview=preview, monitor=_Monitor(self))
 
             pulumi.runtime.set_all_config(config or {}, list(secret_keys))
 
@@ -120,9 +120,9 @@ class MockAws(pulumi.runtime.Mocks):
         return id_, state
 
     def _resource(self, kind, name, id_, inputs):
-        if kind.startswith("kubernetes:"):
+        if kind.startswith("kubernetes:") and "kind" in inputs:
             inputs["metadata"] = {**inputs["metadata"], "uid": f"uid-{name}"}
-            self.objects[inputs["kind"], inputs["metadata"]["name"]] = inputs
+            self.objects[inputs["kind"], str(inputs["metadata"]["name"])] = inputs
         if not kind.startswith(("aws:efs", "aws:fsx", "aws:ec2", "aws:vpc")):
             return name, {"arn": f"arn:aws:{name}", "name": name, **inputs}
         if name not in self.declared:
@@ -171,6 +171,8 @@ class MockAws(pulumi.runtime.Mocks):
                     "clusterSecurityGroupId": CLUSTER_GROUP,
                 }
                 return {"arn": f"arn:aws:eks:r:1:cluster/{args['name']}", "vpcConfig": network}
+            case "readStackResourceOutputs":
+                return {}
             case "getRegion":
                 return {"region": "us-east-2"}
             case "getSubnet":

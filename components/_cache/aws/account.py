@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import pulumi
@@ -17,7 +18,9 @@ import pulumi_aws as aws
 from pulumi.runtime.config import is_config_secret
 from pydantic.alias_generators import to_camel
 
+from ....inputs._outputs import stand_in
 from ....inputs._problems import Refused
+from ..._inputs import comes_later
 from ..builder import CacheBuilder
 from .args import AwsCacheArgs
 
@@ -84,6 +87,11 @@ class Account:
 
     @functools.cached_property
     def cluster(self) -> Any:
+        if comes_later(self.args.eks_cluster):
+            network = SimpleNamespace(
+                vpc_id=stand_in(), subnet_ids=[stand_in()], cluster_security_group_id=stand_in()
+            )
+            return SimpleNamespace(arn=f"arn:{stand_in()}", vpc_config=network)
         return aws.eks.get_cluster(name=self.args.eks_cluster, opts=self.lookup)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from ....inputs._model import Invalid
+from ....inputs._outputs import is_unknown
 from ....inputs._problems import Problem
 from ....inputs._quantities import quantity
 from ....inputs._values import Word
@@ -168,7 +169,7 @@ class FsxCacheArgs(AwsCacheArgs):
     def replacement_problems(self, subnet: str, capacity_gib: int) -> Iterator[Problem]:
         """Against the file system that exists: changes that AWS can make only by replacing it."""
         advice = "or set a new `cache.name` for a second file system."
-        if subnet != self.subnet_ids[0]:
+        if subnet != self.subnet_ids[0] and not is_unknown(self.subnet_ids):
             yield Problem(
                 "cache.subnetIds",
                 f"the file system is in {subnet}, and moving it would replace it and lose the "

@@ -5,6 +5,7 @@ import re
 import pulumi
 import pulumi_aws as aws
 
+from ....inputs._outputs import is_unknown
 from .account import Account, FileSystem
 from .args import EfsCacheArgs
 
@@ -59,8 +60,7 @@ def _mount_targets(account: Account) -> dict[str, tuple[str, str | None]]:
     """Zone to subnet, and the mount target that is there already. A zone takes only one."""
     zones: dict[str, tuple[str, str | None]] = {}
     for subnet in sorted(account.args.subnet_ids or account.cluster.vpc_config.subnet_ids):
-        zone = aws.ec2.get_subnet(id=subnet, opts=account.lookup).availability_zone
-        zones.setdefault(zone, (subnet, None))
+        zones.setdefault(_zone_of(account, subnet), (subnet, None))
     if not account.found_group:
         return zones
     # A mount target has no tags, but its network interface is in our group and names it.
@@ -72,3 +72,9 @@ def _mount_targets(account: Account) -> dict[str, tuple[str, str | None]]:
         if target := re.search(r"fsmt-[0-9a-f]+", interface.description or ""):
             zones[interface.availability_zone] = (interface.subnet_id, target[0])
     return zones
+
+
+def _zone_of(account: Account, subnet: str) -> str:
+    if is_unknown(subnet):
+        return subnet
+    return aws.ec2.get_subnet(id=subnet, opts=account.lookup).availability_zone

@@ -6,6 +6,7 @@ from typing import Any
 import pulumi
 import pulumi_aws as aws
 
+from ....inputs._outputs import is_unknown, stand_in
 from .account import Account, FileSystem
 from .args import CAPACITY, SUBNET, FsxCacheArgs
 
@@ -14,6 +15,8 @@ _DEFAULT_TIER = 250
 
 
 def lustre_file_system(account: Account, args: FsxCacheArgs) -> FileSystem:
+    if is_unknown(args.file_system_id):
+        return FileSystem(stand_in(), {name: stand_in() for name in args.attributes})
     if args.file_system_id:
         return _mountable(_read(account, args.file_system_id))
     capacity: pulumi.Input[int] = args.capacity_gib

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 import pulumi
 from pulumi import dynamic
 
+from ....inputs._outputs import is_unknown
 from ..._coreweave.providers import BucketProvider, DeploymentProvider, GatewayProvider
+from ..._inputs import tracking_inputs
 from ..._resources import Ready, all_ready, in_thread
 from .access import CoreWeaveError
 from .api import Api
@@ -48,7 +50,8 @@ class CoreWeaveWeights(pulumi.ComponentResource):
         offline: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("kimi-serving:index:CoreWeaveWeights", name, None, opts)
+        super().__init__("kimi-serving:index:CoreWeaveWeights", name, None, tracking_inputs(opts))
+        offline = offline or is_unknown(args)
         bucket = _Bucket(
             BucketProvider(),
             f"{name}-bucket",
@@ -86,7 +89,8 @@ class CoreWeaveGateway(pulumi.ComponentResource):
         offline: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("kimi-serving:index:CoreWeaveGateway", name, None, opts)
+        super().__init__("kimi-serving:index:CoreWeaveGateway", name, None, tracking_inputs(opts))
+        offline = offline or is_unknown(args)
         self.owner = owner
         self.resource = _Gateway(
             GatewayProvider(),
@@ -119,7 +123,10 @@ class CoreWeaveDeployment(pulumi.ComponentResource):
         offline: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("kimi-serving:index:CoreWeaveDeployment", name, None, opts)
+        super().__init__(
+            "kimi-serving:index:CoreWeaveDeployment", name, None, tracking_inputs(opts)
+        )
+        offline = offline or is_unknown(args)
         gateway_ready = gateway.endpoint.apply(lambda _: [gateway.resource])
         props = {"spec": args.body(gateway.gateway_id), "owner": gateway.owner, "adopt": args.adopt}
         deployment = _Deployment(

@@ -1,10 +1,13 @@
+import functools
 from collections.abc import Sequence
 
 import pulumi
 
+from ....recipes._roles import RoleName
 from ..._cluster import Cluster
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.resource import Engine
+from ..._engine.roles import require_roles, with_commands
 from ..._resources import Ready
 from .args import DynamoArgs
 from .objects import dynamo_workload
@@ -20,13 +23,21 @@ class DynamoDeployment(Engine):
         self,
         name: str,
         args: DynamoArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        require_roles(args)
+        args = with_commands(args, functools.partial(_module, args))
         super().__init__("DynamoDeployment", name, cluster, after, opts)
         needs = []
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)
-            needs.append(ComputeDomain(f"{name}-nvlink", domain, cluster, after, child).ready)
+            needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
         self._start(dynamo_workload(args), args.load_timeout_seconds, needs)
+
+
+def _module(args: DynamoArgs, role: RoleName) -> str | None:
+    """Only in NVIDIA's images: another may have an entrypoint that takes the flags."""
+    is_nvidias = "/ai-dynamo/" in (args.roles[role].image or "")
+    return f"dynamo.{role if role == 'frontend' else args.engine}" if is_nvidias else None

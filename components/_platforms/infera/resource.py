@@ -4,6 +4,7 @@ import pulumi
 
 from ..._cluster import Cluster
 from ..._engine.resource import Engine
+from ..._engine.roles import require_roles, with_commands
 from ..._resources import Ready
 from .args import InferaArgs
 from .objects import infera_workload
@@ -16,9 +17,12 @@ class InferaDeployment(Engine):
         self,
         name: str,
         args: InferaArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        require_roles(args)
+        worker = f"infera.engine.{args.engine}"
+        args = with_commands(args, lambda role: "infera.server" if role == "frontend" else worker)
         super().__init__("InferaDeployment", name, cluster, after, opts)
         self._start(infera_workload(args), args.load_timeout_seconds)

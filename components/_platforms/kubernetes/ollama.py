@@ -22,7 +22,7 @@ def ollama_workload(args: EngineArgs) -> Workload:
         # ollama imports its working folder through its own server. As a startup probe the
         # import is retried until that server is up, with no shell script around the two.
         "startupProbe": {
-            "exec": {"command": ["ollama", "create", args.served_model]},
+            "exec": {"command": ["ollama", "create", args.served_model or args.weights.repo]},
             "periodSeconds": 2,
             "timeoutSeconds": args.load_timeout_seconds,
             "failureThreshold": math.ceil(args.load_timeout_seconds / 2),

@@ -6,6 +6,7 @@ from ..._cluster import Cluster
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
 from ..._engine.resource import Engine
+from ..._engine.roles import require_roles
 from ..._resources import Ready
 from .args import PlainArgs
 from .objects import plain_workload
@@ -21,13 +22,14 @@ class PlainDeployment(Engine):
         self,
         name: str,
         args: EngineArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        require_roles(args, only_worker=True)
         super().__init__("PlainDeployment", name, cluster, after, opts)
         args, needs = PlainArgs.of(args), []
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)
-            needs.append(ComputeDomain(f"{name}-nvlink", domain, cluster, after, child).ready)
+            needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
         self._start(plain_workload(args), args.load_timeout_seconds, needs)

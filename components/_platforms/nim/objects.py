@@ -29,7 +29,7 @@ _PASSTHROUGH = "NIM_PASSTHROUGH_ARGS"
 
 def nim_workload(args: NimArgs) -> Workload:
     role = args.roles["worker"]
-    nodes = len(args.tuning_files)
+    nodes = len(args.tuning_files) or 1
     name = engine_name(args, ["nim", nodes])
     annotations = pod_annotations(args, "worker")
     head = _pod(args, _head_env(args), is_head=True)
@@ -70,7 +70,7 @@ def _env(args: NimArgs) -> dict[str, Any]:
     ours = {
         "NIM_MODEL_PATH": "/model",
         "NIM_CACHE_PATH": "/nim-cache",
-        "NIM_CONFIG_FILE": f"/recipes/{config_map_key(args.tuning_files[0])}",
+        "NIM_CONFIG_FILE": next((f"/recipes/{config_map_key(f)}" for f in args.tuning_files), None),
         "NIM_SERVER_PORT": 8000,
         "NIM_SERVED_MODEL_NAME": args.served_model,
     }
@@ -133,14 +133,18 @@ def _pod(
     args: NimArgs, rank_env: dict[str, Any], is_head: bool, patch: KubeObject | None = None
 ) -> KubeObject:
     role = args.roles["worker"]
-    recipes = str(_path(args, "NIM_CONFIG_FILE").parent)
+    tuning_mounts, tuning_volumes = [], []
+    if args.tuning_files:
+        recipes = str(_path(args, "NIM_CONFIG_FILE").parent)
+        tuning_mounts = [{"name": "recipes", "mountPath": recipes, "readOnly": True}]
+        tuning_volumes = [_tuning_volume(args)]
     main: KubeObject = {
         # As arguments, so that the image's entrypoint still runs.
         "args": role.command,
         "securityContext": {"runAsUser": NIM_USER},
         "volumeMounts": [
             args.weights.folder_mount("model", str(_path(args, "NIM_MODEL_PATH"))),
-            {"name": "recipes", "mountPath": recipes, "readOnly": True},
+            *tuning_mounts,
             {"name": "nim-cache", "mountPath": str(_path(args, "NIM_CACHE_PATH"))},
             {"name": "dshm", "mountPath": "/dev/shm"},
         ],
@@ -159,7 +163,7 @@ def _pod(
         "imagePullSecrets": [{"name": pull_secret_name(args)}] if args.has_api_key else [],
         "volumes": [
             args.weights.pod_volume("model"),
-            _tuning_volume(args),
+            *tuning_volumes,
             {"name": "nim-cache", "emptyDir": {}},
             memory_volume("dshm", args.shared_memory),
         ],

@@ -1,19 +1,27 @@
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pulumi
 
+from ....inputs._problems import Problem, refuse_any
 from ....kube._client import CONFIG_MAP, POD, Client, ClusterError
 from ....kube._objects import dig
 from ..._cluster import Cluster
 from ..._engine.resource import Engine
+from ..._engine.roles import require_roles
 from ..._job_run import JobComponent
+from ..._refusing import refusing
 from ..._resources import KubeResource, Ready, all_ready
 from ..._scripts.ngc import FILES_PREFIX
 from .args import NimArgs
 from .ngc import docker_config, fetch_job, key_secret, pull_secret, tuning_map, tuning_map_name
 from .objects import nim_workload
+
+_UNTUNED = (
+    "tuningFiles: none is named, and NVIDIA validates this NIM only with one. "
+    "Name it, or start from `recipe_args`."
+)
 
 
 class NimDeployment(Engine):
@@ -27,19 +35,33 @@ class NimDeployment(Engine):
         self,
         name: str,
         args: NimArgs,
-        cluster: Cluster,
+        cluster: Cluster | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
         *,
         ngc_api_key: pulumi.Input[str] | None = None,
         fetch_after: Sequence[Ready] | None = None,
     ) -> None:
-        super().__init__("NimDeployment", name, cluster, after, opts)
+        require_roles(args, only_worker=True)
         args = args.model_copy(update={"has_api_key": ngc_api_key is not None})
+        with refusing():
+            refuse_any(_tuning_problems(args))
+        super().__init__("NimDeployment", name, cluster, after, opts)
+        if not args.tuning_files:
+            pulumi.log.warn(_UNTUNED, resource=self)
         first = after if fetch_after is None else fetch_after
         child = pulumi.ResourceOptions(parent=self)
-        assets = _NgcAssets(f"{name}-ngc", args, cluster, ngc_api_key, first, child)
+        assets = _NgcAssets(f"{name}-ngc", args, self._cluster, ngc_api_key, first, child)
         self._start(nim_workload(args), args.load_timeout_seconds, [assets.ready])
+
+
+def _tuning_problems(args: NimArgs) -> Iterator[Problem]:
+    if not args.tuning_files and (args.multi_node or args.config_map):
+        advice = "Name one file per node, the head's first."
+        yield Problem("tuningFiles", f"is required with `multiNode` or `configMap`. {advice}")
+    if args.tuning_files and not (args.has_api_key or args.api_key_secret or args.config_map):
+        advice = "Pass it, or set `apiKeySecret` or `configMap` in the args."
+        yield Problem("ngc_api_key", f"is needed to fetch the tuning files. {advice}")
 
 
 class _NgcAssets(JobComponent):
@@ -57,7 +79,7 @@ class _NgcAssets(JobComponent):
         made: list[KubeResource] = []
         if key is not None:
             made.append(self._add("pull-secret", pull_secret(args, key.apply(docker_config))))
-        if not args.config_map:
+        if args.tuning_files and not args.config_map:
             made.append(self._fetch(args, key))
         self.ready = all_ready(*made)
         self.register_outputs({})

@@ -7,6 +7,7 @@ from ....components._endpoint.keys import parse_keys
 from ....components._endpoint.problems import endpoint_errors
 from ....components._engine.workload import Workload
 from ....components._rollout.settings import DEFAULT_DRAIN_SECONDS
+from ....inputs._outputs import is_output
 from ....inputs._problems import Refused, refuse_any
 from ..._config.secrets import Secret
 from .inputs import PlanInputs
@@ -47,6 +48,6 @@ def known_keys(secret: Secret | None) -> list[tuple[str, str]]:
     value = secret.value if secret else None
     parts = list(value.values()) if isinstance(value, dict) else value
     parts = parts if isinstance(parts, list) else [parts]
-    if value is None or any(type(part).__module__ == "pulumi.output" for part in parts):
+    if value is None or any(map(is_output, parts)):
         return []
     return parse_keys(value)

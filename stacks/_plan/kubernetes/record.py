@@ -27,6 +27,8 @@ class Record:
     """The stack's. None in a record that an older release wrote."""
     cluster_id: str | None = None
     uid: str | None = None
+    component: str | None = None
+    """The first name of a `KimiServing` that has been renamed."""
 
 
 def read_record(item: KubeObject) -> Record:
@@ -59,6 +61,8 @@ def record_object(record: Record) -> KubeObject:
             "uses": ",".join(record.uses),
             "installs": ",".join(record.installs),
             "retains": ",".join(record.retains),
-            **without_empty({"id": record.id, "cluster": record.cluster_id}),
+            **without_empty(
+                {"id": record.id, "cluster": record.cluster_id, "component": record.component}
+            ),
         },
     }
