@@ -1,38 +1,25 @@
-"""Each program in examples/, run as it is under the real Pulumi CLI."""
+"""Each Python program in examples/, installed from a wheel and run under the real Pulumi CLI."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
 
 import httpx
 import pytest
+from pulumi.runtime.rpc import UNKNOWN
 
-from kimi_serving.kube._client import CLAIM
+from kimi_serving.kube._client import CLAIM, NAMESPACE
 from kimi_serving.rehearsal._operators.charts import write_chart
-from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_model_folder
-from kimi_serving.rehearsal._workspace import Workspace
+from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL
 from kimi_serving.stacks._config.stack import stack_file_config
 from tests.support import ROOT
+from tests.upgrade.releases import RELEASES, git
 
 pytestmark = pytest.mark.library
 
 EXAMPLES = ROOT / "examples"
-
-
-@pytest.fixture
-def example(cluster):
-    """`example(folder, **config)` deploys that program, and the test's end destroys it."""
-    deployed = []
-
-    def deploy(folder, **config):
-        program = (EXAMPLES / folder / "__main__.py").read_text()
-        workspace = Workspace(cluster.folder, "demo", program, folder.replace("/", "-"))
-        deployed.append(workspace)
-        for key, value in config.items():
-            workspace.require("config", "set", key, str(value))
-        workspace.require("up", "--yes", "--skip-preview")
-        return workspace
-
-    small_model_folder()
-    yield deploy
-    for workspace in reversed(deployed):
-        workspace.require("destroy", "--yes", "--skip-preview")
+UP = ("up", "--yes", "--skip-preview")
 
 
 def _answer(cluster, endpoint, model):
@@ -43,8 +30,19 @@ def _answer(cluster, endpoint, model):
     return reply.json()["choices"][0]["message"]["content"]
 
 
+def _deployed(stack):
+    stack.require(*UP)
+    return stack.outputs()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_released_examples_are_the_ones_that_run_here(release):
+    """To change one, keep its released copy running as well."""
+    assert git("diff", "--name-only", "--diff-filter=MDR", release, "--", "examples") == ""
+
+
 def test_weights_only(cluster, example):
-    outputs = example("weights-only", mirror=cluster.hub_url).outputs()
+    outputs = _deployed(example("weights-only", mirror=cluster.hub_url))
 
     claim = cluster.client.get(
         CLAIM, outputs["volume"]["persistentVolumeClaim"]["claimName"], "models"
@@ -57,27 +55,113 @@ def test_weights_only(cluster, example):
     assert (view / "model.safetensors").stat().st_size > 200_000_000
 
 
-def test_shared_operators_and_a_stack_reference(cluster, example, rehearse):
+def test_shared_operators_and_a_stack_reference(cluster, example, rehearse, venv):
     chart = write_chart(cluster.folder.part("charts"), "dynamo", "1.7.0")
-    example("shared-operators/owner", chart=chart)
-    teams = {}
+    example("shared-operators/owner", chart=chart).require(*UP)
+    teams, folder = {}, EXAMPLES / "shared-operators" / "teams"
     for name in ("chat", "agentic"):
-        file = EXAMPLES / "shared-operators" / "teams" / f"Pulumi.{name}.yaml"
-        teams[name] = rehearse(name, stack_file_config(file))
-        assert "helm.sh" not in teams[name].up()
+        team = teams[name] = rehearse(name, stack_file_config(folder / f"Pulumi.{name}.yaml"))
+        shutil.copy(folder / "__main__.py", team.path)
+        _run_from(venv, team)
+        assert "helm.sh" not in team.up()
 
     teams["agentic"].destroy()
 
-    env = example("stack-reference", kimiStack="organization/kimi-serving/chat").outputs()["env"]
+    env = _deployed(example("stack-reference", kimiStack="organization/kimi-serving/chat"))["env"]
     assert env["OPENAI_MODEL"] == "moonshotai/Kimi-K2.6"
     assert "Paris" in _answer(cluster, env["OPENAI_BASE_URL"], env["OPENAI_MODEL"])
+
+
+def _run_from(venv, stack):
+    runtime = {"name": "python", "options": {"virtualenv": str(venv)}}
+    (stack.path / "Pulumi.yaml").write_text(
+        json.dumps({"name": "kimi-serving", "runtime": runtime})
+    )
 
 
 def test_two_models(cluster, example):
     program = example("two-models", kubeconfig=cluster.folder.kubeconfig, mirror=cluster.hub_url)
 
-    outputs = program.outputs()
+    outputs = _deployed(program)
     assert outputs["stable"]["endpoint"] != outputs["canary"]["endpoint"]
     for served in outputs.values():
         assert "Paris" in _answer(cluster, served["endpoint"], served["model"])
     program.require("preview", "--expect-no-changes")
+
+
+def test_own_recipe(venv, tmp_path):
+    folder = shutil.copytree(EXAMPLES / "own-recipe", tmp_path / "own-recipe")
+    command = [venv / "bin" / "kimi-serving", "check", "Pulumi.b300.yaml", "--offline"]
+    assert "GPUs: 8" in subprocess.check_output(command, cwd=folder, text=True)
+
+
+def test_the_components_one_by_one(cluster, example):
+    outputs = _deployed(example("components", mirror=cluster.hub_url))
+
+    assert "Paris" in outputs["answer"]
+    assert "Paris" in _answer(cluster, outputs["endpoint"], outputs["model"])
+
+
+def test_a_new_cluster_previews_and_then_answers(cluster, example):
+    own = {"serving.weights.mirror": cluster.hub_url, "serving.namespace": "new-cluster"}
+    program = example("new-cluster", embedded="true", **own)
+
+    shown = program.require("preview")
+    assert "Unknown until the update: cache.storageClass, cluster" in shown
+    assert "capacity" in shown.partition("Checks that did not run:")[2].splitlines()[0]
+
+    assert "Checks that did not run" not in program.require(*UP)
+    outputs = program.outputs()
+    assert "Paris" in _answer(cluster, outputs["endpoint"], outputs["model"])
+    token = cluster.folder.kubeconfig.read_text().partition("token: ")[2].strip()
+    assert token and token not in program.require("stack", "export")
+
+
+def test_a_new_cluster_with_too_few_gpus_is_refused_before_anything_is_created(cluster, example):
+    own = {"model": "kimi-k2.6", "gpu": "h200", "platform": "kubernetes", "namespace": "no-gpus"}
+    serving = {f"serving.{key}": value for key, value in own.items()}
+    program = example("new-cluster", "no-gpus", embedded="true", **serving)
+
+    done = program.pulumi("up", "--yes")
+
+    preview, _, update = done.stdout.partition("Updating (")
+    assert "Checks: passed" in preview
+    assert done.returncode and "[check: capacity]" in update and "Traceback" not in update
+    resources = json.loads(program.require("stack", "export"))["deployment"]["resources"]
+    assert not [r for r in resources if r["type"].startswith(("kubernetes:", "kimi-serving:"))]
+    assert cluster.client.get(NAMESPACE, "no-gpus") is None
+
+
+def _eks_preview(venv, tmp_path, *kubeconfig):
+    folder = shutil.copytree(EXAMPLES / "new-cluster", tmp_path / "example")
+    script = shutil.copy(Path(__file__).with_name("eks_under_mocks.py"), tmp_path)
+    command = [venv / "bin" / "python", script, folder, *kubeconfig]
+    found = json.loads(subprocess.check_output(command, cwd=tmp_path, env={"HOME": tmp_path}))
+    assert "feedface" not in json.dumps([each["props"] for each in found["declared"].values()])
+
+    def of(kind):
+        return [item for name, item in found["declared"].items() if name.startswith(f"{kind} ")]
+
+    assert len(of("aws:efs/mountTarget:MountTarget")) == 2
+    assert len(of("kubernetes:apps/v1:Deployment")) == 1
+    assert {"device-plugin", "pod-identity"} <= set(
+        of("kimi-serving:index:KimiServing")[0]["after"]
+    )
+    assert "gpus" in found["declared"]["pulumi:providers:kubernetes cluster"]["after"]
+    return found, of("aws:ec2/securityGroup:SecurityGroup")[0]["props"]["vpcId"]
+
+
+def test_eks_under_mocks_before_the_cluster_exists(venv, tmp_path):
+    found, vpc = _eks_preview(venv, tmp_path)
+
+    assert vpc == UNKNOWN and "getCluster" not in found["calls"]
+    assert "Unknown until the update: cache.eksCluster, cluster" in found["log"]
+
+
+def test_eks_under_mocks_once_it_does(cluster, venv, tmp_path):
+    found, vpc = _eks_preview(venv, tmp_path, cluster.folder.kubeconfig)
+
+    assert vpc == "vpc-1"
+    assert "Cluster: context kimi-serving-rehearsal" in found["log"]
+    # It has no GPU node, and the node group may yet bring one.
+    assert "that this one depends on. [check: capacity]" in found["log"]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
-from tests.checkout import copy_of_checkout, env_with_own_cluster
+from tests.checkout import env_with_own_cluster
 
 pytestmark = [pytest.mark.library, pytest.mark.e2e]
 
@@ -21,18 +21,8 @@ def _run(*command, **options):
     return done.stdout
 
 
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    return copy_of_checkout(tmp_path_factory.mktemp("source") / "kimi-serving")
-
-
-@pytest.fixture(scope="module")
-def wheel(source):
-    _run(sys.executable, "-m", "build", "--outdir", source.parent / "dist", source)
-    return next((source.parent / "dist").glob("*.whl"))
-
-
-def test_the_wheel_carries_every_file_of_every_package_and_nothing_else(source, wheel):
+def test_the_wheel_carries_every_file_of_every_package_and_nothing_else(built):
+    source, (wheel,) = built / "source", (built / "dist").glob("*.whl")
     tracked = _run("git", "ls-files", *PACKAGES, cwd=source).split()
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert shipped == {f"kimi_serving/{name}" for name in tracked}
@@ -47,11 +37,12 @@ def test_the_wheel_carries_every_file_of_every_package_and_nothing_else(source, 
     ],
     ids=["wheel", "git"],
 )
-def test_init_then_rehearse(source, wheel, origin, target, tmp_path):
-    requirement = wheel if origin == "wheel" else f"git+{source.as_uri()}"
-    _run(sys.executable, "-m", "venv", tmp_path / "venv")
-    _run(tmp_path / "venv" / "bin" / "pip", "install", "--quiet", "--no-compile", requirement)
-    command = tmp_path / "venv" / "bin" / "kimi-serving"
+def test_init_then_rehearse(built, venv, origin, target, tmp_path):
+    if origin == "git":
+        venv, requirement = tmp_path / "venv", f"git+{(built / 'source').as_uri()}"
+        _run(sys.executable, "-m", "venv", venv)
+        _run(venv / "bin" / "pip", "install", "--quiet", "--no-compile", requirement)
+    command = venv / "bin" / "kimi-serving"
     project = tmp_path / "project"
     project.mkdir()
     options = {"cwd": project, "env": env_with_own_cluster(tmp_path / "cache")}
