@@ -12,6 +12,7 @@ from ..kube._waiting import WaitFailed
 from ..rehearsal._errors import RehearsalError
 from ..stacks._startup import collect_garbage_rarely
 from ._commands import (
+    artifacts,
     bench,
     cache,
     check,
@@ -29,6 +30,7 @@ from ._commands import (
 )
 
 _COMMANDS = (
+    artifacts.artifacts,
     bench.bench,
     check.check,
     import_.import_,

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, JsonValue
 
 from ..inputs._model import Model
-from ..inputs._values import DnsLabel, ExactText, Repository, Revision, Seconds, Text, Word
+from ..inputs._values import (
+    DnsLabel,
+    ExactText,
+    Repository,
+    Revision,
+    Seconds,
+    Text,
+    Word,
+    matching,
+)
 from ._roles import Device, Labels, RoleLayer
 
 TOPOLOGY_ALIASES = {"agg": "aggregated", "pd": "disaggregated", "disagg": "disaggregated"}
@@ -44,6 +53,27 @@ class Gpu(Model):
     engine: Word = Field(default="vllm", description="The default engine on this GPU.")
 
 
+class ChartImage(Model):
+    """An image of a chart, and the dotted paths of the Helm values that change it."""
+
+    image: Annotated[Text, matching(r"[-\w.:/]+:[-\w.]+", "an image with a tag")]
+    at: Text | None = Field(default=None, description="Holds the whole name, with the tag.")
+    repository_at: Text | None = Field(default=None, description="Holds all before the tag.")
+    variable: Text | None = Field(
+        default=None, description="Its name there, where `repositoryAt` is a list of variables."
+    )
+    registry_at: Text | None = Field(default=None, description="Holds all before the last slash.")
+    tag_at: Text | None = Field(default=None, description="Holds the tag.")
+
+
+class ChartPart(Model):
+    """An operator itself, one of its chart's hooks, or a subchart."""
+
+    images: list[ChartImage]
+    when: Text | None = Field(default=None, description="The value that turns it on.")
+    pull_secrets_at: Text | None = Field(default=None, description="Holds a list of {name}.")
+
+
 class OperatorChart(Model):
     chart: str
     repository: str | None = None
@@ -55,6 +85,8 @@ class OperatorChart(Model):
     images: dict[str, str] = Field(
         default={}, description="Values path to the image it holds by default."
     )
+    parts: dict[str, ChartPart] = Field(default={}, description="Every image of this `version`.")
+    unconfirmed: Text | None = Field(default=None, description="Why `parts` may be wrong.")
 
 
 class Weights(Model):

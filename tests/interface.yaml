@@ -9,6 +9,7 @@ exports:
   recipes: [Catalogue, Problem, Refused, Target]
   stacks: [KimiServing, RecipeArgs, Settings, recipe_args, run]
 commands:
+  artifacts: [--json]
   bench: [--canary, --concurrency, --dry-run, --duration, --fail-under, --fresh, --image, --input-tokens,
     --json, --model, --out, --output-tokens, --requests, --restart, --subset, --timeout, --tokenizer,
     --trace, --url, --workload]
@@ -23,7 +24,7 @@ commands:
   nim-files: [--mirror, --org]
   recover: [--stack, --yes]
   rehearse: [--down, --env]
-  render: [--explain]
+  render: [--explain, --values]
   schema: []
   smoke: [--canary, --check, --json, --model, --request-timeout, --settle-timeout, --url]
   stage: []
@@ -73,7 +74,8 @@ config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eks
   frontend.args, frontend.env, frontend.image, frontend.labels, frontend.nodeSelector, frontend.nodes,
   frontend.patch, frontend.rdma, frontend.rdma.count, frontend.rdma.gidIndex, frontend.rdma.libionic,
   frontend.rdma.resource, frontend.replicas, frontend.resources, frontend.resources.limits, frontend.resources.requests,
-  frontend.tolerations, gpu, gpuHourPrice, hfToken, images, images.defaultRegistry, images.pullSecrets,
+  frontend.tolerations, gpu, gpuHourPrice, hfToken, images, images.charts, images.defaultRegistry,
+  images.operators, images.pullSecrets,
   images.registry, jobs, jobs.annotations, jobs.env, jobs.image, jobs.labels, jobs.nodeSelector, jobs.resources,
   jobs.resources.limits, jobs.resources.requests, jobs.serviceAccount, jobs.tolerations, kvd, kvd.memory,
   kvd.size, kvd.storageClass, loadTimeout, model, monitoring, monitoring.alerts, monitoring.alerts.cachePercent,

@@ -39,7 +39,8 @@ def test_snapshot(target):
             name = item["metadata"]["name"]
             text = text.replace(name, re.sub("-[0-9a-f]+$", "-HASH", name))
     releases = [
-        {"helm": args.model_dump(exclude={"crd", "images"})} for args in plan.installs.values()
+        {"helm": args.model_dump(exclude={"crd", "images", "parts", "unconfirmed"})}
+        for args in plan.installs.values()
     ]
     SNAPSHOTS.mkdir(exist_ok=True)
     _expect(SNAPSHOTS / f"{target_id(target)}.yaml", "---\n".join([*map(to_yaml, releases), text]))

@@ -8,17 +8,32 @@ from .._arguments import StackFile
 Explain = Annotated[
     bool, typer.Option("--explain", help="Show which fragment or key set each value instead.")
 ]
+ValuesOf = Annotated[
+    str | None,
+    typer.Option("--values", metavar="OPERATOR", help="Print that operator's Helm values instead."),
+]
 
 
-def render(file: StackFile, explain: Explain = False) -> None:
-    """Print a stack's objects as YAML. Needs no cluster, Pulumi or passphrase."""
+def render(file: StackFile, explain: Explain = False, values: ValuesOf = None) -> None:
+    """Print a stack's objects as YAML, after its Helm releases as comments.
+
+    Needs no cluster, Pulumi or passphrase.
+    """
     from ...inputs._yaml import to_yaml
+    from ...operations._releases import release_comments, release_values
     from ...stacks._config.file_warnings import file_warnings
     from ...stacks._config.stack import read_stack_file
     from ...stacks._plan.explain import explanation
     from ...stacks._plan.planner import plan_stack
 
+    if explain and values is not None:
+        raise typer.BadParameter("give --explain or --values, not both.")
     plan = plan_stack(read_stack_file(file))
     for warning in file_warnings(file):
         print(f"warning: {warning}", file=sys.stderr)
-    print("\n".join(explanation(plan.recipe)) if explain else to_yaml(*plan.documents()).rstrip())
+    if explain:
+        print("\n".join(explanation(plan.recipe)))
+    elif values is not None:
+        print(to_yaml(release_values(plan, values)).rstrip())
+    else:
+        print(release_comments(plan) + to_yaml(*plan.documents()).rstrip())

@@ -11,6 +11,7 @@ from ...recipes._catalogue import Catalogue
 from ...recipes._layers import merge_values
 from ...recipes._schema import OperatorChart
 from .._images import Images
+from .images import mirror_values
 
 
 class OperatorSettings(Model):
@@ -46,21 +47,18 @@ def operator_args(
     chart: OperatorChart, needed: dict[str, Any], settings: OperatorSettings, images: Images
 ) -> OperatorArgs:
     """The published chart, with the values that the target needs and then the user's."""
-    relocated = [
-        _nested(path.split("."), images.locate(image))
-        for path, image in chart.images.items()
-        if images.registry
-    ]
+    mirrored = mirror_values(chart, merge_values(chart.values, needed, settings.values), images)
     changes: dict[str, Any] = {
-        "values": merge_values(chart.values, needed, *relocated, settings.values),
+        "values": merge_values(chart.values, needed, mirrored, settings.values),
         "version": settings.version or chart.version,
         "namespace": settings.namespace or chart.namespace,
         "retain": settings.retain,
     }
+    name = chart.chart.rpartition("/")[2]
     if settings.chart:
         changes |= {"chart": settings.chart, "repository": None}
+    elif images.charts and images.charts.startswith("oci://"):
+        changes |= {"chart": f"{images.charts.rstrip('/')}/{name}", "repository": None}
+    elif images.charts:
+        changes |= {"chart": name, "repository": images.charts}
     return OperatorArgs.model_validate(chart.model_dump() | changes)
-
-
-def _nested(path: list[str], value: Any) -> dict[str, Any]:
-    return {path[0]: _nested(path[1:], value) if path[1:] else value}

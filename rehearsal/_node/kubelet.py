@@ -22,6 +22,7 @@ class Kubelet:
             runner = self._runners.get(uid)
             if not is_deleting(pod):
                 if runner is None and not is_finished(pod):
+                    self._images.log(pod)
                     self._runners[uid] = PodRunner(simulation, self._images, pod)
                     self._runners[uid].start()
             elif runner and runner.is_alive():
