@@ -26,16 +26,19 @@ class Answers:
     def address(self) -> Address:
         with self._lock:
             if self._address is None:
-                models = cached("small-model-ollama", self._import)
+                models = cached("small-model-ollama-1-thread", self._import)
                 # An import leaves its server running.
                 self._address = self._address or self._serve(models)
             return self._address
 
     def _import(self, models: Path) -> None:
         address = self._serve(models)
-        command = [OLLAMA.program("ollama"), "create", MODEL]
+        # Its threads spin while they wait for each other, which starves a busy machine.
+        recipe = models / "Modelfile"
+        recipe.write_text(f'FROM "{small_model_folder()}"\nPARAMETER num_thread 1\n')
+        command = [OLLAMA.program("ollama"), "create", MODEL, "--file", recipe]
         env = self._env(address)
-        subprocess.run(command, cwd=small_model_folder(), env=env, check=True, capture_output=True)
+        subprocess.run(command, env=env, check=True, capture_output=True)
         self._address = address
 
     def _env(self, address: Address) -> dict[str, str]:
