@@ -31,7 +31,10 @@ def network_env() -> dict[str, str]:
 
 def free_port(host: str = "127.0.0.1", preferred: int = 0) -> int:
     for port in (preferred, 0):
-        with contextlib.suppress(OSError), socket.create_server((host, port)) as probe:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            # It does not listen: a child that is being forked would hold the port a moment longer.
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
             return probe.getsockname()[1]
     raise OSError(f"no port is free on {host}")
 

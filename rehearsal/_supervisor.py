@@ -1,6 +1,8 @@
 """The background process behind an embedded cluster. Its argument is the cluster's folder."""
 
+import contextlib
 import random
+import socket
 import sys
 import time
 import traceback
@@ -22,9 +24,20 @@ from ._processes import end_session_of_caller
 from ._simulation import Simulation
 
 
+def _claim_network() -> int:
+    """The second byte of two loopback ranges that no other embedded cluster uses."""
+    for network in random.sample(range(16, 250, 2), 117):
+        claim = socket.socket(socket.AF_UNIX)
+        with contextlib.suppress(OSError):
+            # An abstract name, which the kernel frees when this process ends.
+            claim.bind(f"\0kimi-serving-network-{network}")
+            claim.detach()
+            return network
+    raise OSError("Too many embedded clusters are running. Stop some.")
+
+
 def supervise(folder: ClusterFolder) -> None:
-    # Random, so that two embedded clusters on one machine keep out of each other's way.
-    network = random.randrange(16, 250, 2)
+    network = _claim_network()
     control_plane = ControlPlane(folder, f"127.{network}.0.0/16")
     simulation = Simulation(folder, control_plane.start(), f"127.{network + 1}")
     log_port = start_log_server(
