@@ -6,7 +6,11 @@ EXTRAS ?=
 # Where `make test-engines` installs vLLM and SGLang.
 ENGINES ?= .venv/engines
 
+# pytest's processes. Each has an embedded cluster of its own, and takes whole files.
+WORKERS ?= 3
+
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
 .PHONY: up down setup test test-library test-engines test-all generate lint linux
@@ -21,17 +25,17 @@ setup: .venv/.installed
 	$(if $(EXTRAS),$(INSTALL) '.[$(EXTRAS)]')
 
 test: linux .venv/.installed-test
-	$(BIN)/pytest -m 'not long and not library' $(ARGS)
+	$(PYTEST) -m 'not long and not library' $(ARGS)
 
 test-library: linux .venv/.installed-test
-	$(BIN)/pytest -m library $(ARGS)
+	$(PYTEST) -m library $(ARGS)
 
 test-engines: .venv/.installed-test $(ENGINES)/.installed
 	KIMI_SERVING_VLLM_PYTHON=$(ENGINES)/bin/python KIMI_SERVING_SGLANG_PYTHON=$(ENGINES)/bin/python \
 	  $(BIN)/pytest tests/recipes/test_real_parsers.py $(ARGS)
 
 test-all: linux .venv/.installed-test
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Rewrites the snapshots, the JSON Schemas and the generated docs.
 generate: .venv/.installed-test

@@ -36,6 +36,8 @@ def pulumi_env(folder: ClusterFolder) -> dict[str, str]:
         "PULUMI_CONFIG_PASSPHRASE": "rehearsal",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        # Pulumi runs `pip list` before every program.
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "HELM_CACHE_HOME": str(folder.part("helm")),
         "HELM_CONFIG_HOME": str(folder.part("helm")),
         "AWS_EC2_METADATA_DISABLED": "true",

@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from importlib.metadata import version
 
 import pytest
@@ -14,6 +15,8 @@ from kimi_serving.rehearsal._toolchain.given import dotted
 from kimi_serving.rehearsal._toolchain.packages import installed_pulumi, program_version
 from kimi_serving.rehearsal._toolchain.provider import given_provider, installed_plugin
 from kimi_serving.rehearsal._toolchain.provider_version import plugin_version
+
+SLOW_FOLDERS = ("e2e", "library", "upgrade")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,10 +49,15 @@ def pytest_report_header():
     ]
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "cluster" in item.fixturenames or item.path.parent.name == "e2e":
             item.add_marker("e2e")
+    yield  # Tests are deselected here.
+    # Files with many rehearsals go first, so that no worker is left with a long one at the end.
+    rehearsals = Counter(item.path for item in items if item.path.parent.name in SLOW_FOLDERS)
+    items.sort(key=lambda item: -rehearsals[item.path])
 
 
 @pytest.fixture(scope="session")
