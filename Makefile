@@ -1,4 +1,6 @@
 STACK ?= dev
+# `make up VERBOSE=1` also prints Pulumi's own output.
+VERBOSE ?=
 PYTHON ?= python3
 # `make setup EXTRAS=aws` adds pulumi-aws, for the efs and fsx caches.
 EXTRAS ?=
@@ -16,7 +18,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 .PHONY: up down setup test test-library test-engines test-all generate lint linux
 
 up: linux setup
-	@$(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml
+	@KIMI_SERVING_MAKE=1 $(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml \
+	  $(if $(filter-out 0,$(VERBOSE)),--verbose)
 
 down: linux setup
 	@$(BIN)/kimi-serving rehearse --down

@@ -21,7 +21,8 @@ from ._progress import step
 from ._substitutions import substitute
 from ._workspace import Workspace
 
-QUESTION = "What is the capital of France?"
+# Without the first words, the small model goes on for a page.
+QUESTION = "In one sentence, what is the capital of France?"
 
 
 def kubernetes_plan(stack: str, config: Mapping[str, Any], folder: Path) -> KubernetesPlan:
@@ -50,13 +51,15 @@ class Rehearsal(Workspace):
     ) -> list[str]:
         """Set the config and add what it expects of the cluster. Returns every substitution.
 
-        `mirror` is a hub to use in place of the cluster's own.
+        `mirror` is the hub to use. By default the small model comes from the public one, and
+        any other from the cluster's own.
         """
         given = plan_stack(Stack(parse_settings(config), self.stack, folder=folder))
         assert isinstance(given, KubernetesPlan)
         substituted = substitute(dict(config), given, self.cluster)
         if mirror:
-            substituted.set("weights.mirror", mirror, "the hub that was asked for")
+            why = "a local hub" if mirror == self.cluster.hub_url else "the hub that was asked for"
+            substituted.set("weights.mirror", mirror, why)
         plan = plan_stack(Stack(parse_settings(substituted.config), self.stack, folder=self.path))
         assert isinstance(plan, KubernetesPlan)
         self.plan = plan

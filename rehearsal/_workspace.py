@@ -81,15 +81,22 @@ class Workspace:
         self, *arguments: str, show: bool = False, stdin: str = ""
     ) -> subprocess.CompletedProcess[str]:
         """Run the CLI. Unless it is shown, all that it prints is in the result's `stdout`."""
-        return subprocess.run(
+        with subprocess.Popen(
             self.command(*arguments),
             cwd=self.path,
             env=self.env,
-            input=stdin,
             text=True,
+            stdin=subprocess.PIPE,
             stdout=None if show else subprocess.PIPE,
             stderr=subprocess.STDOUT,
-        )
+        ) as process:
+            try:
+                printed, _ = process.communicate(stdin)
+            except KeyboardInterrupt:
+                # Ctrl-C has reached Pulumi too. Killed now, it would leave the stack locked.
+                process.communicate()
+                raise
+        return subprocess.CompletedProcess(process.args, process.returncode, printed)
 
     def require(self, *arguments: str, show: bool = False, stdin: str = "") -> str:
         done = self.pulumi(*arguments, show=show, stdin=stdin)

@@ -23,7 +23,7 @@ commands:
     --storage-class, --topology, --variant]
   nim-files: [--mirror, --org]
   recover: [--stack, --yes]
-  rehearse: [--down, --env]
+  rehearse: [--down, --env, --verbose]
   render: [--explain, --values]
   schema: []
   smoke: [--canary, --check, --json, --model, --request-timeout, --settle-timeout, --url]
