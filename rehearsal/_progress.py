@@ -50,7 +50,9 @@ class Display:
     current: "Display | None" = None
 
     def __init__(self, live: bool = True, console: Console | None = None) -> None:
-        self._console = console or Console(stderr=True, highlight=False)
+        # With FORCE_COLOR, as in many a CI, rich would animate a log too.
+        interactive = None if sys.stderr.isatty() else False
+        self._console = console or Console(stderr=True, force_interactive=interactive)
         self._running: list[Phase] = []
         self._steps: list[Phase] = []
         self._spinner = Spinner("dots", style="cyan")
