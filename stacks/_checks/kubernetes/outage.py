@@ -18,7 +18,10 @@ from .role_changes import role_entry
 @dataclass(frozen=True)
 class Change:
     outage: str
-    lines: list[str] = field(default_factory=list)
+    rollout: list[str] = field(default_factory=list)
+    """The rollout's line, and the remarks that are indented under it."""
+    advice: list[str] = field(default_factory=list)
+    """Indented under the outage, where there is no rollout to remark on."""
 
 
 def serving_pods(cluster: ClusterState, group: PodGroup) -> list[KubeObject]:
@@ -60,7 +63,7 @@ def describe_change(cluster: ClusterState) -> Change:
         return _side_by_side(cluster)
     if any(map(cluster.is_replaced, serving)):
         outage = "yes: the old engine stops first, and the new one then loads the weights"
-        return Change(outage, [_advice(cluster, can_roll=False)])
+        return Change(outage, advice=[_advice(cluster, can_roll=False)])
     return _in_place(cluster)
 
 
