@@ -84,8 +84,12 @@ class Client:
         self._credentials = threading.Lock()
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> KubeObject | None:
+        return self.at(kind.path(namespace, name))
+
+    def at(self, path: str) -> KubeObject | None:
+        """What the API server has at `path`, if anything."""
         try:
-            return self.request("GET", kind.path(namespace, name))
+            return self.request("GET", path)
         except ClusterError as error:
             if error.status == 404:
                 return None
@@ -95,12 +99,13 @@ class Client:
         self,
         kind: Kind,
         namespace: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | str | None = None,
         fields: str | None = None,
     ) -> Iterator[KubeObject]:
         """Every match, read page by page so that a large cluster fits in memory."""
-        selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
-        query = {"limit": _PAGE, "labelSelector": selector, "fieldSelector": fields}
+        if isinstance(labels, Mapping):
+            labels = ",".join(f"{key}={value}" for key, value in labels.items())
+        query = {"limit": _PAGE, "labelSelector": labels, "fieldSelector": fields}
         while True:
             page = self.request("GET", kind.path(namespace), query=query)
             yield from page["items"]
@@ -109,11 +114,17 @@ class Client:
             query["continue"] = token
 
     def logs(
-        self, pod: KubeObject, container: str, lines: int | None = 20, previous: bool = False
+        self,
+        pod: KubeObject,
+        container: str,
+        lines: int | None = 20,
+        previous: bool = False,
+        since: str | None = None,
     ) -> str:
         """The end of a container's log, or nothing where it cannot be read."""
         path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
-        query = {"container": container, "tailLines": lines, "previous": previous and "true"}
+        query = {"container": container, "tailLines": lines, "sinceTime": since}
+        query["previous"] = "true" if previous else None
         try:
             return self.send("GET", path, query=query).data.decode(errors="replace")
         except ClusterError:

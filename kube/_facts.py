@@ -12,8 +12,6 @@ from ._scheduling import Amounts, Node, amounts, pod_requests
 
 T = TypeVar("T")
 
-_PAGE = 500
-
 
 @dataclass(frozen=True, slots=True)
 class BoundPod:
@@ -61,8 +59,7 @@ class Facts:
     def all(self, kind: Kind, namespace: str | None = None, labels: str = "") -> list[KubeObject]:
         """`labels` is a selector. A kind that the cluster does not serve has no objects."""
         return self.once(
-            (kind, namespace, labels),
-            lambda: list(self._each(kind.path(namespace), labelSelector=labels)),
+            (kind, namespace, labels), lambda: list(self._each(kind, namespace, labels))
         )
 
     def serves(self, kind: Kind) -> bool:
@@ -81,18 +78,18 @@ class Facts:
         )
 
     def nodes(self) -> list[Node]:
-        return self.once("nodes", lambda: [_node(item) for item in self._each(NODE.path())])
+        return self.once("nodes", lambda: [_node(item) for item in self._each(NODE)])
 
     def bound_pods(self) -> list[BoundPod]:
         """Every pod that holds room and is not on its way out."""
         running = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
-        pods = self._each(POD.path(), fieldSelector=running)
+        pods = self._each(POD, fields=running)
         return self.once(
             "bound_pods", lambda: [_bound_pod(pod) for pod in pods if not is_deleting(pod)]
         )
 
     def controllers(self) -> list[Controller]:
-        deployments = (item for item in self._each(DEPLOYMENT.path()) if not is_deleting(item))
+        deployments = (item for item in self._each(DEPLOYMENT) if not is_deleting(item))
         return self.once("controllers", lambda: list(map(_controller, deployments)))
 
     def _resources(self, api_version: str) -> list[KubeObject]:
@@ -100,23 +97,16 @@ class Facts:
         return dig(self._at(f"{root}/{api_version}"), "resources", default=[])
 
     def _at(self, path: str) -> KubeObject | None:
-        return self.once(path, lambda: self._request(path))
+        return self.once(path, lambda: self.client.at(path))
 
-    def _each(self, path: str, **selectors: str) -> Iterator[KubeObject]:
-        query: dict[str, Any] = {"limit": _PAGE, **selectors}
-        while page := self._request(path, query):
-            yield from page["items"]
-            if not (token := page["metadata"].get("continue")):
-                return
-            query["continue"] = token
-
-    def _request(self, path: str, query: dict[str, Any] | None = None) -> KubeObject | None:
+    def _each(
+        self, kind: Kind, namespace: str | None = None, labels: str = "", fields: str = ""
+    ) -> Iterator[KubeObject]:
         try:
-            return self.client.request("GET", path, query=query)
+            yield from self.client.each(kind, namespace, labels, fields)
         except ClusterError as error:
-            if error.status == 404:
-                return None
-            raise
+            if error.status != 404:
+                raise
 
 
 def _node(item: KubeObject) -> Node:

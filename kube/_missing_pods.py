@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from ._client import DEPLOYMENT, POD, Client, ClusterError
+from ._client import DEPLOYMENT, POD, Client
 from ._diagnosis import FREE_THE_DISK, phase_of
 from ._events import last_seen, readable, seconds_of
 from ._faults import BRIEF, CONTROLLER_ROUND, NEVER, SLOW, Fault, tidy
@@ -84,7 +84,7 @@ def _logged_errors(client: Client, pods: list[KubeObject], engine: KubeObject) -
         line
         for pod in filter(is_ready, pods)
         for container in pod["spec"]["containers"]
-        for line in _log_since(client, pod, container["name"], since).splitlines()
+        for line in client.logs(pod, container["name"], _LOG_LINES, since=since).splitlines()
         if name_of(engine) in line and _ERROR.search(line) and _CONFLICT not in line
     ]
     if not lines:
@@ -93,15 +93,6 @@ def _logged_errors(client: Client, pods: list[KubeObject], engine: KubeObject) -
     _, found, cause = lines[-1].partition('"error":')
     text = cause.strip().partition('"stacktrace"')[0] if found else lines[-1]
     return "\n".join(text[start : start + 300] for start in range(0, min(len(text), 1500), 300))
-
-
-def _log_since(client: Client, pod: KubeObject, container: str, since: str) -> str:
-    path = POD.path(pod["metadata"]["namespace"], name_of(pod)) + "/log"
-    query = {"container": container, "tailLines": _LOG_LINES, "sinceTime": since}
-    try:
-        return client.send("GET", path, query=query).data.decode(errors="replace")
-    except ClusterError:
-        return ""
 
 
 def _down(client: Client, namespace: str, pods: list[KubeObject]) -> str:

@@ -16,6 +16,7 @@ from ...recipes._catalogue import Catalogue
 from ...recipes._engines.registry import describe
 from ...recipes._layers import merge_values
 from ...recipes._roles import RoleName
+from ...stacks._checks.by_role import by_role
 from ...stacks._checks.review import review
 from ...stacks._config.stack import Stack, parse_settings, project_name
 from ...stacks._plan.kubernetes.plan import KubernetesPlan
@@ -29,7 +30,7 @@ from .kinds.registry import read_manifest, serving_object
 from .launch import take_model
 from .manifest import PLACEHOLDER, Manifest
 from .pods import Pod, open_pod, read_flags
-from .report import by_role, other_objects, own_metadata
+from .report import other_objects, own_metadata
 from .roles import patch_of
 from .unfit import remove_unfit
 
@@ -160,8 +161,8 @@ def _differences(
     lines = {
         role: [*conversion.left[role], *changes(theirs[role], ours[role], path)] for role in theirs
     }
-    added = {role: [listed(additions(theirs[role], ours[role]), 100)] for role in theirs}
-    left = [*manifest.left, *by_role(lines)]
+    added = [(role, listed(additions(theirs[role], ours[role]), 100)) for role in theirs]
+    left = [*manifest.left, *by_role((role, line) for role in lines for line in lines[role])]
     for role, part in manifest.parts.items():
         if part.other_ranks and (own := _rendered(plan)[0].parts[role].other_ranks):
             pods = [_other_rank(spec, plan, objects) for spec in (part.other_ranks, own)]

@@ -1,7 +1,6 @@
 """What an import could not carry over, in words."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ...kube._objects import KubeObject, dig, name_of, values_under
 
@@ -17,15 +16,6 @@ _INSTEAD = {
 }
 _NAMED_BY_PODS = ("ConfigMap", "PersistentVolumeClaim", "ServiceAccount")
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "deployment.kubernetes.io/", "kimi-serving/")
-
-
-def by_role(lines: Mapping[Any, Iterable[str]]) -> list[str]:
-    """Each line once, after the roles that it is true of."""
-    roles: dict[str, list[str]] = {}
-    for role, own in lines.items():
-        for line in dict.fromkeys(own):
-            roles.setdefault(line, []).append(role)
-    return [f"{', '.join(names)}: {line}" for line, names in roles.items()]
 
 
 def other_objects(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from ...inputs._problems import Refused
+from ...inputs._problems import Refused, counted
 from ...inputs._quantities import quantity
 from ...kube._client import NODE, STORAGE_CLASS, Client
 from ...kube._objects import KubeObject, dig, has_labels, labels_of, name_of
@@ -24,7 +24,7 @@ def find_gpu(
         for resource, count in dig(node, "status", "allocatable", default={}).items():
             if resource.endswith("/gpu") and quantity(count):
                 nodes[_kind(node, resource, gpus)] += 1
-    seen = ", ".join(f"{kind} ({count} node{'s' * (count > 1)})" for kind, count in nodes.items())
+    seen = ", ".join(f"{kind} ({counted(count, 'node')})" for kind, count in nodes.items())
     found = [kind for kind in nodes if kind in usable]
     without_gpu = [kind for kind in usable if not gpus[kind].resource]
     if len(found) == 1:

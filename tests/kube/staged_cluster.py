@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import urllib3
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import ClusterError, Kind
+from kimi_serving.kube._client import Client, ClusterError, Kind
 from kimi_serving.kube._faults import Patience, explain
 from kimi_serving.kube._objects import has_labels
 from kimi_serving.kube._rollout import RolePods, Rollout, Surveyor
@@ -111,6 +111,8 @@ class Cluster:
 
     def send(self, method, path, query, stream):
         return urllib3.HTTPResponse(io.BytesIO((self.log or "").encode()), preload_content=False)
+
+    at = Client.at
 
     def request(self, method, path, query=None):
         if "ConfigMap" in self.forbidden and "configmaps" in path:

@@ -1,6 +1,6 @@
 """What the update costs, in a few plain lines."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ....components._engine.workload import PodGroup
@@ -13,6 +13,7 @@ from ....kube._objects import KubeObject, gpus_of, labels_of
 from ..._plan.base import Outputs
 from ..._plan.explain import departures
 from ..._plan.kubernetes.plan import KubernetesPlan
+from ..by_role import by_role
 from ..money import money_lines
 from ..redaction import without_secrets
 from .clients import client_changes, term_changes
@@ -62,7 +63,8 @@ def cost(cluster: ClusterState) -> list[str]:
 def departure_lines(context: CheckContext, stated: list[str]) -> list[str]:
     """Less those that `stated`, the cost, already gives as the reason for a restart."""
     lines = [without_secrets(line)[:300] for line in departures(context.plan.recipe)]
-    every = _by_change([tuple(line.split(": ", 1)) for line in lines])
+    parts = (line.partition(": ") for line in lines)
+    every = by_role((role, change) for role, _, change in parts)
     found = [line for line in every if f"  {line}" not in stated]
     if every and not found:
         return ["Departs from the published recipe: only as under Restarts"]
@@ -70,14 +72,6 @@ def departure_lines(context: CheckContext, stated: list[str]) -> list[str]:
         more = len(found) - _MOST_DEPARTURES
         found[_MOST_DEPARTURES:] = [f"and {more} more: see `kimi-serving render --explain`"]
     return _section("Departs from the published recipe", found)
-
-
-def _by_change(changes: Iterable[tuple[str, ...]]) -> list[str]:
-    """One line for each change, after all the roles that have it."""
-    roles: dict[str, list[str]] = {}
-    for role, change in changes:
-        roles.setdefault(change, []).append(role)
-    return [f"{', '.join(names)}: {change}" for change, names in roles.items()]
 
 
 def _section(title: str, lines: list[str], always: bool = True) -> list[str]:
@@ -149,7 +143,7 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
     stops += sorted({labels_of(pod)[labels.ROLE] for pod in cluster.engine_pods()} - planned)
     others = {"Starts": starts, "Stops": stops}
     return [
-        *_section("Restarts", _by_change(restarts)),
+        *_section("Restarts", by_role(restarts)),
         *(f"{title}: {', '.join(lines)}" for title, lines in others.items() if lines),
     ]
 
