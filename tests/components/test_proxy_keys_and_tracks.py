@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from urllib.parse import urlsplit
 
 import openai
 import pytest
@@ -14,10 +15,13 @@ import pytest
 from kimi_serving.components._endpoint import nginx
 from kimi_serving.components._endpoint.keys import keys_text
 from kimi_serving.components._endpoint.settings import Limits
+from kimi_serving.components._scripts import smoke
 from kimi_serving.components._scripts.api_keys import split_keys
+from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.rehearsal._processes import free_port
 from kimi_serving.rehearsal._web import Handler, Server
 from tests.components.test_endpoint_proxy import CHAT, CONFIG, KEY, bearer, running
+from tests.mocks.scripted_endpoint import ScriptedEndpoint
 from tests.support import eventually
 
 NAMED = "Team-A: key-of-a\nteam-b:key/of/b\ndefault:key-of-default\nbare-key\n"
@@ -66,6 +70,35 @@ def client(proxy, key, retries=0):
 )
 def test_a_comment_is_a_comment(text, keys):
     assert split_keys(text) == keys
+
+
+def test_a_word_of_a_comment_opens_nothing(engines, tmp_path):
+    with running(tmp_path, engines[0]) as proxy:
+        with_keys(proxy, "# team a, revoked\nlive", "live")
+        assert proxy.status(CHAT, bearer("revoked")) == 401
+
+
+def test_the_smoke_test_needs_the_proxy_to_take_a_key_and_refuse_none(
+    engines, tmp_path, monkeypatch
+):
+    def smoke_through(url, keys):
+        (tmp_path / "keys").write_text(keys)
+        monkeypatch.setenv("PROXY_URL", url)
+        return smoke.main()["checks"]["proxy"]
+
+    with (
+        ScriptedEndpoint() as engine,
+        running(tmp_path, urlsplit(engine.url).netloc) as proxy,
+    ):
+        env = {"BASE_URL": engine.url, "CHECKS": "text", "KEYS_FILE": tmp_path / "keys"}
+        for name, value in (env | {"SETTLE_SECONDS": 0}).items():
+            monkeypatch.setenv(name, str(value))
+        guarded = f"http://127.0.0.1:{proxy.port}/v1"
+        assert smoke_through(guarded, KEY) == "answers with a key, and 401 without"
+        with pytest.raises(Fatal, match=r"(?s)its proxy does not.*401"):
+            smoke_through(guarded, "another-key")
+        with pytest.raises(Fatal, match="answers a request that has no key"):
+            smoke_through(engine.url, KEY)
 
 
 def test_a_map_becomes_named_lines_and_released_keys_stay_as_they_were():

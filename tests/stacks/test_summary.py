@@ -1,8 +1,11 @@
 """The summary that a reviewer reads: no secret, what clients will see, each thing once."""
 
-import pytest
+from itertools import takewhile
 
-from kimi_serving.stacks._checks.kubernetes.clients import term_changes
+import pytest
+import yaml
+
+from kimi_serving.operations._check import check_file
 from kimi_serving.stacks._checks.redaction import without_secrets
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
@@ -17,6 +20,11 @@ COREWEAVE = {
     "platform": "coreweave",
     "coreweave": {"zone": "US-EAST-04A", "bucket": "acme-weights", "orgId": "abc123"},
 }
+
+
+def section(summary, title):
+    rest = summary[summary.index(title) + 1 :] if title in summary else []
+    return list(takewhile(lambda line: line.startswith("  "), rest))
 
 
 @pytest.mark.parametrize(
@@ -37,6 +45,14 @@ def test_a_value_that_may_be_secret_is_left_out(base, workers):
     found = review(plan_of(base, workers=workers), offline=True)
     said = "\n".join([*found.summary, *map(str, found.problems)])
     assert " changes" in said and "hunter2" not in said
+
+
+def test_no_form_of_the_report_has_a_secret(tmp_path):
+    file, env = tmp_path / "Pulumi.prod.yaml", {"AWS_SECRET_ACCESS_KEY": "hunter2"}
+    file.write_text(yaml.safe_dump({"config": {**INFERA, "workers": {"env": env}}}))
+    report = check_file(file, offline=True)
+    for said in (report.markdown(), report.json(), report.text() + report.problem_text()):
+        assert "AWS_SECRET_ACCESS_KEY" in said and "hunter2" not in said
 
 
 @pytest.mark.parametrize(
@@ -90,8 +106,10 @@ def test_a_flag_of_every_role_is_one_line():
     ],
 )
 def test_a_change_is_stated_as_clients_see_it(before, after, said):
-    lines = list(term_changes(plan_of(INFERA, **after), client_terms(plan_of(INFERA, **before))))
-    assert len(lines) == len(said)
+    previous = client_terms(plan_of(INFERA, **before))
+    summary = review(plan_of(INFERA, **after), previous, offline=True).summary
+    lines = section(summary, "Clients:")
+    assert len(lines) == len(said), summary
     assert all(words in line for words, line in zip(said, lines, strict=True)), lines
 
 

@@ -5,7 +5,7 @@ import yaml
 
 from kimi_serving.operations._check import check_file
 from kimi_serving.stacks._config.stack import read_stack_file
-from tests.support import DEV
+from tests.support import DEV, cli
 
 
 def written(folder, config, **top):
@@ -62,10 +62,16 @@ def test_agreement_and_other_providers_keys_are_quiet(tmp_path):
     assert problems(tmp_path, config) == {}
 
 
-def test_an_encrypted_kubeconfig_is_never_taken_for_the_default_one(tmp_path):
+def test_an_encrypted_kubeconfig_is_never_taken_for_the_default_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none-such"))
     found = problems(tmp_path, {"kubernetes:kubeconfig": {"secure": "v1:x"}}, offline=False)
     assert found["cluster"][0] == "error" and "only Pulumi can read" in found["cluster"][1]
 
 
 def test_an_esc_environment_is_named(tmp_path):
     assert problems(tmp_path, {}, environment=["infra/prod"])["environment"][0] == "warning"
+
+
+def test_status_names_an_esc_environment_before_it_looks_for_the_cluster(tmp_path):
+    file = written(tmp_path, {"cluster": {"kubeconfig": "none-such"}}, environment=["infra/prod"])
+    assert "warning: environment: " in cli("status", file).stderr
