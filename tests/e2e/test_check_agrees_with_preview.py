@@ -70,3 +70,9 @@ def test_the_same_verdict(cluster, stack, monkeypatch):
         assert all(f"{error.key}: " in named for error in errors), (seed, errors, preview.stdout)
         verdicts.append(bool(errors))
     assert 5 <= sum(verdicts) <= 15
+
+
+def test_the_preview_too_names_a_key_under_a_wrong_prefix(stack):
+    stack.configure({**DEV, "namespace": "agree"})
+    stack.require("config", "set", "kimi:paused", "true")
+    assert "kimi:paused: is not read" in stack.require("preview")
