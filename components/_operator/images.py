@@ -29,7 +29,11 @@ def image_in(values: Mapping[str, Any], known: ChartImage) -> str:
         if known.variable:
             given = _variable(given, known.variable)
         repository = given or repository
-    return f"{repository}:{value_at(values, known.tag_at) or tag}"
+    own_tag = str(value_at(values, known.tag_at) or tag)
+    if not own_tag.startswith("sha256:"):
+        return f"{repository}:{own_tag}"
+    # Grove takes a digest for a tag. The image in its variable goes by the operator's version.
+    return f"{repository}:{tag}" if known.variable else f"{repository}@{own_tag}"
 
 
 def mirror_values(

@@ -187,6 +187,13 @@ def test_values_that_we_know_change_the_list():
     assert [gap.key for gap in found.gaps] == ["operators.dynamo"]
 
 
+def test_grove_can_be_pinned_by_digest():
+    values = {"grove": {"image": {"tag": "sha256:abc"}}}
+    found = users(listed(GB300, operators={"dynamo": {"values": values}}))
+    assert "ghcr.io/ai-dynamo/grove/grove-operator@sha256:abc" in found
+    assert "ghcr.io/ai-dynamo/grove/grove-initc:v0.2.0-beta1" in found
+
+
 @pytest.mark.parametrize(
     ("own", "key", "words", "is_listed"),
     [
