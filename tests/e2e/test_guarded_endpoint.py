@@ -28,6 +28,7 @@ from kimi_serving.rehearsal._endpoint import API_KEY
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
+from tests.pulled_images import MIRRORED, PulledImages
 from tests.support import DEV, INFERA, eventually, plan_of
 
 HOST = "kimi.example.com"
@@ -64,8 +65,10 @@ def _engine_pods(cluster, namespace):
 def test_a_key_streams_nothing_else_passes_and_rotation_restarts_no_worker(cluster, rehearse):
     expose = {"type": "gateway", "host": HOST, "className": "edge", "tlsSecret": "kimi-tls"}
     guard = {"apiKeys": Secret(), "expose": expose, "networkPolicy": True, "monitoring": True}
-    stack = rehearse("guarded", {**INFERA, "namespace": "guarded", **guard})
+    stack = rehearse("guarded", {**INFERA, "namespace": "guarded", **guard, "images": MIRRORED})
+    pulled = PulledImages(cluster, "guarded")
     said = stack.up()
+    pulled.assert_listed(stack.plan, roles={"download", "frontend", "worker", "proxy", "smoke"})
     outputs = stack.outputs()
     assert (outputs["endpoint"], outputs["auth"]) == (f"https://{HOST}/v1", "bearer")
     url = cluster.local_url(stack.plan.endpoint.cluster_url)

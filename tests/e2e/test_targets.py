@@ -9,6 +9,7 @@ from kimi_serving.kube._objects import gpus_of, is_finished, labels_of, name_of
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._hardware import add_gpu_node
+from tests.pulled_images import PulledImages
 from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
 
 # One per platform runs in `make test`. Infera's is in test_lifecycle.py.
@@ -31,6 +32,7 @@ def _gpu_pods(cluster, name):
 @pytest.mark.parametrize("target", CASES)
 def test_up_empty_preview_and_destroy(cluster, rehearse, target):
     stack = rehearse("target", {**config_for(target), "namespace": "targets"})
+    pulled = PulledImages(cluster, "targets")
 
     stack.up()
     assert read_status(stack.plan, cluster.client).fields["drift"] == []
@@ -48,6 +50,7 @@ def test_up_empty_preview_and_destroy(cluster, rehearse, target):
 
     stack.destroy()
     assert _gpu_pods(cluster, "target") == []
+    pulled.assert_listed(stack.plan, roles={"download", "smoke", *stack.plan.recipe.worker_roles})
 
 
 @pytest.mark.long
