@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import POD, SERVICE, Kind
+from kimi_serving.kube._client import DEPLOYMENT, POD, SERVICE, Kind
 from kimi_serving.kube._objects import is_ready, name_of
 from kimi_serving.operations._check import check_file
 from kimi_serving.operations._status import read_status
@@ -92,13 +92,35 @@ def test_a_fresh_stack_has_no_drift_and_says_that_no_controller_answered(stack):
     assert {item["kind"] for item in lasting_objects(stack.plan)} == EDITS.keys()
 
 
-@pytest.mark.parametrize("name", ["drift", "drift-proxy"])
-def test_a_plain_up_fails_without_a_service(stack, name):
-    stack.cluster.client.delete(SERVICE, name, "drift")
+@pytest.mark.parametrize(
+    ("dropped", "said"),
+    [
+        (["networkPolicy"], "the namespaces that may connect become all"),
+        (["expose"], "http://kimi.example.com/v1 stops answering"),
+        (["expose", "apiKeys"], "no key is checked any more"),
+    ],
+    ids=["networkPolicy", "expose", "apiKeys"],
+)
+def test_the_cost_says_what_the_deployed_stacks_clients_would_see(stack, dropped, said):
+    stack.stage({key: value for key, value in CONFIG.items() if key not in dropped})
+    try:
+        summary = "\n".join(check_file(stack.stack_file).review.summary)
+    finally:
+        stack.stage(CONFIG)
+    assert said in summary, summary
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(SERVICE, "drift"), (SERVICE, "drift-proxy"), (DEPLOYMENT, "drift-proxy")],
+    ids=["service", "proxy-service", "proxy"],
+)
+def test_a_plain_up_fails_without_a_service_or_the_proxy(stack, kind, name):
+    stack.cluster.client.delete(kind, name, "drift")
     shown = cli("status", stack.stack_file)
-    assert shown.returncode == 1 and f"Service {name} is missing" in shown.stdout
+    assert shown.returncode == 1 and f"{kind.kind} {name} is missing" in shown.stdout
     failed = stack.pulumi("up", "--yes", "--skip-preview")
-    assert failed.returncode and f"The Service {name} is missing" in failed.stdout, failed.stdout
+    assert failed.returncode and f"The {kind.kind} {name} is " in failed.stdout, failed.stdout
     assert "pulumi up --refresh" in failed.stdout
     before = worker_pods(stack)
     assert "Restarts: none" in assert_mended(stack)
@@ -139,7 +161,7 @@ def test_an_edited_flag_is_listed_and_its_undoing_is_in_the_cost(stack):
     line = "worker --max-num-seqs 128 -> 7, by kubectl-edit"
     assert fields["drift"] == [f"InferaDeployment {name_of(engine)}: {line}"]
     said = assert_mended(stack)
-    assert "worker: with --refresh" in said and "Outage: yes, until worker" in said
+    assert "worker: with --refresh" in said and "Outage: yes, until worker" in said, said
     assert worker_pods(stack) and not worker_pods(stack) & edited
 
 
@@ -148,7 +170,8 @@ def test_whoever_scaled_the_workers_is_named(stack):
     edit(stack, stack.plan.workload.engine, changes, "night-scaler")
     eventually(lambda: not worker_pods(stack))
     failed = stack.pulumi("up", "--yes", "--skip-preview")
-    assert failed.returncode and "the field manager night-scaler has set" in failed.stdout
+    assert failed.returncode, failed.stdout
+    assert "the field manager night-scaler has set" in failed.stdout, failed.stdout
     assert not status(stack).is_well
     assert_mended(stack)
 
@@ -162,6 +185,17 @@ def test_an_up_with_nothing_to_change_fails_if_the_endpoint_is_dead(stack, clust
     finally:
         inject(cluster.folder)
     assert failed.returncode and "the model list at" in failed.stdout
+
+
+def test_a_proxy_that_is_ready_and_passes_nothing_fails_the_update(stack):
+    stack.stage(CONFIG | {"smoke": {"settleTimeout": "2s"}})
+    service = stack.cluster.client.get(SERVICE, "drift-proxy", "drift")
+    edit(stack, service, EDITS["Service"])
+    try:
+        failed = stack.pulumi("up", "--yes", "--skip-preview")
+    finally:
+        edit(stack, service, {"spec": {"selector": service["spec"]["selector"]}})
+    assert failed.returncode and "its proxy does not" in failed.stdout, failed.stdout
 
 
 def test_a_route_that_its_controller_rejects_fails_the_update(stack):

@@ -9,6 +9,8 @@ import pytest
 import yaml
 
 from kimi_serving.components._compute_domain.args import CLIQUE
+from kimi_serving.components._endpoint.acceptance import Acceptance, read_acceptance
+from kimi_serving.components._endpoint.exposure import exposure_objects
 from kimi_serving.kube._client import (
     CLAIM,
     CONFIG_MAP,
@@ -28,6 +30,7 @@ from kimi_serving.rehearsal._operators.base import deployment
 from kimi_serving.rehearsal._operators.charts import write_chart
 from kimi_serving.rehearsal._processes import free_port
 from kimi_serving.stacks._checks.review import review as review_plan
+from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._plan.kubernetes.record import record_object
 from tests.support import (
     DEV,
@@ -246,6 +249,25 @@ def test_an_operator_in_another_namespace_is_found_and_can_be_named(site, tmp_pa
     plan = site.plan(INFERA, operators=named, networkPolicy=True)
     assert plan.workload.rollout(1).operator_namespace == site.namespace
     assert "infera-system" not in json.dumps(plan.documents())
+
+
+@pytest.mark.parametrize("kind", ["ingress", "loadBalancer"])
+def test_a_way_in_with_no_conditions_is_judged_by_its_events_and_its_address(site, kind):
+    expose = {"type": kind, "host": "kimi.example.com", "tls": False}
+    args = site.plan(DEV, apiKeys=Secret(), expose=expose).endpoint
+    (item,) = exposure_objects(args).values()
+    uid, what = site.add(item)["metadata"]["uid"], f"the {item['kind']} prod-public"
+    assert read_acceptance(site.client, args) == Acceptance([], [what])
+
+    about = {"kind": item["kind"], "namespace": site.namespace, "name": "prod-public", "uid": uid}
+    event = {"type": "Warning", "reason": "SyncFailed", "message": "no subnet"}
+    site.put(Kind("v1", "Event"), "rejected", involvedObject=about, **event)
+    rejected = f"{what} is not accepted: SyncFailed: no subnet"
+    assert read_acceptance(site.client, args) == Acceptance([rejected], [])
+
+    status = {"status": {"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}}
+    site.client.patch(Kind.of(item), "prod-public", site.namespace, status, "/status")
+    assert read_acceptance(site.client, args) == Acceptance([], [])
 
 
 def test_stacks_that_share_an_operator_are_both_warned(site, tmp_path):
@@ -494,7 +516,16 @@ def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
         "GPUs: 24 -> 16",
     ]
     assert "Outage: yes, for as long as the stack is paused" in cost(paused=True)
-    assert "  frontend, prefill, decode: the engine is replaced" in cost(name="renamed")
+    assert cost(name="renamed")[2:7] == [
+        "  frontend, prefill, decode: the engine is replaced",
+        "  prefill, decode: affinity changes",
+        "Outage: yes: the old engine stops first, and the new one then loads the weights",
+        "  To avoid it, set `rollout.strategy: blueGreen` with 24 spare GPUs.",
+        "GPUs: 24 -> 24",
+    ]
+    secret = {"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}}
+    assert "AWS_SECRET_ACCESS_KEY" in cost(decode=secret)[2]
+    assert "hunter2" not in str(cost(decode=secret))
 
 
 def test_the_shipped_roles_are_enough_and_less_is_a_warning(site, tmp_path):
