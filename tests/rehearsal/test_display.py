@@ -15,7 +15,7 @@ from rich.console import Console
 from kimi_serving.rehearsal._engine_events import follow_up
 from kimi_serving.rehearsal._phases import UpdatePhases
 from kimi_serving.rehearsal._progress import Display, step
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 JOB, MAP = "kubernetes:batch/v1:Job", "kubernetes:core/v1:ConfigMap"
 
@@ -174,3 +174,11 @@ def test_an_interrupt_reaches_pulumi_once_and_it_is_waited_for(tmp_path, number,
 
     assert seen == [{"n": 1}, "stopping", {"n": 2}]
     assert (tmp_path / "log").read_text() == "saved\n"
+
+
+def test_the_readmes_picture_needs_no_other_host_and_names_no_local_path():
+    picture = (ROOT / "docs" / "first-run.svg").read_text()
+
+    assert "Paris" in picture
+    assert set(re.findall(r"https?://(?!127\.)([^/]+)", picture)) == {"www.w3.org"}
+    assert not re.search(r"/(tmp|home|root|work)/", picture)
