@@ -34,12 +34,10 @@ class Checkout:
         own = next((self.path / ".venv" / "lib").glob("*/site-packages"))
         (own / "zz-lent.pth").write_text(sysconfig.get_path("purelib"))
 
-    def start(self, *command):
+    def start(self, *command, **options):
         """With both streams in one, as on a screen."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen(
-            command, cwd=self.path, env=self.env, text=True, process_group=0, **pipes
-        )
+        return subprocess.Popen(command, cwd=self.path, env=self.env, text=True, **pipes, **options)
 
     def run(self, *command, fails=False):
         process = self.start(*command)
@@ -112,7 +110,7 @@ def test_make_up_carries_on_after_an_interrupt_and_after_a_failure_that_it_names
     cluster, engine = checkout.cluster.start(), {"kimi-serving/serves": "true"}
 
     inject(cluster.folder, Injected("never-ready", engine))
-    make = checkout.start("make", "up", "STACK=mine")
+    make = checkout.start("make", "up", "STACK=mine", process_group=0)
     eventually(lambda: list(cluster.client.each(POD, "mine", labels=engine)), 120)
     os.killpg(make.pid, signal.SIGINT)
     interrupted = make.communicate(timeout=60)[0]
