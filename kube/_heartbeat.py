@@ -4,12 +4,15 @@ import atexit
 import contextlib
 import threading
 import time
+from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from ._client import LEASE, Client, ClusterError
 from ._objects import dig
 
 _BEAT_SECONDS = 3
+_block: ContextVar[contextlib.ExitStack | None] = ContextVar("block", default=None)
 
 
 def _lease_name(name: str) -> str:
@@ -37,7 +40,16 @@ def beat(client: Client, namespace: str, name: str) -> None:
 
     thread = threading.Thread(target=renew, daemon=True)
     thread.start()
-    atexit.register(lambda: (ending.set(), thread.join(_BEAT_SECONDS)))
+    at_the_end = block.callback if (block := _block.get()) else atexit.register
+    at_the_end(lambda: (ending.set(), thread.join(_BEAT_SECONDS)))
+
+
+@contextlib.contextmanager
+def ending_beats() -> Iterator[None]:
+    """Ends with this block those begun in it. For a plugin, whose process Pulumi kills."""
+    with contextlib.ExitStack() as block:
+        block.callback(_block.reset, _block.set(block))
+        yield
 
 
 def is_beating(client: Client, namespace: str, name: str) -> bool:

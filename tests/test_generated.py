@@ -15,6 +15,7 @@ from kimi_serving.operations._targets import target_rows
 from kimi_serving.stacks._checks.coreweave.review import CHECKS as COREWEAVE_CHECKS
 from kimi_serving.stacks._checks.kubernetes.catalogue import CHECKS
 from kimi_serving.stacks._config.schemas import recipe_schema, stack_schema
+from kimi_serving.stacks._provider.schema import package_schema
 from tests.config_reference import config_reference
 from tests.pod_schema import pod_schema_text
 from tests.support import KUBERNETES_TARGETS, ROOT, config_for, plan_of, target_id
@@ -103,6 +104,7 @@ def test_the_recipes_page_shows_the_real_example():
 def test_the_schemas():
     _expect(ROOT / "schema" / "stack.json", json.dumps(stack_schema(), indent=2) + "\n")
     _expect(ROOT / "schema" / "recipe.json", json.dumps(recipe_schema(), indent=2) + "\n")
+    _expect(ROOT / "schema" / "pulumi-package.json", json.dumps(package_schema(), indent=2) + "\n")
     _expect(SCHEMA_FILE, pod_schema_text())
 
 

@@ -1,0 +1,3 @@
+name: go
+description: KimiServing from Go. First run `pulumi package add ../../plugin`
+runtime: go

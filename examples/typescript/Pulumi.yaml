@@ -1,0 +1,3 @@
+name: typescript
+description: KimiServing from TypeScript. First run `pulumi package add ../../plugin`
+runtime: nodejs

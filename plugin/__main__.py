@@ -1,0 +1,3 @@
+from kimi_serving.stacks._provider.server import main
+
+main()

@@ -1,0 +1,1 @@
+"""`KimiServing` as a Pulumi component package, for programs in other languages."""

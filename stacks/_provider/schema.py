@@ -1,0 +1,109 @@
+"""The Pulumi package schema, made from the models of the settings and the outputs."""
+
+import importlib.metadata
+import json
+
+from .._config.schemas import Schema, model_schema
+from .._config.settings import Settings
+from .._config.stack import PROJECT
+from .nulls import NULL
+from .outputs import ServingOutputs
+
+COMPONENT = f"{PROJECT}:index:KimiServing"
+
+_ANY = {"$ref": "pulumi.json#/Any"}
+_TEXT = {"type": "string"}
+_FORMS_OF_KEYS = [
+    _TEXT,
+    {"type": "array", "items": _TEXT},
+    {"type": "object", "additionalProperties": _TEXT},
+]
+
+
+def package_schema() -> Schema:
+    settings, outputs = model_schema(Settings), model_schema(ServingOutputs)
+    del settings["properties"]["coreweave"]
+    types = _Types(settings["$defs"] | outputs["$defs"])
+    inputs = types.properties("", settings)
+    del inputs["apiKeys"]["type"]
+    inputs["apiKeys"]["oneOf"] = _FORMS_OF_KEYS
+    component = {
+        "isComponent": True,
+        "description": "A Kimi model on Kubernetes, behind an endpoint that has answered.",
+        "inputProperties": inputs,
+        "requiredInputs": ["model", "gpu"],
+        "properties": types.properties("", outputs),
+        "required": outputs["required"],
+    }
+    return {
+        "name": PROJECT,
+        "version": importlib.metadata.version(PROJECT),
+        "description": "Takes a Kimi model from empty storage to an endpoint that has answered.",
+        "license": "Apache-2.0",
+        "resources": {COMPONENT: component},
+        "types": dict(sorted(types.declared.items())),
+        "language": {
+            "go": {
+                "importBasePath": "example.com/kimi-serving/sdk/go/kimiserving",
+                "respectSchemaVersion": True,
+            },
+            "nodejs": {"respectSchemaVersion": True},
+        },
+    }
+
+
+class _Types:
+    """Turns JSON Schema into Pulumi's types, and collects those that need a name."""
+
+    def __init__(self, models: dict[str, Schema]) -> None:
+        self._models = models
+        self.declared: dict[str, Schema] = {}
+
+    def properties(self, owner: str, model: Schema) -> dict[str, Schema]:
+        return {
+            key: {**self._type(owner + key[0].upper() + key[1:], field), **_described(field)}
+            for key, field in model["properties"].items()
+        }
+
+    def _type(self, name: str, field: Schema) -> Schema:
+        """`name` is what an enum here is called."""
+        if members := field.get("anyOf"):
+            # Go has no unions. Beside null, ours are durations, and text can say any of them.
+            return self._type(name, members[0])
+        if "$ref" in field:
+            return self._section(self._models[field["$ref"].rpartition("/")[2]])
+        if field.get("title") == "secret":
+            return {**_TEXT, "secret": True}
+        if "enum" in field:
+            words = [{"value": word} for word in field["enum"]]
+            return self._declare(name, {**_TEXT, "enum": words})
+        if field["type"] == "array":
+            return {"type": "array", "items": self._type(name, field["items"])}
+        if field["type"] == "object":
+            values = self._type(name, field["additionalProperties"])
+            return {"type": "object", "additionalProperties": values}
+        return {"type": field["type"]}
+
+    def _section(self, model: Schema) -> Schema:
+        if "properties" not in model:
+            return _ANY
+        name = model["title"].removesuffix("Settings")
+        section = {"type": "object", "properties": self.properties(name, model)}
+        if "required" in model:
+            section["required"] = model["required"]
+        return self._declare(name, section)
+
+    def _declare(self, name: str, definition: Schema) -> Schema:
+        token = f"{PROJECT}:index:{name}"
+        if self.declared.setdefault(token, definition) != definition:
+            raise TypeError(f"Two types of the package would be called {name}.")
+        return {"$ref": f"#/types/{token}"}
+
+
+def _described(field: Schema) -> Schema:
+    """A default is only told. An SDK would send one that is declared, over the recipe's value."""
+    text = field["description"].replace("null removes", f"`{NULL}` removes")
+    default = field.get("default")
+    if isinstance(default, str | int | float) and default != "":
+        text += f" Default: {default if isinstance(default, str) else json.dumps(default)}."
+    return {"description": text}
