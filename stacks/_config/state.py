@@ -1,6 +1,8 @@
 """What Pulumi's state says about a stack, beyond its outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 STACK_ID = "stackId"
 
@@ -21,3 +23,5 @@ class StackState:
     """What its `KimiServing` was first deployed as, before any alias."""
     revisions: frozenset[str] = frozenset()
     """Of what runs, to compare with a plan's."""
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    """Those that its `KimiServing` registered. Only the component package registers them all."""

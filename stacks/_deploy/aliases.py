@@ -6,7 +6,7 @@ import pulumi
 
 from ...inputs._outputs import wait
 
-_OUR_TYPE = "kimi-serving:index:KimiServing"
+OUR_TYPE = "kimi-serving:index:KimiServing"
 Alias = str | pulumi.Alias
 
 
@@ -25,7 +25,7 @@ def old_name(alias: Alias, name: str) -> str:
 def sibling_alias(alias: Alias, name: str, type_: str, suffix: str) -> Alias:
     """For a resource of `type_` with the same parent, whose name is `name` and then `suffix`."""
     if isinstance(alias, str):
-        return alias.replace(f"{_OUR_TYPE}::", f"{type_}::") + suffix
+        return alias.replace(f"{OUR_TYPE}::", f"{type_}::") + suffix
     own = copy.copy(alias)
     own.name, own.type_ = old_name(alias, name) + suffix, type_
     return own

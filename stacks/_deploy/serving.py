@@ -58,6 +58,8 @@ class KimiServing(pulumi.ComponentResource):
                 settings if isinstance(settings, Settings) else Settings.without_outputs(settings)
             )
             plan = _plan(name, given, previous, opts)
+            if (state := plan.stack.state) and STACK_ID in state.outputs:
+                previous = previous or state.outputs
             if isinstance(plan, KubernetesPlan):
                 cluster = _cluster(name, plan.stack, cluster, opts)
             found = _review(plan, previous, cluster, opts)
@@ -65,7 +67,7 @@ class KimiServing(pulumi.ComponentResource):
             refuse_any(found.problems)
         super().__init__("kimi-serving:index:KimiServing", name, None, tracking_inputs(opts))
         outputs = {**_deploy(plan, name, self, previous, cluster, found), **found.outputs}
-        if state := plan.stack.state:
+        if state:
             outputs[STACK_ID] = state.id
         self.outputs = {k: pulumi.Output.from_input(v) for k, v in with_unknowns(outputs).items()}
         self.endpoint = self.outputs["endpoint"]

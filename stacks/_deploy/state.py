@@ -10,7 +10,7 @@ from ...components._names import digest
 from ...kube import _labels as labels
 from ...kube._objects import dig, values_under
 from .._config.state import StackState
-from .aliases import aliases_in, old_name, sibling_alias
+from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
 # Pulumi documents neither call, so each has a way on without it.
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
@@ -45,6 +45,7 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
         pulumi.ResourceOptions(
             parent=opts and opts.parent,
             depends_on=opts and opts.depends_on,
+            protect=opts and opts.protect,
             aliases=[sibling_alias(a, name, "pulumi:providers:pulumi", _MARKER) for a in aliases],
         ),
     )
@@ -62,7 +63,9 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     record = outputs_of(was, "record-map")
     engines = [v for urn, v in resources.items() if f"::{was}-engine-workload" in urn]
     runtime = dig(outputs_of(was, "deployment"), "spec", "runtime")
+    own = (v for urn, v in resources.items() if urn.endswith(f"{OUR_TYPE}::{was}"))
     return StackState(
+        outputs=next(own, {}),
         first_component_name=dig(record, "data", "component") or was,
         revisions=frozenset(
             [digest(runtime)] if runtime else values_under(engines, labels.REVISION)
@@ -85,5 +88,5 @@ def _resources() -> dict[str, Any] | None:
     return {
         urn: entry["outputs"]
         for urn, entry in dig(found, "outputs", default={}).items()
-        if "kimi-serving:index:KimiServing$" in urn and entry.get("outputs")
+        if OUR_TYPE in urn and entry.get("outputs")
     }

@@ -1,16 +1,16 @@
 """Constructs a `KimiServing` for a program in another language."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 from pulumi.provider import ConstructResult, Provider
 from pulumi.runtime.stack import wait_for_rpcs
 
-from ...components._resources import refusing
+from ...components._refusing import refusing
 from ...inputs._problems import Refused
 from .._config.settings import Settings
-from .._config.stack import parse_settings
 from .._deploy.serving import KimiServing
 from .nulls import with_nulls
 from .schema import COMPONENT, package_schema
@@ -31,17 +31,17 @@ class KimiServingProvider(Provider):
         if resource_type != COMPONENT:
             raise pulumi.RunError(f"{resource_type} is not in this package. Use {COMPONENT}.")
         with refusing():
-            settings = parse_settings(with_nulls(inputs))
+            settings = Settings.without_outputs(with_nulls(inputs))
             _refuse_coreweave(settings)
         serving = _RemoteServing(name, settings, opts=options)
         return ConstructResult(serving.finish(), serving.outputs)
 
 
-def _refuse_coreweave(settings: Settings) -> None:
+def _refuse_coreweave(settings: Mapping[str, Any]) -> None:
     """Pulumi runs a dynamic provider with the program's Python, and this program has none."""
-    if settings.coreweave or settings.platform == "coreweave":
+    if "coreweave" in settings or str(settings.get("platform")).strip().lower() == "coreweave":
         raise Refused.because(
-            "coreweave" if settings.coreweave else "platform",
+            "coreweave" if "coreweave" in settings else "platform",
             "CoreWeave can be deployed only from Python. Give it a stack of its own, with "
             "`kimi-serving init`, and read its outputs with a StackReference.",
         )

@@ -4,8 +4,6 @@ import importlib.metadata
 import json
 import os
 import shutil
-import sys
-import sysconfig
 
 import httpx
 import pytest
@@ -17,7 +15,6 @@ from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace, pulumi_env
-from tests.checkout import copy_of_checkout
 from tests.library.language_tools import NODE, go, language_hosts, node, node_modules, run
 from tests.support import ROOT
 
@@ -27,16 +24,9 @@ DESTROY = ("destroy", "--yes", "--skip-preview")
 
 
 @pytest.fixture(scope="module")
-def plugin(cluster, tmp_path_factory):
-    """Installs the wheel's executable as docs/languages.md says. The libraries are the tests'."""
-    folder = tmp_path_factory.mktemp("plugin")
-    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
-    source = copy_of_checkout(folder / "source")
-    pip = [sys.executable, "-m", "pip", "--python", folder / "venv" / "bin" / "python"]
-    run(*pip, "install", "--no-deps", source)
-    (packages,) = folder.glob("venv/lib/*/site-packages")
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    program = folder / "venv" / "bin" / "pulumi-resource-kimi-serving"
+def plugin(cluster, venv):
+    """Installs the wheel's executable, as docs/languages.md says."""
+    program = venv / "bin" / "pulumi-resource-kimi-serving"
     name = ("resource", "kimi-serving", importlib.metadata.version("kimi-serving"))
     env = pulumi_env(cluster.folder)
     run(pulumi_program(), "plugin", "install", *name, "--file", program, env=env)
@@ -113,7 +103,9 @@ def test_typescript_deploys_to_an_answer(cluster, example):
     assert "Paris" in _ask(cluster, outputs, KEY).text
     assert _ask(cluster, outputs, "another").status_code == 401
     (worker,) = cluster.client.each(POD, labels={"kimi-serving/serves": "true"})
-    assert {"name": "OLLAMA_CONTEXT_LENGTH", "value": "2048"} in worker["spec"]["containers"][0]["env"]
+    assert {"name": "OLLAMA_CONTEXT_LENGTH", "value": "2048"} in worker["spec"]["containers"][0][
+        "env"
+    ]
     assert KEY not in printed + stack.require("stack", "export")
     assert not list(cluster.client.each(LEASE, worker["metadata"]["namespace"]))
     stack.require("preview", "--expect-no-changes")
@@ -203,9 +195,12 @@ const first = new pulumi.ProviderResource("pulumi", "first");
 const later = (value: pulumi.Input<string>) => first.id.apply(() => value);
 const kubeconfig = config.requireSecret("kubeconfig");
 const provider = new pulumi.ProviderResource("kubernetes", "gpus", { kubeconfig }, { version });
-const parent = new pulumi.ComponentResource("test:index:Team", "team", {}, { providers: [provider] });
+const parent = new pulumi.ComponentResource("test:index:Team", "team", {}, {
+  providers: [provider],
+});
 
-const shared = { model: "smollm2", gpu: "cpu", paused: true, weights: { mirror: config.get("mirror") } };
+const weights = { mirror: config.get("mirror") };
+const shared = { model: "smollm2", gpu: "cpu", paused: true, weights };
 const protect = config.getBoolean("protect");
 new kimi.KimiServing("a", shared, { parent, protect, dependsOn: [first] });
 export const endpoint = new kimi.KimiServing("b", {

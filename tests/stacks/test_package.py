@@ -3,11 +3,15 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 import yaml
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.json_format import MessageToDict
 from pulumi.runtime import proto, rpc
+from pulumi.runtime.proto import engine_pb2_grpc, resource_pb2_grpc
 from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
 
 from kimi_serving.stacks._provider.nulls import spell_nulls, with_nulls
@@ -24,6 +28,8 @@ def _fields(properties, path=""):
     """Each dotted key with its type."""
     for key, field in properties.items():
         yield path + key, field
+        if "additionalProperties" in field:
+            key, field = f"{key}.*", field["additionalProperties"]
         if field.get("$ref", "").startswith("#/types/"):
             section = SCHEMA["types"][field["$ref"].removeprefix("#/types/")]
             yield from _fields(section.get("properties", {}), f"{path}{key}.")
@@ -56,14 +62,48 @@ def test_a_null_arrives_however_it_was_sent():
     assert received == {"env": {"A": None, "B": None, "C": "", "D": [{"e": None}], "F": {}}}
 
 
+class _Engine(resource_pb2_grpc.ResourceMonitorServicer, engine_pb2_grpc.EngineServicer):
+    """Answers as Pulumi does in a first preview, and notes what is registered."""
+
+    def __init__(self):
+        self.registered = []
+        self.server = grpc.server(ThreadPoolExecutor())
+        resource_pb2_grpc.add_ResourceMonitorServicer_to_server(self, self.server)
+        engine_pb2_grpc.add_EngineServicer_to_server(self, self.server)
+        self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
+
+    def SupportsFeature(self, request, context):
+        return proto.SupportsFeatureResponse(hasSupport=True)
+
+    def RegisterResource(self, request, context):
+        self.registered.append((request.name, MessageToDict(request.object)))
+        urn = f"urn:pulumi:demo::app::{request.type}::{request.name}"
+        return proto.RegisterResourceResponse(urn=urn, object=request.object)
+
+    def RegisterResourceOutputs(self, request, context):
+        self.registered.append((request.urn, MessageToDict(request.outputs)))
+        return Empty()
+
+    def Log(self, request, context):
+        return Empty()
+
+
+@pytest.fixture(scope="module")
+def engine():
+    engine = _Engine()
+    engine.server.start()
+    yield engine
+    engine.server.stop(0)
+
+
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory):
     return tmp_path_factory.mktemp("plugin") / "stderr"
 
 
 @pytest.fixture(scope="module")
-def plugin(errors):
-    command = [sys.executable, ROOT / "plugin", "--logtostderr", "127.0.0.1:1"]
+def plugin(engine, errors):
+    command = [sys.executable, ROOT / "plugin", "--logtostderr", engine.address]
     with (
         errors.open("w") as stderr,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process,
@@ -76,6 +116,26 @@ def plugin(errors):
 
 def test_the_plugin_serves_the_schema(plugin):
     assert json.loads(plugin.GetSchema(proto.GetSchemaRequest()).schema) == SCHEMA
+
+
+def test_it_registers_every_output_after_every_resource(plugin, engine, errors):
+    request = proto.ConstructRequest(
+        type=COMPONENT, name="chat", stack="demo", dryRun=True, monitorEndpoint=engine.address
+    )
+    request.parent = "urn:pulumi:demo::app::pulumi:pulumi:Stack::app-demo"
+    workers = {"replicas": 2.0, "resources": {"requests": {"cpu": "3", "memory": None}}}
+    request.inputs.update(SMALL | {"cluster": {"offline": True}, "workers": workers})
+
+    response = plugin.Construct(request)
+
+    urn, outputs = engine.registered[-1]
+    assert urn == response.urn
+    assert outputs == MessageToDict(response.state)
+    assert set(RESOURCE["required"]) <= set(outputs)
+    spec = dict(engine.registered)["chat-engine-workload"]["spec"]
+    assert spec["replicas"] == 2
+    assert spec["template"]["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3"}
+    assert errors.read_text() == ""
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	golang "github.com/pulumi/pulumi/pkg/v3/codegen/go"
@@ -20,6 +21,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
+
+var lostParent = regexp.MustCompile(`"\./(types/|utilities)`)
 
 type host struct {
 	rpc.UnimplementedLanguageRuntimeServer
@@ -64,7 +67,15 @@ func (h host) generate(text string) (map[string][]byte, error) {
 	if h.isGo {
 		return golang.GeneratePackage("pulumi", pkg)
 	}
-	return nodejs.GeneratePackage("pulumi", pkg, nil, nil)
+	files, err := nodejs.GeneratePackage("pulumi", pkg, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	// This generator relies on how filepath.Rel once behaved, and today's Go leaves it a folder short.
+	for _, name := range []string{"types/index.ts", "types/input.ts", "types/output.ts"} {
+		files[name] = lostParent.ReplaceAll(files[name], []byte(`"../$1`))
+	}
+	return files, nil
 }
 
 func (h host) Run(_ context.Context, req *rpc.RunRequest) (*rpc.RunResponse, error) {
