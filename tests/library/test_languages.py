@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import shutil
+from pathlib import Path
 
 import httpx
 import pytest
@@ -13,6 +14,7 @@ from kimi_serving.kube._client import LEASE, POD, SERVICE
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
+from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace, pulumi_env
 from tests.library.language_tools import NODE, go, language_hosts, node, node_modules, run
@@ -23,12 +25,19 @@ UP = ("up", "--yes", "--skip-preview")
 DESTROY = ("destroy", "--yes", "--skip-preview")
 
 
+def _kubernetes_sdk(venv):
+    asked = "import importlib.metadata as m; print(m.version('pulumi-kubernetes'))"
+    return run(venv / "bin" / "python", "-c", asked).strip()
+
+
 @pytest.fixture(scope="module")
 def plugin(cluster, venv):
     """Installs the wheel's executable, as docs/languages.md says."""
     program = venv / "bin" / "pulumi-resource-kimi-serving"
     name = ("resource", "kimi-serving", importlib.metadata.version("kimi-serving"))
     env = pulumi_env(cluster.folder)
+    sdk = _kubernetes_sdk(venv)
+    link_plugin(Path(env["PULUMI_HOME"]), plugin_for_sdk(sdk), sdk)
     run(pulumi_program(), "plugin", "install", *name, "--file", program, env=env)
     yield
     # Pulumi would start it for the Python programs of later tests.
@@ -189,12 +198,15 @@ WITH_OPTIONS = """
 import * as kimi from "@pulumi/kimi-serving";
 import * as pulumi from "@pulumi/pulumi";
 
+class Provider extends pulumi.ProviderResource {}
+
 const config = new pulumi.Config();
 const version = config.require("version");
-const first = new pulumi.ProviderResource("pulumi", "first");
-const later = (value: pulumi.Input<string>) => first.id.apply(() => value);
+const first = new Provider("pulumi", "first");
+const later = (value: pulumi.Input<string>) =>
+  pulumi.all([value, first.id]).apply(([known]) => known);
 const kubeconfig = config.requireSecret("kubeconfig");
-const provider = new pulumi.ProviderResource("kubernetes", "gpus", { kubeconfig }, { version });
+const provider = new Provider("kubernetes", "gpus", { kubeconfig }, { version });
 const parent = new pulumi.ComponentResource("test:index:Team", "team", {}, {
   providers: [provider],
 });
@@ -213,13 +225,13 @@ export const endpoint = new kimi.KimiServing("b", {
 
 
 @pytest.mark.long
-def test_options_and_inputs_that_are_unknown_or_secret(cluster, example, tmp_path):
+def test_options_and_inputs_that_are_unknown_or_secret(cluster, example, venv, tmp_path):
     stack = example("typescript")
     (stack.path / "index.ts").write_text(WITH_OPTIONS)
     stack.env["KUBECONFIG"] = str(tmp_path / "absent")
     kubeconfig = cluster.folder.kubeconfig.read_text()
     stack.require("config", "set", "--secret", "kubeconfig", stdin=kubeconfig)
-    stack.require("config", "set", "version", importlib.metadata.version("pulumi-kubernetes"))
+    stack.require("config", "set", "version", _kubernetes_sdk(venv))
     stack.require("config", "set", "protect", "true")
 
     printed = stack.require("preview", "--diff")
