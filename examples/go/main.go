@@ -1,7 +1,7 @@
 package main
 
 import (
-	"example.com/kimi-serving/sdk/go/kimiserving"
+	"example.com/pulumi-kimi-serving/sdk/go/kimiserving"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 )

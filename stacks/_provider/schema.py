@@ -44,7 +44,8 @@ def package_schema() -> Schema:
         "types": dict(sorted(types.declared.items())),
         "language": {
             "go": {
-                "importBasePath": "example.com/kimi-serving/sdk/go/kimiserving",
+                # The path that `pulumi package add` tells its user to import.
+                "importBasePath": "example.com/pulumi-kimi-serving/sdk/go/kimiserving",
                 "respectSchemaVersion": True,
             },
             "nodejs": {"respectSchemaVersion": True},

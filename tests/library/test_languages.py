@@ -88,7 +88,7 @@ def _build_typescript(stack):
 
 
 def _build_go(stack):
-    module, sdk = "example.com/kimi-serving/sdk/go", _generate_sdk(stack, "go")
+    module, sdk = "example.com/pulumi-kimi-serving/sdk/go", _generate_sdk(stack, "go")
     (sdk / "go.mod").write_text(f"module {module}\n\ngo 1.24\n")
     go("mod", "edit", f"-require={module}@v0.0.0", f"-replace={module}={sdk}", cwd=stack.path)
     go("build", "-ldflags=-s -w", "-o", "program", ".", cwd=stack.path)
@@ -199,14 +199,18 @@ import * as kimi from "@pulumi/kimi-serving";
 import * as pulumi from "@pulumi/pulumi";
 
 class Provider extends pulumi.ProviderResource {}
+class Resource extends pulumi.CustomResource {}
 
 const config = new pulumi.Config();
 const version = config.require("version");
-const first = new Provider("pulumi", "first");
-const later = (value: pulumi.Input<string>) =>
-  pulumi.all([value, first.id]).apply(([known]) => known);
 const kubeconfig = config.requireSecret("kubeconfig");
 const provider = new Provider("kubernetes", "gpus", { kubeconfig }, { version });
+const first = new Resource("kubernetes:core/v1:ConfigMap", "first", {
+  apiVersion: "v1",
+  kind: "ConfigMap",
+}, { provider });
+const later = (value: pulumi.Input<string>) =>
+  pulumi.all([value, first.id]).apply(([known]) => known);
 const parent = new pulumi.ComponentResource("test:index:Team", "team", {}, {
   providers: [provider],
 });
