@@ -184,7 +184,7 @@ def test_the_last_outputs_outlive_a_refusal_and_a_failure(cluster, example):
     inject(cluster.folder, Injected("bad-image", {"kimi-serving/serves": "true"}))
     try:
         _rewrite(stack, chat=_serving(servedModel="next"))
-        print(_failure(stack, *UP))
+        assert "[image-pull]" in _failure(stack, *UP)
     finally:
         inject(cluster.folder)
     assert _state(stack)["chat"]["outputs"] == before
