@@ -23,6 +23,9 @@ def _restore(child: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransfo
     props = child.props or {}
     fields: Any = props if isinstance(props, Mapping) else vars(props)
     after = pulumi.ResourceOptions(depends_on=list(sources_of(fields)))
+    if child.type_.endswith("Patch") and is_unknown(fields["metadata"]["name"]):
+        # The Kubernetes provider refuses a patch with no name, even in a preview.
+        fields["metadata"] = {**fields["metadata"], "name": "unknown-until-the-update"}
     fields.update(with_unknowns(fields))
     return pulumi.ResourceTransformationResult(
         props, pulumi.ResourceOptions.merge(child.opts, after)

@@ -18,6 +18,7 @@ from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._processes import kill, spawn
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
+from tests.killing import recover
 from tests.mocks.coreweave import DRAFT, MIB, SERVED, local_coreweave, with_own
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import eventually, plan_of
@@ -85,7 +86,7 @@ def kill_up_when(stack, happened):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             up.wait()
-    stack.require("cancel", "--yes")
+    recover(stack)
 
 
 def kill_up_as_the_deployment_is_created(world, stack):

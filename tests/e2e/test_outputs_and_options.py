@@ -52,7 +52,6 @@ def state_of(stack):
 
 def test_unknown_values_are_unknown_in_the_preview_and_checked_in_the_update(cluster, program):
     text = """
-        fast = kubernetes.storage.v1.StorageClass("fast", provisioner="example.com/disks")
         own = {{
             "paused": True,
             "namespace": later("namespace", "unknown"),
