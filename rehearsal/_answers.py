@@ -15,6 +15,15 @@ from ._toolchain.small_model import small_model_folder
 MODEL = "small"
 
 
+def on_one_thread(model: str, source: Path | str, modelfile: Path) -> list[str]:
+    """The command that makes `model` from `source`, a folder or a model.
+
+    ollama's threads spin while they wait for each other, which starves a busy machine.
+    """
+    modelfile.write_text(f'FROM "{source}"\nPARAMETER num_thread 1\n')
+    return [OLLAMA.program("ollama"), "create", model, "--file", str(modelfile)]
+
+
 class Answers:
     """Starts on first use, so a cluster that only runs `dev` never pays for it."""
 
@@ -33,10 +42,7 @@ class Answers:
 
     def _import(self, models: Path) -> None:
         address = self._serve(models)
-        # Its threads spin while they wait for each other, which starves a busy machine.
-        recipe = models / "Modelfile"
-        recipe.write_text(f'FROM "{small_model_folder()}"\nPARAMETER num_thread 1\n')
-        command = [OLLAMA.program("ollama"), "create", MODEL, "--file", recipe]
+        command = on_one_thread(MODEL, small_model_folder(), models / "Modelfile")
         env = self._env(address)
         subprocess.run(command, env=env, check=True, capture_output=True)
         self._address = address

@@ -15,7 +15,7 @@ from ..._web import Handler
 from ..container import Container
 from .base import DYNAMO_NAMESPACE
 
-_MAX_TOKENS = 64  # The small model rambles, on a CPU.
+_MAX_TOKENS = 32  # The small model rambles, on a CPU.
 _CANNED = ("The ", "capital ", "of ", "France ", "is ", "Paris.")
 _DONE = b"data: [DONE]\n\n"
 

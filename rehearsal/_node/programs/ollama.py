@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from ....kube._objects import dig
+from ..._answers import on_one_thread
 from ..._processes import kill, spawn
 from ..._toolchain.packages import OLLAMA
 from ..container import Container
@@ -17,16 +18,18 @@ class _Ollama(Process):
         settings = {"OLLAMA_HOST": f"{host}:{port}", "OLLAMA_NO_CLOUD": "1"}
         super().__init__(container, [self._program, "serve"], settings)
         self._container = container
-        self._model = model
+        tuning = on_one_thread(model, model, container.path("/tmp/Modelfile"))
+        self._commands = [[self._program, "create", model], tuning]
         self._probe: subprocess.Popen[bytes] | None = None
 
     def is_ready(self) -> bool:
-        """The startup probe, tried until it passes."""
-        if self._probe is None or self._probe.poll():
-            command = [self._program, "create", self._model]
+        """The startup probe, then our own setting. Each is tried until it passes."""
+        if self._probe and self._probe.poll() == 0:
+            self._commands, self._probe = self._commands[1:], None
+        if self._commands and (self._probe is None or self._probe.poll()):
             log = self._container.path("/tmp/probe.log")
-            self._probe = spawn(command, log, self.env, self._container.working_folder)
-        return self._probe.poll() == 0
+            self._probe = spawn(self._commands[0], log, self.env, self._container.working_folder)
+        return not self._commands
 
     def stop(self) -> None:
         if self._probe:
