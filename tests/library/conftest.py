@@ -8,6 +8,7 @@ import pytest
 import yaml
 from filelock import FileLock
 
+from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace
 from tests.checkout import copy_of_checkout
@@ -38,8 +39,17 @@ def venv(built):
     return built / "venv"
 
 
+@pytest.fixture(scope="session")
+def kubernetes_sdk(cluster, venv):
+    """Its version beside the wheel. Pulumi finds a provider for it on the embedded cluster."""
+    asked = "import importlib.metadata as m; print(m.version('pulumi-kubernetes'))"
+    sdk = subprocess.check_output([venv / "bin" / "python", "-c", asked], text=True).strip()
+    link_plugin(cluster.folder.part("pulumi", "home"), plugin_for_sdk(sdk), sdk)
+    return sdk
+
+
 @pytest.fixture
-def example(cluster, venv):
+def example(cluster, venv, kubernetes_sdk):
     """`example(folder, **config)` is a stack of that example. The test's end destroys it."""
     stacks = []
 

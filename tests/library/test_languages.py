@@ -4,7 +4,6 @@ import importlib.metadata
 import json
 import os
 import shutil
-from pathlib import Path
 
 import httpx
 import pytest
@@ -14,7 +13,6 @@ from kimi_serving.kube._client import LEASE, POD, SERVICE
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
-from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace, pulumi_env
 from tests.library.language_tools import NODE, go, language_hosts, node, node_modules, run
@@ -25,19 +23,12 @@ UP = ("up", "--yes", "--skip-preview")
 DESTROY = ("destroy", "--yes", "--skip-preview")
 
 
-def _kubernetes_sdk(venv):
-    asked = "import importlib.metadata as m; print(m.version('pulumi-kubernetes'))"
-    return run(venv / "bin" / "python", "-c", asked).strip()
-
-
 @pytest.fixture(scope="module")
-def plugin(cluster, venv):
+def plugin(cluster, venv, kubernetes_sdk):
     """Installs the wheel's executable, as docs/languages.md says."""
     program = venv / "bin" / "pulumi-resource-kimi-serving"
     name = ("resource", "kimi-serving", importlib.metadata.version("kimi-serving"))
     env = pulumi_env(cluster.folder)
-    sdk = _kubernetes_sdk(venv)
-    link_plugin(Path(env["PULUMI_HOME"]), plugin_for_sdk(sdk), sdk)
     run(pulumi_program(), "plugin", "install", *name, "--file", program, env=env)
     yield
     # Pulumi would start it for the Python programs of later tests.
@@ -229,13 +220,13 @@ export const endpoint = new kimi.KimiServing("b", {
 
 
 @pytest.mark.long
-def test_options_and_inputs_that_are_unknown_or_secret(cluster, example, venv, tmp_path):
+def test_options_and_inputs_that_are_unknown_or_secret(cluster, example, kubernetes_sdk, tmp_path):
     stack = example("typescript")
     (stack.path / "index.ts").write_text(WITH_OPTIONS)
     stack.env["KUBECONFIG"] = str(tmp_path / "absent")
     kubeconfig = cluster.folder.kubeconfig.read_text()
     stack.require("config", "set", "--secret", "kubeconfig", stdin=kubeconfig)
-    stack.require("config", "set", "version", _kubernetes_sdk(venv))
+    stack.require("config", "set", "version", kubernetes_sdk)
     stack.require("config", "set", "protect", "true")
 
     printed = stack.require("preview", "--diff")
