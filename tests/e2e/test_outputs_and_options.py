@@ -21,7 +21,7 @@ from kimi_serving.stacks import KimiServing
 
 def later(name, value):
     "Unknown in the preview of the update that creates the resource."
-    return pulumi.ProviderResource("pulumi", name, {{"x": None}}).x.apply(lambda _: value)
+    return kubernetes.core.v1.ConfigMap(name).id.apply(lambda _: value)
 
 settings = {settings!r}
 """
