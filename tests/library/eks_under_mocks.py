@@ -12,6 +12,7 @@ import pulumi
 import yaml
 from google.protobuf.json_format import MessageToDict
 from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.rpc import _special_resource_sig, _special_sig_key
 
 EXAMPLE, *KUBECONFIG = map(Path, sys.argv[1:])
 SUBNETS = ["subnet-aaaa0001", "subnet-aaaa0002"]
@@ -26,11 +27,21 @@ ANSWERS = {
 declared, calls = {}, []
 
 
+def existing(type_, name):
+    """A reference to a resource that pulumi-eks has made."""
+    urn = f"urn:pulumi:demo::new-cluster::{type_}::{name}"
+    monitor.resources[urn] = MockMonitor.ResourceRegistration(urn, name, {"name": name})
+    return {_special_sig_key: _special_resource_sig, "urn": urn, "id": name}
+
+
 class Mocks(pulumi.runtime.Mocks):
     def new_resource(self, args):
         if args.typ == "eks:index:Cluster" and KUBECONFIG:
             content = yaml.safe_load(KUBECONFIG[0].read_text())
-            made = {"eksCluster": {"name": "gpus-1"}, "instanceRoles": [{}]}
+            made = {
+                "eksCluster": existing("aws:eks/cluster:Cluster", "gpus-1"),
+                "instanceRoles": [existing("aws:iam/role:Role", "nodes")],
+            }
             return None, {"kubeconfig": content, "kubeconfigJson": json.dumps(content), **made}
         return None, args.inputs
 
@@ -50,7 +61,8 @@ class Monitor(MockMonitor):
         return super().RegisterResource(request)
 
 
-pulumi.runtime.set_mocks(Mocks(), "new-cluster", "demo", True, monitor=Monitor(Mocks()))
+monitor = Monitor(Mocks())
+pulumi.runtime.set_mocks(monitor.mocks, "new-cluster", "demo", True, monitor=monitor)
 pulumi.runtime.set_all_config(
     {"new-cluster:vpcId": "vpc-1", "new-cluster:subnetIds": json.dumps(SUBNETS)}
 )
