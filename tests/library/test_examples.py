@@ -13,6 +13,7 @@ from kimi_serving.kube._client import CLAIM, NAMESPACE
 from kimi_serving.rehearsal._operators.charts import write_chart
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL
 from kimi_serving.stacks._config.stack import stack_file_config
+from tests.cli.test_pull_request_workflow import Runner
 from tests.support import ROOT
 from tests.upgrade.releases import RELEASES, git
 
@@ -93,6 +94,15 @@ def test_own_recipe(venv, tmp_path):
     folder = shutil.copytree(EXAMPLES / "own-recipe", tmp_path / "own-recipe")
     command = [venv / "bin" / "kimi-serving", "check", "Pulumi.b300.yaml", "--offline"]
     assert "GPUs: 8" in subprocess.check_output(command, cwd=folder, text=True)
+
+
+def test_the_pull_request_workflow(venv, tmp_path):
+    runner = Runner(tmp_path)
+    (tmp_path / "bin" / "kimi-serving").symlink_to(venv / "bin" / "kimi-serving")
+    runner.commit({"Pulumi.one.yaml": "config: {model: kimi-k3, gpu: mi355x}\n"})
+
+    assert runner.run("preview").returncode == 0
+    assert "GPUs: 8" in runner.read("job-summary")
 
 
 def test_the_components_one_by_one(cluster, example):
