@@ -14,6 +14,7 @@ class Injected:
     never-ready   the container runs, and its probes never pass
     slow-start    it turns Ready only after `seconds`
     slow-pull     each of its images takes `seconds` to reach a node that lacks it
+    slow-restart  a container that has died backs off for `seconds`
     slow-stop     once deleted, it takes `seconds` to stop, whatever its grace period
     bad-image     its images cannot be pulled
     no-mount      its volumes cannot be mounted, for the reason in `message`

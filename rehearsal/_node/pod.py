@@ -194,7 +194,8 @@ class PodRunner(threading.Thread):
         if again and may_restart:
             container.last_state = {"terminated": ended}
             container.state = {"waiting": {"reason": "CrashLoopBackOff"}}
-            container.next_start = time.monotonic() + _BACK_OFF_SECONDS
+            slow = self._faults.injected("slow-restart")
+            container.next_start = time.monotonic() + (slow.seconds if slow else _BACK_OFF_SECONDS)
         else:
             container.state = {"terminated": ended}
 

@@ -10,6 +10,7 @@ from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS
 from kimi_serving.kube._objects import container_statuses, dig, is_deleting, is_ready, name_of
+from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._hardware import add_storage_class
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_model_folder
 from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
@@ -170,6 +171,8 @@ def test_a_pod_that_restarts_by_itself_gets_its_kernels_and_no_damaged_file(clus
     (kernels_of(first) / "compiled.so").write_bytes(b"kernel")
     (archive,) = eventually(lambda: list((volume / layout.KERNELS).glob("*/*/*.tar")))
     (volume / layout.commit_folder(REPO, hub.commit) / "1.safetensors").unlink()
+    # A kubelet backs off for up to five minutes.
+    inject(cluster.folder, Injected("slow-restart", seconds=300))
     cluster.client.delete(POD, name_of(first), namespace)
 
     def stopped_by_the_check():
