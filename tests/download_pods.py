@@ -1,5 +1,6 @@
 """The download script, run as a pod runs it: its own files alone, and everything from env."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -136,3 +137,10 @@ def hf(endpoint, home, *arguments, **more):
     command = [sys.executable, "-m", "huggingface_hub.cli.hf", *map(str, arguments)]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def is_midway(cache):
+    """Whether an unfinished file has 2 MiB. A small one may be renamed while this looks."""
+    with contextlib.suppress(FileNotFoundError):
+        return any(file.stat().st_size >= 2 << 20 for file in cache.glob("*/work/*/*/*/*"))
+    return False

@@ -22,7 +22,7 @@ from kimi_serving.components._scripts.shares import shares_of
 from kimi_serving.components._scripts.volume import volume_errors
 from kimi_serving.components._weights.objects import agreed_commits
 from kimi_serving.rehearsal._certificates import write_certificate
-from tests.download_pods import Pod, is_present, start_pods, viewed
+from tests.download_pods import Pod, is_midway, is_present, start_pods, viewed
 from tests.mocks.hub import MockHub
 from tests.support import eventually
 
@@ -51,7 +51,7 @@ def stuck_halfway(cache, hub, **env):
     hub.fail("stall", BIG)
     pod = Pod(cache, hub.url, MAIN, env=env)
     eventually(lambda: len(stored(cache, hub)) == len(FILES) - 1)
-    eventually(lambda: any(f.stat().st_size >= 2 << 20 for f in cache.glob("*/work/*/*/*/*")))
+    eventually(lambda: is_midway(cache))
     return pod
 
 

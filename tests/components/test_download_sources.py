@@ -15,7 +15,16 @@ from kimi_serving.components._scripts import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.components._weights.objects import differing_sources
 from kimi_serving.rehearsal._web import Handler, Server
-from tests.download_pods import Pod, hf, is_present, s3_env, start_pods, viewed, wrong_files
+from tests.download_pods import (
+    Pod,
+    hf,
+    is_midway,
+    is_present,
+    s3_env,
+    start_pods,
+    viewed,
+    wrong_files,
+)
 from tests.mocks.coreweave_storage import SECRET_KEY, MockStorage, seaweedfs
 from tests.mocks.hub import MockHub
 from tests.support import eventually
@@ -243,9 +252,7 @@ def halfway(bucket):
     bucket.put(FILES)
     bucket.storage.halt = BIG
     pod = bucket.pod()
-    eventually(
-        lambda: any(f.stat().st_size >= 2 << 20 for f in bucket.cache.glob("*/work/*/*/*/*"))
-    )
+    eventually(lambda: is_midway(bucket.cache))
     eventually(bucket.stored(FIRST).exists)
     return pod
 

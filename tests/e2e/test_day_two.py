@@ -210,8 +210,8 @@ def _all_ready(pods, gpus):
     ("config", "rank", "says"),
     [
         pytest.param(GB300, "-0-1", ("[rank-died]", "others are waiting"), id="dynamo"),
-        pytest.param(NIM_H20, "-0-1", ("[crash]", "died 2 times"), id="leader-worker-set"),
-        pytest.param(NIM_B300, "", ("[crash]", "died 2 times"), id="deployment"),
+        pytest.param(NIM_H20, "-0-1", ("[nccl]", "died 2 times"), id="leader-worker-set"),
+        pytest.param(NIM_B300, "", ("[nccl]", "died 2 times"), id="deployment"),
     ],
 )
 def test_a_dead_rank_is_named_and_destroy_waits_for_the_gpus(cluster, rehearse, config, rank, says):

@@ -11,6 +11,8 @@ from tests.support import INFERA, QUESTION
 
 pytestmark = pytest.mark.long
 
+NOT_SERVING = ("kimi-weights", "kimi-pre-pull")
+
 
 @pytest.mark.parametrize("change", [{"name": "renamed"}, {"namespace": "moved"}], ids=str)
 def test_a_failed_download_leaves_the_old_endpoint_serving(cluster, rehearse, change):
@@ -29,7 +31,7 @@ def test_a_failed_download_leaves_the_old_endpoint_serving(cluster, rehearse, ch
 
     assert failed.returncode and "image-pull" in failed.stdout, failed.stdout
     deleting = [line for line in failed.stdout.splitlines() if " deleting " in line]
-    assert [line for line in deleting if "kimi-weights" not in line] == []
+    assert [line for line in deleting if not any(part in line for part in NOT_SERVING)] == []
     assert before <= serving()
     stack.plan = old
     assert "Paris" in stack.ask({**QUESTION, "model": old.recipe.served_model})

@@ -46,6 +46,11 @@ class Checkout:
         return printed
 
 
+def _heed_ctrl_c():
+    """A shell starts a background job, as these tests may be, with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def phases(printed, mark="✓"):
     return re.findall(rf"^{mark} (\S+(?: test)?) +\d", printed, re.MULTILINE)
 
@@ -110,7 +115,7 @@ def test_make_up_carries_on_after_an_interrupt_and_after_a_failure_that_it_names
     cluster, engine = checkout.cluster.start(), {"kimi-serving/serves": "true"}
 
     inject(cluster.folder, Injected("never-ready", engine))
-    make = checkout.start("make", "up", "STACK=mine", process_group=0)
+    make = checkout.start("make", "up", "STACK=mine", process_group=0, preexec_fn=_heed_ctrl_c)
     eventually(lambda: list(cluster.client.each(POD, "mine", labels=engine)), 120)
     os.killpg(make.pid, signal.SIGINT)
     interrupted = make.communicate(timeout=60)[0]
