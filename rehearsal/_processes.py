@@ -19,6 +19,8 @@ Address = tuple[str, int]
 _PASSED_ON = ("HF_HUB_", "SSL_CERT_", "REQUESTS_CA_", "CURL_CA_")
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
+_reserved: list[socket.socket] = []
+
 
 def network_env() -> dict[str, str]:
     """What a download needs from the host: its hub, proxy and CA settings, and no credential."""
@@ -30,13 +32,25 @@ def network_env() -> dict[str, str]:
 
 
 def free_port(host: str = "127.0.0.1", preferred: int = 0) -> int:
-    for port in (preferred, 0):
-        with contextlib.suppress(OSError), socket.socket() as probe:
-            # It does not listen: a child that is being forked would hold the port a moment longer.
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((host, port))
-            return probe.getsockname()[1]
-    raise OSError(f"no port is free on {host}")
+    """A port for a server that sets SO_REUSEADDR, as those written in Go or Rust and nginx do.
+
+    One that the kernel picks stays bound until this process ends. Otherwise the kernel could give
+    it to another caller, or to an outgoing connection, before the server listens or as it restarts.
+    """
+    if preferred:
+        with contextlib.suppress(OSError), _reusable_socket() as probe:
+            probe.bind((host, preferred))
+            return preferred
+    _reserved.append(reservation := _reusable_socket())
+    reservation.bind((host, 0))
+    return reservation.getsockname()[1]
+
+
+def _reusable_socket() -> socket.socket:
+    """While it does not listen, a server can bind the same port."""
+    created = socket.socket()
+    created.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return created
 
 
 def spawn(

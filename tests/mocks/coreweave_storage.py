@@ -8,7 +8,6 @@ import contextlib
 import fnmatch
 import http.client
 import json
-import socket
 import threading
 from collections import Counter
 from urllib.parse import parse_qs, urlsplit
@@ -17,7 +16,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from kimi_serving.rehearsal._processes import kill, spawn
+from kimi_serving.rehearsal._processes import free_port, kill, spawn
 from kimi_serving.rehearsal._toolchain.packages import Package
 from kimi_serving.rehearsal._web import Handler, Server
 from tests.mocks.coreweave_api import ORG, ZONE
@@ -34,14 +33,11 @@ def seaweedfs(folder):
     keys = {"accessKey": KEY_ID, "secretKey": SECRET_KEY}
     owner = {"name": "owner", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [owner]}))
-    names = [
-        f"{part}.port{kind}"
+    ports = {
+        f"{part}.port{kind}": free_port()
         for part in ("master", "volume", "filer", "s3")
         for kind in ("", ".grpc")
-    ]
-    with contextlib.ExitStack() as held:
-        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-        ports = {name: probe.getsockname()[1] for name, probe in zip(names, probes, strict=True)}
+    }
     command = [
         *(SEAWEEDFS.program("weed"), "server", f"-dir={folder}", "-filer", "-s3"),
         *(

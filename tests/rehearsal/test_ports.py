@@ -29,3 +29,24 @@ def test_a_restarted_server_gets_its_port_back():
 
     assert free_port(preferred=port) == port
     Server(("127.0.0.1", port), Closing).server_close()
+
+
+def test_the_kernel_gives_an_offered_port_to_nobody_else():
+    offered = {free_port() for _ in range(50)}
+
+    picked = set()
+    for _ in range(10_000):
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            picked.add(other.getsockname()[1])
+
+    assert len(offered) == 50
+    assert not offered & picked
+
+
+def test_a_server_can_listen_on_an_offered_port_and_restart_there():
+    port = free_port()
+
+    for _ in range(2):
+        server = Server(("127.0.0.1", port), Closing).start()
+        assert httpx.get(server.url, trust_env=False).status_code == 200
+        server.stop()
