@@ -56,7 +56,7 @@ def _build(folder: Path) -> None:
             )
         return done.stdout
 
-    with step("It cannot be downloaded here, so building it: once, about 8 minutes on two cores"):
+    with step("It cannot be downloaded here, so building it: once, about 7 minutes on two cores"):
         work.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor() as pool:
             # Go compiles nothing until it has every module, and its own library needs none.
