@@ -7,7 +7,7 @@ import threading
 
 from ...kube._client import SERVICE
 from ...kube._objects import KubeObject, containers_of, is_ready
-from .._processes import Address, free_port
+from .._processes import Address
 from .._simulation import Simulation
 
 
@@ -32,8 +32,7 @@ class Services:
         for key, service in wanted.items():
             host, metadata = service["spec"]["clusterIP"], service["metadata"]
             if key not in self._listeners:
-                # The port itself may be privileged, or held by a server on every address.
-                self._listeners[key] = socket.create_server((host, free_port(host, key[1])))
+                self._listeners[key] = _listen(host, key[1])
                 threading.Thread(target=self._accept, args=key, daemon=True).start()
             name = f"{metadata['name']}.{metadata['namespace']}.svc:{key[1]}"
             addresses[name] = f"{host}:{self._listeners[key].getsockname()[1]}"
@@ -74,6 +73,14 @@ def port_number(pod: KubeObject, port: int | str) -> int:
         item for container in containers_of(pod["spec"]) for item in container.get("ports", [])
     ]
     return next((item["containerPort"] for item in ports if item.get("name") == port), 0)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port))
+    except OSError:
+        # The port may be privileged, or held by a server on every address.
+        return socket.create_server((host, 0))
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:

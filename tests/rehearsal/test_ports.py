@@ -4,6 +4,7 @@ import socket
 
 import httpx
 
+from kimi_serving.rehearsal._node.services import _listen
 from kimi_serving.rehearsal._processes import free_port
 from kimi_serving.rehearsal._web import Handler, Server
 
@@ -50,3 +51,11 @@ def test_a_server_can_listen_on_an_offered_port_and_restart_there():
         server = Server(("127.0.0.1", port), Closing).start()
         assert httpx.get(server.url, trust_env=False).status_code == 200
         server.stop()
+
+
+def test_a_service_gets_its_port_or_another_if_that_is_taken():
+    port = free_port()
+
+    with _listen("127.0.0.1", port) as first, _listen("127.0.0.1", port) as second:
+        assert first.getsockname()[1] == port
+        assert second.getsockname()[1] != port
