@@ -4,6 +4,7 @@ import secrets
 from typing import Any
 
 import pulumi
+import tenacity
 
 from ...components._inputs import stored_id
 from ...components._names import digest
@@ -16,21 +17,41 @@ from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
 _READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
 _MARKER = "-identity"
+_UNREADABLE = "failed to load checkpoint"
 
 
 def _this_stack() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-async def previous_outputs() -> dict[str, Any]:
+def _read(call: str, **arguments: str) -> dict[str, Any] | None:
+    """The call's outputs, or None if this Pulumi does not answer it."""
+    # A file backend cannot be read while Pulumi saves to it, which it does for every resource.
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: _UNREADABLE in str(error)),
+        wait=tenacity.wait_random_exponential(multiplier=0.05, max=1),
+        stop=tenacity.stop_after_attempt(12),
+    )
     try:
-        # What a StackReference calls. As a resource it would stay in the state, one update
-        # behind, and every refresh would report that as drift.
-        found = await pulumi.runtime.invoke_async(_READ_OUTPUTS, {"name": _this_stack()})
-        return dict(found.get("outputs") or {})
-    except Exception:  # The SDK raises no narrower kind.
-        reference = pulumi.StackReference("previous-update", stack_name=_this_stack())
-        return dict(await reference.outputs.future() or {})
+        found = retrying(pulumi.runtime.invoke, call, arguments).value
+    except tenacity.RetryError as error:
+        raise pulumi.RunError(
+            f"Could not read the stack's state: {error.last_attempt.exception()}\n"
+            "The checks need it. See that `pulumi stack export` works, then run the command again."
+        ) from None
+    except Exception as error:  # The SDK raises no narrower kind.
+        pulumi.log.warn(f"The checks may know less about the last update than usual: {error}")
+        return None
+    return dict(dig(found, "outputs") or {})
+
+
+async def previous_outputs() -> dict[str, Any]:
+    # What a StackReference calls. As a resource it would stay in the state, one update
+    # behind, and every refresh would report that as drift.
+    if (outputs := _read(_READ_OUTPUTS, name=_this_stack())) is not None:
+        return outputs
+    reference = pulumi.StackReference("previous-update", stack_name=_this_stack())
+    return dict(await reference.outputs.future() or {})
 
 
 def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None) -> StackState:
@@ -81,12 +102,10 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
 
 def _resources() -> dict[str, Any] | None:
     """The outputs of our resources that have some, by URN."""
-    try:
-        found = pulumi.runtime.invoke(_READ_RESOURCES, {"stackName": _this_stack()}).value
-    except Exception:  # The SDK raises no narrower kind.
+    if (found := _read(_READ_RESOURCES, stackName=_this_stack())) is None:
         return None
     return {
         urn: entry["outputs"]
-        for urn, entry in dig(found, "outputs", default={}).items()
+        for urn, entry in found.items()
         if OUR_TYPE in urn and entry.get("outputs")
     }

@@ -10,6 +10,26 @@ WITHOUT_THE_CALL = (
     "from kimi_serving.stacks._deploy import state\nstate._READ_OUTPUTS = 'pulumi:pulumi:gone'\n"
 )
 
+# Pulumi empties this file for a moment whenever it saves the state.
+WHILE_SAVING = """
+import pathlib, pulumi
+invoke, left = pulumi.runtime.invoke, iter(range(1, {times} + 1))
+attributes = pathlib.Path({attributes!r})
+
+def while_saving(token, *arguments):
+    saved = attributes.read_bytes()
+    if token.endswith({call!r}) and (number := next(left, 0)):
+        attributes.write_bytes(b"")
+        print("read", number, "while saving")
+    try:
+        return invoke(token, *arguments)
+    finally:
+        attributes.write_bytes(saved)
+
+pulumi.runtime.invoke = while_saving
+"""
+CALLS = ["readStackOutputs", "readStackResourceOutputs"]
+
 
 @pytest.fixture(scope="module")
 def moved(cluster):
@@ -26,3 +46,29 @@ def test_an_update_on_another_cluster_is_refused(cluster, moved, prelude):
     assert refused.returncode != 0
     assert "was deployed to (elsewhere)" in refused.stdout
     assert stack.outputs() == {"clusterId": "elsewhere"}
+
+
+def _failed_preview(cluster, moved, call, times):
+    (attributes,) = cluster.folder.part("pulumi", "state").glob(".pulumi/stacks/*/moved.json.attrs")
+    prelude = WHILE_SAVING.format(attributes=str(attributes), call=call, times=times)
+    done = Workspace(cluster.folder, moved.stack, prelude + PROGRAM).pulumi("preview")
+    assert done.returncode != 0
+    return done.stdout
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_read_that_meets_a_save_is_tried_again(cluster, moved, call):
+    printed = _failed_preview(cluster, moved, call, times=2)
+
+    assert "read 2 while saving" in printed
+    assert "was deployed to (elsewhere)" in printed
+    assert "previous-update" not in printed and "may know less" not in printed
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_state_that_stays_unreadable_is_not_taken_for_an_empty_one(cluster, moved, call):
+    printed = _failed_preview(cluster, moved, call, times=100)
+
+    assert "Could not read the stack's state" in printed
+    assert "failed to load checkpoint: EOF" in printed
+    assert "Traceback" not in printed
