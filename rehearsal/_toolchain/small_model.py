@@ -8,6 +8,17 @@ from .._progress import step
 from .cache import cached
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# By name, since the repository also holds training logs and the model in other formats.
+_FILES = (
+    "config.json",
+    "generation_config.json",
+    "merges.txt",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.json",
+)
 
 
 def small_model_folder() -> Path:
@@ -15,19 +26,14 @@ def small_model_folder() -> Path:
 
 
 def _download(folder: Path) -> None:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     with step(f"Downloading {SMALL_MODEL}"):
         try:
-            snapshot_download(
-                SMALL_MODEL,
-                local_dir=folder / "files",
-                allow_patterns=["*.json", "*.txt", "*.safetensors"],
-                ignore_patterns=["*/*"],
-                token=False,
-            )
+            for name in _FILES:
+                hf_hub_download(SMALL_MODEL, name, local_dir=folder / "files", token=False)
         except Exception as error:  # The client raises its HTTP library's errors too.
             raise RehearsalError(
                 f"Could not download {SMALL_MODEL}: {error}\n"
