@@ -32,7 +32,7 @@ def require_linux() -> None:
 
 
 def install_tools(small_model: bool = False) -> None:
-    """Side by side, since the provider may have to be built. GPU stacks need `small_model`."""
+    """Side by side, since the provider may have to be built. The local hub needs `small_model`."""
     require_linux()
     given_provider()  # A mistake in it is reported before anything is installed.
     # Alone, since the slowest step waits for it: the CLI tries the provider's download.

@@ -51,15 +51,13 @@ class Rehearsal(Workspace):
     ) -> list[str]:
         """Set the config and add what it expects of the cluster. Returns every substitution.
 
-        `mirror` is the hub to use. By default the small model comes from the public one, and
-        any other from the cluster's own.
+        `mirror` is a hub to use in place of the cluster's own.
         """
         given = plan_stack(Stack(parse_settings(config), self.stack, folder=folder))
         assert isinstance(given, KubernetesPlan)
         substituted = substitute(dict(config), given, self.cluster)
         if mirror:
-            why = "a local hub" if mirror == self.cluster.hub_url else "the hub that was asked for"
-            substituted.set("weights.mirror", mirror, why)
+            substituted.set("weights.mirror", mirror, "the hub that was asked for")
         plan = plan_stack(Stack(parse_settings(substituted.config), self.stack, folder=self.path))
         assert isinstance(plan, KubernetesPlan)
         self.plan = plan

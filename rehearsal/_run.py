@@ -89,8 +89,7 @@ def _stage(display: Display, file: Path, verbose: bool) -> tuple[Rehearsal, Path
         cluster = EmbeddedCluster().start()
         make_room(cluster, plan)
         rehearsal = Rehearsal(cluster, stack.name)
-        # The download takes every file, and a public hub may hold the model in many formats.
-        notes = rehearsal.stage(config, stack.folder, cluster.hub_url)
+        notes = rehearsal.stage(config, stack.folder)
         nodes = counted(len(list(cluster.client.each(NODE))), "simulated node")
         phase.detail = f"{nodes}, {counted(len(notes), 'substitution')} (see the log)"
     log = cluster.folder.part("logs") / f"up-{stack.name}.log"

@@ -1,7 +1,6 @@
 """A stack's config as a rehearsal runs it. Every change is ordinary config, and is reported."""
 
 import copy
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +16,7 @@ from ._endpoint import endpoint_substitutions
 from ._ngc import stock_ngc
 from ._operators.base import STAND_IN_LABEL
 from ._operators.charts import write_chart
-from ._toolchain.small_model import SMALL_MODEL, small_model_folder
+from ._toolchain.small_model import small_model_folder
 
 _SMALL_MODEL_CHECKS = ("text", "streaming", "roles")
 
@@ -92,11 +91,6 @@ def _weights(result: Substituted, plan: KubernetesPlan, cluster: EmbeddedCluster
         result.set(f"weights.{key}", None, "the small model in place of your own weights")
     if settings.weights.source:
         result.set("weights.revision", None, "it named a revision of your own weights")
-    if plan.recipe.checkpoints[0].repo == SMALL_MODEL and not settings.weights.mirror:
-        for key in ("hfToken", "weights.tokenSecret"):
-            result.set(key, None, "left out, since the real hub would refuse a dummy")
-        result.set("weights.mirror", os.environ.get("HF_ENDPOINT"), "this machine's HF_ENDPOINT")
-        return
     small_model_folder()
     result.set("weights.mirror", cluster.hub_url, "a local hub that serves the small model")
     for key in ("weights.proxy", "weights.ca"):
