@@ -140,7 +140,9 @@ def test_make_up_carries_on_after_an_interrupt_and_after_a_failure_that_it_names
 def test_a_start_after_a_crash_clears_what_was_left(checkout):
     session = checkout.cluster.start().folder.session
     before = session_members(session)
-    psutil.Process(json.loads(session.read_text())["leader"]).kill()
+    leader = psutil.Process(json.loads(session.read_text())["leader"])
+    leader.kill()
+    eventually(lambda: not _alive([leader]))
 
     checkout.cluster.start()
 
@@ -155,6 +157,7 @@ def test_plain_pulumi_and_kubectl_work_in_a_shell_with_the_exports(checkout, tmp
         make setup
         eval "$(.venv/bin/kimi-serving rehearse --env)"
         pulumi stack init dev
+        pulumi config set --path weights.mirror "$KIMI_SERVING_HUB"
         pulumi up --yes --skip-preview
         pulumi stack output --json > {tmp_path}/outputs.json
         kubectl get deployments --namespace kimi-serving-dev
