@@ -72,7 +72,6 @@ $(ENGINES)/.installed: Makefile
 	$(ENGINES)/bin/pip install --quiet --no-deps sglang==1.0.1
 	@touch $@
 
-# Most of pulumi-aws and openai is never imported, so compiling it would be wasted.
 .venv/.installed-test: .venv/.installed
-	@$(INSTALL) '.[aws,test]' --no-compile
+	@$(INSTALL) '.[aws,test]'
 	@touch $@

@@ -17,7 +17,6 @@ from kimi_serving.rehearsal._toolchain.provider import given_provider, installed
 from kimi_serving.rehearsal._toolchain.provider_version import plugin_version
 
 SLOW_FOLDERS = ("e2e", "library", "upgrade")
-SLOWEST_FILE = "test_languages.py"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -58,7 +57,7 @@ def pytest_collection_modifyitems(items):
     yield  # Tests are deselected here.
     # Files with many rehearsals go first, so that no worker is left with a long one at the end.
     rehearsals = Counter(item.path for item in items if item.path.parent.name in SLOW_FOLDERS)
-    items.sort(key=lambda item: (item.path.name != SLOWEST_FILE, -rehearsals[item.path]))
+    items.sort(key=lambda item: -rehearsals[item.path])
 
 
 @pytest.fixture(scope="session")

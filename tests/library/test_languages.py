@@ -23,12 +23,6 @@ UP = ("up", "--yes", "--skip-preview")
 DESTROY = ("destroy", "--yes", "--skip-preview")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def hosts(venv):
-    """Built before the cluster is asked for, which may wait minutes for Pulumi's provider."""
-    return language_hosts()
-
-
 @pytest.fixture(scope="module")
 def plugin(cluster, venv, kubernetes_sdk):
     """Installs the wheel's executable, as docs/languages.md says."""
@@ -42,7 +36,7 @@ def plugin(cluster, venv, kubernetes_sdk):
 
 
 @pytest.fixture
-def example(cluster, hosts, plugin, request):
+def example(cluster, plugin, request):
     """`example(language)` is a stack of that example, ready to run, and destroyed afterwards."""
     stacks = []
 
@@ -50,7 +44,7 @@ def example(cluster, hosts, plugin, request):
         stack = Workspace(cluster.folder, request.node.originalname[5:25], project=language)
         (stack.path / "__main__.py").unlink()
         shutil.copytree(ROOT / "examples" / language, stack.path, dirs_exist_ok=True)
-        folders = [stack.env["PATH"], str(hosts)]
+        folders = [stack.env["PATH"], str(language_hosts())]
         stack.env["PATH"] = os.pathsep.join([str(NODE.prefix() / "bin"), *folders])
         stack.require("config", "set", "--secret", "apiKey", stdin=KEY)
         stack.require("config", "set", "mirror", cluster.hub_url)
