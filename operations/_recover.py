@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import psutil
 
@@ -18,6 +19,7 @@ from ..kube import _labels as labels
 from ..kube._client import NAMESPACE, SECRET, Client, ClusterError, Kind
 from ..kube._objects import dig, labels_of, name_of
 from ..stacks._config.stack import read_stack_file
+from ..stacks._plan.base import Plan
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ..stacks._plan.planner import plan_stack
 
@@ -39,7 +41,10 @@ class _Pulumi:
         self.folder, self.stack = folder.resolve(), stack
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        command = ["pulumi", *arguments, "--stack", self.stack, "--non-interactive"]
+        return self._run(*arguments, "--stack", self.stack, stdin=stdin)
+
+    def _run(self, *arguments: str, stdin: str = "") -> str:
+        command = ["pulumi", *arguments, "--non-interactive"]
         done = subprocess.run(command, cwd=self.folder, input=stdin, capture_output=True, text=True)
         if done.returncode:
             raise Refused.because(f"pulumi {arguments[0]}", (done.stderr or done.stdout).strip())
@@ -52,6 +57,22 @@ class _Pulumi:
             # Pulumi Cloud says so where there is no lock; other backends say nothing.
             if not any(words in str(refusal) for words in ("already completed", "never been")):
                 raise
+
+    def emptied_attributes(self, project: str) -> Path | None:
+        """A file backend empties and rewrites a checkpoint's `.attrs` file on each save. Pulumi
+        cannot read the checkpoint beside an empty one, and can without one."""
+        url = json.loads(self._run("whoami", "--json"))["url"]
+        if not url.startswith("file://"):
+            return None
+        backend = Path(unquote(url.removeprefix("file://").partition("?")[0])).expanduser()
+        stacks = (self.folder / backend / ".pulumi" / "stacks").resolve()
+        name = self.stack.rpartition("/")[2]
+        files = (
+            folder / f"{name}{suffix}.attrs"
+            for folder in (stacks / project, stacks)  # Older backends have no project folders.
+            for suffix in (".json", ".json.gz")
+        )
+        return next((file for file in files if file.exists() and not file.stat().st_size), None)
 
     def running_here(self) -> int | None:
         """The process id of an update of this stack on this machine."""
@@ -68,12 +89,23 @@ class _Pulumi:
         return None
 
 
-def recovery_steps(file: Path, stack: str | None = None) -> list[Step]:
-    """Only reads. `stack` is Pulumi's full name of it. Refuses while an update is running."""
+def recovery_steps(file: Path, stack: str | None = None) -> Iterator[Step]:
+    """Only reads. `stack` is Pulumi's full name of it. Refuses while an update is running.
+
+    Where the state is unreadable, the later steps are found only once the first has been run."""
     plan = plan_stack(read_stack_file(file))
     pulumi = _Pulumi(file.parent, stack or plan.stack.name)
     if pid := pulumi.running_here():
         raise Refused.because(str(file), f"an update is running here, as process {pid}. {_WAIT}")
+    if emptied := pulumi.emptied_attributes(plan.stack.project):
+        description = f"delete {emptied}, an empty file that hides the state, then read the state"
+        yield Step(description, emptied.unlink)
+        if emptied.exists():
+            return
+    yield from _state_steps(pulumi, plan)
+
+
+def _state_steps(pulumi: _Pulumi, plan: Plan) -> list[Step]:
     exported = json.loads(pulumi.run("stack", "export"))
     state = exported["deployment"] or {}
     pending = state.get("pending_operations") or []

@@ -14,8 +14,9 @@ from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, Kind
 from kimi_serving.kube._objects import is_ready, labels_of, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.stacks._config.stack import PROJECT
 from tests.killing import kill_during, recover
-from tests.support import INFERA, awaited_pods, cli, eventually
+from tests.support import DEV, INFERA, awaited_pods, cli, eventually
 
 pytestmark = pytest.mark.long
 
@@ -102,6 +103,37 @@ def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     stack.destroy()
 
     assert _live(stack) == (set(), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("saving", {}),
+        ("saving-gzip", {"PULUMI_DIY_BACKEND_GZIP": "true"}),
+        ("saving-here", {"PULUMI_BACKEND_URL": "file://../../../pulumi/state?no_tmp_dir=true"}),
+    ],
+)
+def test_an_update_killed_while_it_saves_the_state_converges(cluster, rehearse, name, settings):
+    """The window is too short to hit every time, so this leaves what the file backend would."""
+    stack = rehearse(name, {**DEV, "namespace": name, "paused": True})
+    stack.env |= settings
+    stack.up()
+    before = _in_state(stack)
+    (stacks,) = cluster.folder.part("pulumi", "state").glob(f".pulumi/stacks/{PROJECT}")
+    attributes = stacks / f"{name}.json{'.gz' if 'gzip' in name else ''}.attrs"
+    another_stacks = stacks / f"{name}.json.old.json.attrs"
+    attributes.write_text("")
+    another_stacks.write_text("")
+    assert "failed to load checkpoint: EOF" in stack.pulumi("preview").stdout
+
+    shown = cli("recover", stack.stack_file, env=stack.env)
+    assert shown.returncode == 0 and f"Would: delete {attributes}" in shown.stdout, shown.stderr
+    assert attributes.read_text() == ""
+    recover(stack)
+
+    assert _in_state(stack) == before != set()
+    assert another_stacks.exists()
+    stack.up()
 
 
 def test_recover_refuses_while_an_update_runs_and_only_shows_without_yes(
