@@ -16,7 +16,8 @@ MANAGER = "kimi-serving-scaling"
 SCALED_OBJECT = Kind("keda.sh/v1alpha1", "ScaledObject")
 CRON_JOB = Kind("batch/v1", "CronJob")
 # Running and waiting: a queue alone is empty whenever there is room.
-_IN_FLIGHT = "vllm:num_requests_(running|waiting)|sglang:num_(running|queue)_reqs"
+# Some releases of prometheus_client turn the colon into an underscore.
+_IN_FLIGHT = "vllm[:_]num_requests_(running|waiting)|sglang[:_]num_(running|queue)_reqs"
 _LONGEST_PERIOD = 1800
 _RBAC = "rbac.authorization.k8s.io"
 

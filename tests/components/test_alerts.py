@@ -283,7 +283,8 @@ def test_every_source_gets_the_common_names_and_nothing_counts_twice(roles, valu
     run(tmp_path, file, {"series": series, "promql_expr_test": tests})
 
 
-def test_the_scalers_query_counts_each_stable_request_once(tmp_path):
+@pytest.mark.parametrize("separator", [":", "_"])
+def test_the_scalers_query_counts_each_stable_request_once(separator, tmp_path):
     workers = {"autoscaling": {"max": 2, "requests": 8}}
     plan = plan_of(K26, name="test", monitoring={"namespace": "watch"}, workers=workers)
     [scaled] = [item for item in plan.documents() if item["kind"] == "ScaledObject"]
@@ -292,6 +293,51 @@ def test_the_scalers_query_counts_each_stable_request_once(tmp_path):
         **pod("worker", VLLM | {'vllm:num_requests_waiting{engine="0"}': steady(1)}, "second"),
         **pod("worker", VLLM, "third", "canary"),
     }
+    series = {name.replace(":", separator, 1): values for name, values in series.items()}
     query = scaled["spec"]["triggers"][0]["metadata"]["query"]
     test = {"expr": query, "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 10}]}
     run(tmp_path, {"groups": []}, {"series": series, "promql_expr_test": [test]})
+
+
+def underscored(series):
+    """As prometheus_client 0.23 to 0.26 names them for Prometheus 2."""
+    return {name.replace(":", "_", 1): values for name, values in series.items()}
+
+
+def measured(prefix):
+    gauges = vllm() if prefix == "vllm:" else {"sglang:num_queue_reqs": steady(0)}
+    return {
+        **(VLLM if prefix == "vllm:" else SGLANG | {"sglang:token_usage": steady(0.5)}),
+        **{name: values for name, values in gauges.items() if "running" not in name},
+        f'{prefix}time_to_first_token_seconds_bucket{{le="+Inf"}}': rising(60),
+        f'{prefix}inter_token_latency_seconds_bucket{{le="+Inf"}}': rising(60),
+    }
+
+
+def test_a_healthy_engine_with_underscores_in_its_names_fires_nothing(tmp_path):
+    expect(tmp_path, rule_file(K26), pod("frontend", {}) | pod("worker", underscored(SGLANG)))
+
+
+@pytest.mark.parametrize("prefix", ["vllm:", "sglang:"])
+def test_both_spellings_give_every_recorded_series_and_add_up(prefix, tmp_path):
+    """Two images may spell them differently, as during a rollout."""
+    series = pod("worker", measured(prefix), "old")
+    series |= pod("worker", underscored(measured(prefix)), "new")
+    wanted = {
+        "requests_running": 8,
+        "kv_cache_usage": 1,
+        "worker_ready": 2,
+        "requests:rate5m": 2,
+        "input_tokens:rate5m": 20,
+        "output_tokens:rate5m": 40,
+        "first_token_seconds_bucket:rate5m": 2,
+        "inter_token_seconds_bucket:rate5m": 2,
+        **({"errors:rate5m": 0.5} if prefix == "vllm:" else {}),
+    }
+    sums = {f"round(sum(kimi_serving:{name}) * 100)": n * 100 for name, n in wanted.items()}
+    tests = [
+        {"expr": expr, "eval_time": "10m", "exp_samples": [{"labels": "{}", "value": value}]}
+        for expr, value in {**sums, "count(kimi_serving:requests_waiting)": 2}.items()
+    ]
+    file = rule_file(K26, monitoring={"dashboard": True})
+    run(tmp_path, file, {"series": series, "promql_expr_test": tests})

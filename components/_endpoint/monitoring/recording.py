@@ -38,6 +38,10 @@ class Series:
     def recorded(self, name: str, *matchers: str) -> str:
         return self(f"kimi_serving:{name}", *matchers)
 
+    def spellings(self, metric: str, *matchers: str) -> list[str]:
+        """For Prometheus 2, prometheus_client 0.23 to 0.26 turns a name's colon into `_`."""
+        return [self(name, *matchers) for name in dict.fromkeys((metric, metric.replace(":", "_")))]
+
 
 def recording_rules(args: EndpointArgs) -> list[KubeObject]:
     series = Series(args)
@@ -48,7 +52,8 @@ def recording_rules(args: EndpointArgs) -> list[KubeObject]:
 def _worker_rules(series: Series) -> dict[str, str]:
     def per_pod(metrics: tuple[str, ...], combine: str) -> str:
         # Data-parallel ranks each have requests of their own. Other ranks repeat one number.
-        ranks = [f"max by ({PER_POD}, engine, dp_rank) ({series(m, _WORKERS)})" for m in metrics]
+        gauges = [" or ".join(series.spellings(metric, _WORKERS)) for metric in metrics]
+        ranks = [f"max by ({PER_POD}, engine, dp_rank) ({gauge})" for gauge in gauges]
         return _first_of([f"{combine} by ({PER_POD}) ({rank})" for rank in ranks], PER_POD)
 
     scraped = f"max by ({PER_POD}) ({series('up', _WORKERS)})"
@@ -72,9 +77,9 @@ def _request_rules(series: Series) -> dict[str, str]:
         (infera, [], ['outcome=~"5xx|error"']),
         ("vllm:request_success_total", [_ANSWERING], ['finished_reason="error"']),
     ]
-    totals = [_rate(series(metric, *scope)) for metric, scope, _ in counters]
+    totals = [_rate(series.spellings(metric, *scope)) for metric, scope, _ in counters]
     errors = [
-        f"({_rate(series(metric, *scope, *failed))} or 0 * {total})"
+        f"({_rate(series.spellings(metric, *scope, *failed))} or 0 * {total})"
         for (metric, scope, failed), total in zip(counters, totals, strict=True)
     ]
     started = _from_engines(series, "time_to_first_token_seconds_count")
@@ -86,7 +91,7 @@ def _request_rules(series: Series) -> dict[str, str]:
 
 def _token_rules(series: Series) -> dict[str, str]:
     def rate(of_frontend: str, of_engine: str, by: str = PER_TRACK) -> str:
-        sources = [series(f"dynamo_frontend_{of_frontend}"), *_from_engines(series, of_engine)]
+        sources = [[series(f"dynamo_frontend_{of_frontend}")], *_from_engines(series, of_engine)]
         return _first_of([_rate(source, by) for source in sources])
 
     first, between = "time_to_first_token_seconds_bucket", "inter_token_latency_seconds_bucket"
@@ -98,12 +103,14 @@ def _token_rules(series: Series) -> dict[str, str]:
     }
 
 
-def _from_engines(series: Series, metric: str) -> list[str]:
-    return [series(f"{prefix}{metric}", _ANSWERING) for prefix in _ENGINE_PREFIXES]
+def _from_engines(series: Series, metric: str) -> list[list[str]]:
+    return [series.spellings(f"{prefix}{metric}", _ANSWERING) for prefix in _ENGINE_PREFIXES]
 
 
-def _rate(selector: str, by: str = PER_TRACK) -> str:
-    return f"sum by ({by}) (rate({selector}[5m]))"
+def _rate(spellings: list[str], by: str = PER_TRACK) -> str:
+    # One selector for both would fail while a pod has both in the window: `rate` drops the name.
+    rates = " or ".join(f"rate({selector}[5m])" for selector in spellings)
+    return f"sum by ({by}) ({rates})"
 
 
 def _first_of(sources: list[str], on: str = PER_TRACK) -> str:
