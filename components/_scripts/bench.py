@@ -64,7 +64,8 @@ def commands(env: Mapping[str, str], trace: str = "") -> dict[str, list[str]]:
             "warming up": warmup_command(subject, *lengths, f"{folder}/warmup"),
             "measuring": trace_command(subject, trace, requests, folder),
         }
-    return {"measuring": synthetic_command(subject, *lengths, requests, folder)}
+    seed = int(env["BENCH_SEED"])
+    return {"measuring": synthetic_command(subject, *lengths, requests, seed, folder)}
 
 
 def config(env: Mapping[str, str]) -> dict[str, Any] | None:

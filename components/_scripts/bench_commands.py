@@ -35,7 +35,7 @@ MOST_FAILED = 0.1
 DATASET_REPO = "semianalysisai/cc-traces-weka-062126"
 """What AIPerf 0.13.0 asks the hub for, given the scenario's dataset."""
 
-_SEED = 42
+PUBLISHED_SEED = 42
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def scenario_config(subject: Subject, seconds: int, folder: str) -> dict[str, An
         "name": "main",
         "type": "public",
         "dataset": "semianalysis_cc_traces_weka_062126",
-        "randomSeed": _SEED,
+        "randomSeed": PUBLISHED_SEED,
         "maxContextLength": 1048576,
     }
     benchmark = {
@@ -94,7 +94,7 @@ def scenario_config(subject: Subject, seconds: int, folder: str) -> dict[str, An
         "runtime": {"ui": "none"},
         "gpuTelemetry": {"enabled": False},
     }
-    return {"schemaVersion": "2.0", "randomSeed": _SEED, "benchmark": benchmark}
+    return {"schemaVersion": "2.0", "randomSeed": PUBLISHED_SEED, "benchmark": benchmark}
 
 
 def warmup_command(
@@ -119,7 +119,7 @@ def trace_command(subject: Subject, trace: str, requests: int, folder: str) -> l
 
 
 def synthetic_command(
-    subject: Subject, input_tokens: int, output_tokens: int, requests: int, folder: str
+    subject: Subject, input_tokens: int, output_tokens: int, requests: int, seed: int, folder: str
 ) -> list[str]:
     options = {
         "isl": input_tokens,
@@ -128,7 +128,7 @@ def synthetic_command(
         "warmup-request-count": 1,
         # A prompt that came again, in this run or the next, would be in the prefix cache.
         "num-dataset-entries": requests + 1,
-        "random-seed": _SEED + subject.concurrency,
+        "random-seed": seed + subject.concurrency,
         "use-legacy-max-tokens": True,
         "request-timeout-seconds": 1200,
     }
@@ -140,7 +140,7 @@ def _measured(subject: Subject) -> dict[str, Any]:
         "use-server-token-count": True,
         "extra-inputs": "ignore_eos:true",
         "concurrency": subject.concurrency,
-        "random-seed": _SEED,
+        "random-seed": PUBLISHED_SEED,
     }
 
 

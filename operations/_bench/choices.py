@@ -1,5 +1,6 @@
 """From what the user asked for, and the recipe, to the load and the concurrencies."""
 
+import random
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -99,7 +100,10 @@ def choose_load(
         output_tokens=choices.output_tokens or sized.output_tokens,
         requests=choices.requests,
     )
-    if choices.trace:
+    if workload.kind == "synthetic":
+        # With an earlier benchmark's seed, the prompts would be in the prefix cache.
+        load = replace(load, seed=random.SystemRandom().randrange(1, 2**30))
+    elif choices.trace:
         load = replace(load, trace=read_trace(choices.trace, workload))
     elif workload.traces:
         load = replace(load, trace=fetch_trace(workload, _subset(choices, workload), downloads))

@@ -19,6 +19,10 @@ REHEARSAL = (
     "This was a rehearsal. The figures are the stand-in's, and say nothing about the model or "
     "the GPUs that the stack names."
 )
+_REPEATED_TRACE = (
+    "A trace sends the same prompts every time. If these workers have had it before, their prefix "
+    "cache makes the figures too good. Restart them first, as --fresh does."
+)
 
 
 class Figures(Model):
@@ -83,6 +87,8 @@ class Report(Model):
     workload: str
     load: str
     trace_sha256: str | None
+    seed: int | None = None
+    """A synthetic run adds its number of users to it."""
     aiperf: str
     goals: Goals
     published: Comparison | None
@@ -113,6 +119,8 @@ class Report(Model):
                 "prompts in the prefix cache."
             )
         warnings = list(dict.fromkeys([*self.warnings, *warnings]))
+        if restarted and not self.runs:
+            warnings = [text for text in warnings if text != _REPEATED_TRACE]
         return self.model_copy(update={"runs": [*self.runs, run], "warnings": warnings})
 
     def as_rehearsal(self) -> "Report":
@@ -140,6 +148,8 @@ def begin_report(
     recipe, trace = plan.recipe, load.trace
     is_own_trace = trace is not None and trace.subset is None
     warnings = [NOT_FIT_TO_SERVE] if recipe.speculation == "synthetic" else []
+    if trace:
+        warnings.append(_REPEATED_TRACE)
     if trace and trace.subset and not load.workload.traces[trace.subset].sha256:
         warnings.append("No hash is known for this trace, so only its form was checked.")
     report = Report(
@@ -153,6 +163,7 @@ def begin_report(
         workload="trace" if is_own_trace else load.workload.name,
         load=str(load),
         trace_sha256=trace.sha256 if trace else None,
+        seed=load.seed,
         aiperf=load.workload.release,
         goals=Goals() if is_own_trace else load.workload.goals,
         published=compare(plan, load, users),

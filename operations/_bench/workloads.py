@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...components._scripts.bench_commands import RELEASE_FOR
+from ...components._scripts.bench_commands import PUBLISHED_SEED, RELEASE_FOR
 from ...inputs._model import Model
 from ...inputs._yaml import read_yaml
 
@@ -72,6 +72,7 @@ class Load:
     requests: int | None = None
     """By default, `requests_per_user` for each user."""
     trace: Trace | None = None
+    seed: int = PUBLISHED_SEED
 
     def env(self, concurrency: int) -> dict[str, str]:
         """What the script is told of the load."""
@@ -83,6 +84,7 @@ class Load:
             "BENCH_REQUESTS": self.trace.requests if self.trace else self.requests or by_users,
             "BENCH_INPUT_TOKENS": self.input_tokens,
             "BENCH_OUTPUT_TOKENS": self.output_tokens,
+            "BENCH_SEED": self.seed if self.workload.kind == "synthetic" else None,
         }
         return {name: str(value) for name, value in values.items() if value}
 

@@ -93,6 +93,19 @@ def test_a_url_is_measured_with_a_key_that_is_kept_nowhere(tmp_path, env):
 
 
 @pytest.mark.long
+def test_a_second_benchmark_sends_no_prompt_of_the_first(tmp_path, env):
+    load = ["--workload", "small", "--concurrency", "1", "--requests", "2"]
+    with PacedEndpoint(MODEL, KEY) as endpoint:
+        for folder in (tmp_path / "first", tmp_path / "second"):
+            folder.mkdir()
+            done = _bench(folder, env, endpoint, *load)
+            assert done.returncode == 0, done.stderr
+
+    starts = [r["messages"][0]["content"][:60] for r in endpoint.requests if "stream" in r]
+    assert len(starts) == len(set(starts)) == 6
+
+
+@pytest.mark.long
 def test_a_trace_is_replayed_in_blocks_of_512_and_errors_are_counted(tmp_path, env):
     blocks = {600: [1, 2], 700: [1, 3], 800: [4, 5], 20_480: list(range(10, 50))}
     lines = [{"input_length": n, "output_length": 9, "hash_ids": ids} for n, ids in blocks.items()]

@@ -10,6 +10,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kimi_serving.components._scripts import bench as script
 from kimi_serving.kube._waiting import WaitFailed
 from kimi_serving.operations._bench.choices import (
     Choices,
@@ -154,11 +155,13 @@ def test_a_price_gives_the_cost_of_a_million_tokens():
         assert "cost" not in (page(unpriced) + "".join(summary(unpriced))).lower()
 
 
-def test_a_report_from_before_prices_opens_whole():
+def test_a_report_from_before_prices_and_seeds_opens_whole():
     report = _report({32: _figures()})
     stored = json.loads(report.as_json())
-    del stored["gpuHourPrice"], stored["runs"][0]["costPerMillionTokens"]
-    assert Report.model_validate_json(json.dumps(stored)) == report
+    del stored["gpuHourPrice"], stored["runs"][0]["costPerMillionTokens"], stored["seed"]
+    opened = Report.model_validate_json(json.dumps(stored))
+    assert opened == report.model_copy(update={"seed": None})
+    assert "Measured" in page(opened)
 
 
 def test_synthetic_acceptance_is_called_not_fit_to_serve():
@@ -252,3 +255,26 @@ def test_every_point_is_inside_the_plot(user, total):
     (point,) = ElementTree.fromstring(plot(report)).iter("circle")
     assert 0 < float(point.get("cx")) < 800
     assert 0 < float(point.get("cy")) < 420
+
+
+def _seed_sent(load, users):
+    place = dict.fromkeys(("BENCH_URL", "BENCH_MODEL", "BENCH_TOKENIZER", "BENCH_RUN_DIR"), "x")
+    words = script.commands(load.env(users) | place)["measuring"]
+    return int(words[words.index("--random-seed") + 1])
+
+
+@pytest.mark.parametrize("name", ["synthetic", "small"])
+def test_no_two_synthetic_runs_share_a_seed_and_the_report_has_it(name, tmp_path):
+    loads = [choose_load(workloads()[name], Choices(), [2, 4], tmp_path) for _ in range(2)]
+    assert len({_seed_sent(load, users) for load in loads for users in (2, 4)}) == 4
+    report = begin_report(plan_of(K26), loads[0], [2], False, datetime.now(UTC))
+    assert json.loads(report.as_json())["seed"] + 2 == _seed_sent(loads[0], 2)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_trace_is_warned_of_unless_the_workers_restart_first(restarted):
+    report = begin_report(plan_of(K26), _load("chat"), [32], False, datetime.now(UTC))
+    assert any("--fresh" in text for text in report.warnings)  # Before any load is sent.
+    report = report.with_run(_figures(), 32, restarted, "somewhere")
+    report = report.with_run(_figures(), 48, True, "somewhere")
+    assert any("prefix cache" in text for text in report.warnings) != restarted
