@@ -9,6 +9,7 @@ from typing import Any
 from ..inputs._quantities import canonical_quantity
 from ..inputs._values import scalar_text
 from ..kube._objects import KubeObject
+from ..recipes._engines.registry import REPEATING_FLAGS
 from ..recipes._roles import Resources, Toleration
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -36,7 +37,8 @@ def flag_words(flags: Mapping[str, Any]) -> list[str]:
         if value is None or value is False:
             continue
         values = [] if value is True else value if isinstance(value, list) else [value]
-        words += [f"--{flag}", *map(value_text, values)]
+        for own in [[item] for item in values] if flag in REPEATING_FLAGS and values else [values]:
+            words += [f"--{flag}", *map(value_text, own)]
     return words
 
 

@@ -14,6 +14,7 @@ _LONGEST_SHOWN = 70
 _FROM_THE_CACHE = "Pods read one verified commit from the cache."
 _FROM_THE_TIMEOUT = "It follows `loadTimeout`."
 _JOINS_RANKS = "The ranks are joined from `nodeCount`."
+_BEHIND_THE_LEADER = "In a stack only the leader takes requests, and spreads them over the ranks."
 _REASONS = {
     "env HF_*": _FROM_THE_CACHE,
     "env *_CACHE": _FROM_THE_CACHE,
@@ -28,6 +29,8 @@ _REASONS = {
     "--node-rank": _JOINS_RANKS,
     "--*-addr": _JOINS_RANKS,
     "--distributed-executor-backend": _JOINS_RANKS,
+    "--data-parallel-*": _BEHIND_THE_LEADER,
+    "--api-server-count": _BEHIND_THE_LEADER,
     "resourceClaims": "The stack makes its own ComputeDomain.",
     "resources.*/gpu": "It is what the parallelism flags need.",
 }
@@ -38,9 +41,6 @@ def changes(theirs: Pod, ours: Pod, weights_path: str | None) -> Iterator[str]:
     before, after = _facts(theirs), _facts(ours)
     for name, value in before.items():
         if after.get(name, ...) == value:
-            continue
-        if name.removeprefix("env ") in theirs.fed_flags and name not in after:
-            yield f"{name}: is written into the flag that used it."
             continue
         reason = next((why for pattern, why in _REASONS.items() if fnmatchcase(name, pattern)), "")
         reason = _FROM_THE_CACHE if name == f"mount {weights_path}" else reason

@@ -8,7 +8,7 @@ from typing import Any
 from ...components._engine.leader_worker_set import LWS_RANKS
 from ...components._names import dns_safe
 from ...components._platforms.registry import PLATFORMS
-from ...components._pod_parts import without_empty
+from ...components._pod_parts import without_empty, without_nulls
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue
@@ -16,12 +16,14 @@ from ...recipes._engines.description import EngineDescription
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.registry import describe
 from ...recipes._roles import RoleName
+from .access import guard_of, remove_selected_labels
 from .hardware import find_gpu, gpu_entry
 from .launch import engine_of, role_command, take_model
 from .manifest import Manifest
 from .pods import Pod, open_pod, read_flags
+from .revisions import Pins, take_pins
 from .roles import Layer, gpu_request, load_seconds, role_layer, shared_out, uses_more_of
-from .unfit import HUB_TOKENS, remove_unfit, remove_unfit_labels
+from .unfit import HUB_TOKENS, SecretEntries, remove_unfit, remove_unfit_metadata
 from .weights import Weights, checkpoint_of, find_weights
 
 _NOT_THE_USERS = ("kimi-serving/", "kubectl.kubernetes.io/restartedAt")
@@ -29,6 +31,7 @@ _MODEL_CARD = re.compile(
     r"""(/[-\w/.]*model-card)\b.*model_type["']\]\s*=\s*["'](\w+)""", re.DOTALL
 )
 _NO_RAY = "the ranks are joined by --nnodes, and not by Ray. Use an image that has that flag."
+_BACKENDS = ("distributed-executor-backend", "data-parallel-backend")
 _OTHER_CACHE_PATH = "/kimi-serving-cache"
 
 
@@ -52,6 +55,10 @@ class Conversion:
     weights: Weights
     gpu: dict[str, Any] | None
     gpu_evidence: str | None
+    pins: Pins
+    secret: SecretEntries
+    guard: str | None
+    """What kept callers from the manifest's engine, in words."""
     left: dict[RoleName, list[str]] = field(default_factory=dict)
 
     def recipe(self, name: str, source: str) -> dict[str, Any]:
@@ -97,12 +104,18 @@ def convert(
     catalogue, where = Catalogue.load(), f"{item['kind']} {name_of(item)}"
     pods = opened(manifest, objects, where)
     engine, workers = describe(manifest.engine or ""), _workers(pods)
+    pins = {role: take_pins(pod, engine) for role, pod in pods.items() if role != "frontend"}
+    pinned, *others = pins.values()
+    if any(other != pinned for other in others) or len({pod.model for pod in workers}) > 1:
+        advice = "A stack serves one. Make them the same."
+        raise Refused.because(where, f"its workers load different models or revisions. {advice}")
     weights = find_weights(
         workers,
         workers[0].model,
         _named_repo(choices.model, workers[0].model, catalogue),
         catalogue,
     )
+    weights.served.revision = weights.served.revision or pinned.model
     _token_secret(workers[0], weights)
     resource, gpus = gpu_request(workers[0])
     if not resource or not all(gpu_request(pod)[1] for pod in workers):
@@ -123,13 +136,20 @@ def convert(
         "engine": engine.name,
     }
     entry = gpu_entry(gpu, resource, gpus, manifest.platform, has_domain, catalogue)
-    conversion = Conversion(keys, {}, {}, pods, weights, entry, evidence)
+    secret = SecretEntries(f"{dns_safe(choices.stack)}-env")
+    guard = next(filter(None, map(guard_of, pods.values())), None)
+    conversion = Conversion(keys, {}, {}, pods, weights, entry, evidence, pinned, secret, guard)
     for role, pod in pods.items():
-        part, left = manifest.parts[role], remove_unfit(pod, f"{dns_safe(choices.stack)}-env")
-        for kind, entries in (("label", part.labels), ("annotation", part.annotations)):
+        part, left = (
+            manifest.parts[role],
+            [*pins.get(role, Pins()).left, *remove_unfit(pod, secret)],
+        )
+        for entries in (part.labels, part.annotations):
             for name in [name for name in entries if name.startswith(_NOT_THE_USERS)]:
                 del entries[name]
-            left += remove_unfit_labels(entries, kind)
+        left += remove_selected_labels(part, pod, objects)
+        left += remove_unfit_metadata(part.labels, "label")
+        left += remove_unfit_metadata(part.annotations, "annotation")
         left += ["replicas: 0 becomes 1. `paused: true` stops a stack."] * (part.replicas < 1)
         conversion.left[role] = left
         conversion.layers[role] = _layer(role, pod, manifest, conversion, catalogue)
@@ -183,12 +203,13 @@ def _layer(
     )
     derived = {*platform.derived_flags, "download-dir", *(() if is_plain else ("port",))}
     if is_plain and engine.server:
-        derived |= {*engine.server.rank_flags(LWS_RANKS, pod.flags, False)}
+        derived |= without_nulls(engine.server.rank_flags(LWS_RANKS, pod.flags, False)).keys()
         derived |= set() if pod.flags.get("host") == "::" else {"host"}
-        is_ray = pod.flags.get("distributed-executor-backend") == "ray" and part.node_count > 1
-        derived |= {"distributed-executor-backend"} if is_ray else set()
-        if part.node_count > 1 and not pod.flags.keys() & {"nnodes", "data-parallel-address"}:
-            conversion.left[role].append(_NO_RAY)
+        if part.node_count > 1:
+            if not pod.flags.keys() & {"nnodes", "data-parallel-address"}:
+                conversion.left[role].append(_NO_RAY)
+            derived |= {*engine.server.rank_serving_flags, "data-parallel-address"}
+            derived |= {name for name in _BACKENDS if pod.flags.get(name) == "ray"}
     args = {name: value for name, value in pod.flags.items() if name not in derived}
     if is_worker and not is_plain and part.node_count == 1:
         layer["gpus"] = max(layer["gpus"], _gpus_needed(args, engine))
@@ -217,7 +238,11 @@ def _gpus_needed(args: dict[str, Any], engine: EngineDescription) -> int:
 def _fragment(manifest: Manifest, conversion: Conversion, catalogue: Catalogue) -> dict[str, Any]:
     """Everything outside the roles. It also gives the roles' flags their own spellings back."""
     weights, workers = conversion.weights, _workers(conversion.pods)
-    checkpoints = {"repo": weights.served.repo, "revision": weights.served.revision}
+    checkpoints = {
+        "repo": weights.served.repo,
+        "revision": weights.served.revision,
+        "draftRevision": conversion.pins.draft,
+    }
     speculation = _lift_draft(conversion, checkpoints, catalogue)
     flags = {name for layer in conversion.layers.values() for name in layer.get("args", {})}
     shipped = [
@@ -260,7 +285,10 @@ def _lift_draft(
     is_shared = all(split[:2] == (name, settings) for split in splits)
     if not draft or not is_shared:
         return {}
-    checkpoints |= {"draftRepo": draft.repo, "draftRevision": draft.revision}
+    checkpoints |= {
+        "draftRepo": draft.repo,
+        "draftRevision": draft.revision or conversion.pins.draft,
+    }
     for layer, (_, _, others) in zip(layers, splits, strict=True):
         layer["args"] = others
     return settings

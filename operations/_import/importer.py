@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components._names import dns_safe
-from ...inputs._problems import Problem, Refused, listed, printable
+from ...inputs._problems import Problem, Refused, listed, printable, refuse_any
 from ...inputs._yaml import to_yaml
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue
@@ -18,11 +18,13 @@ from ...recipes._layers import merge_values
 from ...recipes._roles import RoleName
 from ...stacks._checks.by_role import by_role
 from ...stacks._checks.review import review
+from ...stacks._config.secrets import NOT_SET, Secret, not_set
 from ...stacks._config.stack import Stack, parse_settings, project_name
 from ...stacks._plan.kubernetes.plan import KubernetesPlan
 from ...stacks._plan.planner import plan_stack
 from .._init.draft import Draft
 from .._init.project import new_stack_file, project_files, write_new
+from .access import leading_services
 from .comparison import additions, changes
 from .conversion import Choices, Conversion, convert, opened
 from .documents import read_objects
@@ -31,6 +33,7 @@ from .launch import take_model
 from .manifest import PLACEHOLDER, Manifest
 from .pods import Pod, open_pod, read_flags
 from .report import other_objects, own_metadata
+from .revisions import take_pins
 from .roles import patch_of
 from .unfit import remove_unfit
 
@@ -68,6 +71,12 @@ def import_manifests(
     conversion = convert(item, manifest, objects, Choices(name, model, gpu))
     draft = _draft(item, manifest, conversion, recipe_file)
     draft.config = merge_values(draft.config, config or {})
+    has_keys = draft.get("expose.apiKeySecret") or draft.get("expose.auth") == "gateway"
+    if needs_keys := bool(conversion.guard) and not has_keys:
+        # The placeholder keeps the stack from being deployed open.
+        why = f"The manifest's engine {conversion.guard}, so the stack needs keys."
+        draft.set("apiKeys", NOT_SET, why)
+        draft.secrets.append("apiKeys")
     source = f"{item['kind']} {name_of(item)}"
 
     def recipe() -> str:
@@ -82,6 +91,7 @@ def import_manifests(
         if patch := patch_of(conversion.pods[role], ours, layer, conversion.weights):
             layer["patch"] = patch
     plan = _plan(name, folder, draft, recipe_file, recipe())
+    refuse_any(leading_services(objects, item, [group.labels for group in plan.workload.groups]))
     left, added = _differences(manifest, conversion, plan, objects)
     left += [
         *own_metadata(item, plan.workload.engine),
@@ -95,9 +105,11 @@ def import_manifests(
         **project_files(folder, [], draft.notes),
     }
     problems = review(plan, offline=True).problems
+    problems += [Problem("apiKeys", not_set("apiKeys"))] if needs_keys else []
     write_new(folder, files)
     steps = [
         f"pulumi stack init {name}",
+        *(f"pulumi config set --secret {key}" for key in draft.secrets),
         f"kimi-serving check {stack_file}",
         f"pulumi up --stack {name}",
     ]
@@ -125,10 +137,11 @@ def _draft(item: KubeObject, manifest: Manifest, conversion: Conversion, recipe_
 
 
 def _plan(name: str, folder: Path, draft: Draft, recipe_file: str, recipe: str) -> KubernetesPlan:
+    config = draft.config | dict.fromkeys(draft.secrets, Secret())
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, recipe_file).write_text(recipe, encoding="utf-8")
         try:
-            settings = parse_settings(draft.config, Path(scratch))
+            settings = parse_settings(config, Path(scratch))
             plan = plan_stack(Stack(settings, name, project_name(folder), Path(scratch)))
             plan.documents()
         except Refused as refusal:
@@ -163,19 +176,24 @@ def _differences(
     }
     added = [(role, listed(additions(theirs[role], ours[role]), 100)) for role in theirs]
     left = [*manifest.left, *by_role((role, line) for role in lines for line in lines[role])]
+    added_to_ranks = []
     for role, part in manifest.parts.items():
         if part.other_ranks and (own := _rendered(plan)[0].parts[role].other_ranks):
             pods = [_other_rank(spec, plan, objects) for spec in (part.other_ranks, own)]
-            found = [
-                *remove_unfit(pods[0], f"{dns_safe(plan.stack.name)}-env"),
-                *changes(pods[0], pods[1], path),
-            ]
+            take_pins(pods[0], describe(plan.engine.engine))
+            # Nothing reads the entries of the Secret that only these pods would need.
+            unfit = remove_unfit(pods[0], conversion.secret)
+            found = [line for line in unfit if f"Secret {conversion.secret.name}," not in line]
+            found += changes(pods[0], pods[1], path)
+            of_leader = additions(theirs[role], ours[role])
+            if more := [name for name in additions(*pods) if name not in of_leader]:
+                added_to_ranks.append(f"the other ranks: {listed(more, 100)}")
             left += [
                 f"the other ranks, which get the leader's pod: {line}"
                 for line in found
                 if line not in lines[role]
             ]
-    return left, by_role(added)
+    return left, [*by_role(added), *added_to_ranks]
 
 
 def _other_rank(spec: KubeObject, plan: KubernetesPlan, objects: list[KubeObject]) -> Pod:

@@ -51,7 +51,7 @@ class Part:
     annotations: dict[str, str] = field(default_factory=dict)
     shared_memory: str | None = None
     other_ranks: KubeObject | None = None
-    """The pod spec of a worker's other nodes, where they have their own."""
+    """The pod spec of a worker's other nodes."""
 
 
 @dataclass

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...components._pod_parts import value_text
+from ...components._pod_parts import references, value_text
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...inputs._yaml import parse_yaml
 from ...kube._objects import KubeObject, dig, name_of
-from ...kube._pod_schema import spec_faults
+from ...kube._pod_schema import Fault, spec_faults
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.overrides import with_key
 from .manifest import PLACEHOLDER
@@ -20,6 +20,8 @@ from .shell import Script, unwrapped
 
 _REFERENCE = re.compile(r"\$\$|\$\(([-\w.]+)\)")
 _LONGEST_VALUE = 200_000
+# Read by an engine or a library, whether or not a flag also uses them.
+_RUNTIME = re.compile(r"(VLLM|SGLANG|DYN|INFERA|NCCL|UCX|HF|CUDA|HIP|TORCH|PYTORCH|POD)_")
 # What the API server fills in.
 _SERVER_DEFAULTS = {
     "dnsPolicy": "ClusterFirst",
@@ -57,6 +59,8 @@ class Pod:
     rest: KubeObject
     """The spec, less that container and the volumes."""
     volumes: dict[str, KubeObject]
+    config_map_keys: dict[str, KubeObject]
+    """For each variable whose value was read from a ConfigMap, the reference to it."""
     program: list[str] = field(default_factory=list)
     flags: dict[str, Any] = field(default_factory=dict)
     """Under each flag's own name."""
@@ -68,11 +72,18 @@ class Pod:
     config_mount: str | None = None
     repeated: list[str] = field(default_factory=list)
 
+    def only_fed_flags(self) -> list[str]:
+        """Kept, such a variable would look as if changing it still changed the flag."""
+        fed = [name for name in self.env if name in self.fed_flags and not _RUNTIME.match(name)]
+        kept = [value_text(value) for name, value in self.env.items() if name not in fed]
+        needed = {name for text in kept for name in references(text)}
+        return [name for name in fed if name not in needed]
+
 
 def open_pod(spec: KubeObject, objects: list[KubeObject], where: str) -> Pod:
     spec = _tidied(copy.deepcopy(spec))
     refuse_any(
-        Problem(f"{where}: {'.'.join(fault.path)}", fault.message)
+        Problem(f"{where}: {'.'.join(fault.path)}", _without_value(fault))
         for fault in spec_faults(spec)
         # A placeholder for a label's value is taken out later.
         if fault.malformed
@@ -94,8 +105,17 @@ def open_pod(spec: KubeObject, objects: list[KubeObject], where: str) -> Pod:
             raise Refused.because(where, f"mounts {name}, and has no such volume. Add it.")
         mounts[path] = Mount(mount, name, volumes[name])
     script = unwrapped([*main.pop("command", []), *main.pop("args", [])])
-    env = _environment(main, objects) | script.exported
-    return Pod(script, env, mounts, main, spec, volumes)
+    env, keys = _environment(main, objects)
+    keys = {name: key for name, key in keys.items() if name not in script.exported}
+    return Pod(script, env | script.exported, mounts, main, spec, volumes, keys)
+
+
+def _without_value(fault: Fault) -> str:
+    """An unquoted password may be what YAML read as a number."""
+    is_free_text = {"env", "command", "args", "httpHeaders"} & set(fault.path)
+    return re.sub(
+        r"^got .*\. (?=Give)", "has the wrong type. " if is_free_text else r"\g<0>", fault.message
+    )
 
 
 def _tidied(value: Any, key: str = "") -> Any:
@@ -123,13 +143,17 @@ def config_map_data(objects: list[KubeObject], name: Any) -> dict[str, str] | No
     return None
 
 
-def _environment(main: KubeObject, objects: list[KubeObject]) -> dict[str, Any]:
-    """With the values of the ConfigMaps that were given. A secret one stays a reference."""
+def _environment(
+    main: KubeObject, objects: list[KubeObject]
+) -> tuple[dict[str, Any], dict[str, KubeObject]]:
+    """With the values of the ConfigMaps that were given, and the key that each came from."""
     env: dict[str, Any] = {}
+    keys: dict[str, KubeObject] = {}
     for source in list(main.get("envFrom", [])):
-        data = config_map_data(objects, dig(source, "configMapRef", "name"))
-        if data is not None and not holds_a_secret("", data):
-            env |= {source.get("prefix", "") + name: value for name, value in data.items()}
+        owner, prefix = dig(source, "configMapRef", "name"), source.get("prefix", "")
+        if (data := config_map_data(objects, owner)) is not None:
+            env |= {prefix + name: value for name, value in data.items()}
+            keys |= {prefix + name: {"name": owner, "key": name} for name in data}
             main["envFrom"].remove(source)
     if not main.get("envFrom"):
         main.pop("envFrom", None)
@@ -137,11 +161,12 @@ def _environment(main: KubeObject, objects: list[KubeObject]) -> dict[str, Any]:
         name, source = entry["name"], entry.get("valueFrom")
         key = dig(source, "configMapKeyRef", default={})
         value = dig(config_map_data(objects, key.get("name")), key.get("key", ""))
-        is_known = value is not None and not holds_a_secret(name, value)
-        env[name] = (
-            value if is_known else {"valueFrom": source} if source else entry.get("value", "")
-        )
-    return env
+        keys.pop(name, None)
+        if value is not None:
+            env[name], keys[name] = value, key
+        else:
+            env[name] = {"valueFrom": source} if source else entry.get("value", "")
+    return env, keys
 
 
 def read_flags(pod: Pod, known: FlagList, objects: list[KubeObject]) -> None:
@@ -152,7 +177,7 @@ def read_flags(pod: Pod, known: FlagList, objects: list[KubeObject]) -> None:
         # A switch takes no value, so the word after it is the model.
         if meaning and meaning.flag.takes == "switch" and len(words) == 1 and "/" in words[0]:
             pod.program.append(words.pop())
-    filed = _from_config_file(pod, dict(given).get("config", []), objects)
+    filed = _from_config_file(pod, dict(given).get("config", []), known, objects)
     flags = [(name, _typed(words)) for name, words in given if filed is None or name != "config"]
     dotted: dict[str, dict[str, Any]] = {}
     for typed, value in [*(filed or {}).items(), *flags]:
@@ -164,11 +189,17 @@ def read_flags(pod: Pod, known: FlagList, objects: list[KubeObject]) -> None:
             text = value[0] if isinstance(value, list) else value
             dotted[name] = with_key(dotted.get(name, {}), path, text)
             continue
-        if pod.flags.get(name, value) != value:
+        if name in pod.flags and name in known.repeating:
+            value = [*_as_list(pod.flags[name]), *_as_list(value)]
+        elif pod.flags.get(name, value) != value:
             pod.repeated.append(name)
         pod.flags[name] = value
     pod.repeated += [name for name in dotted if name in pod.flags]
     pod.flags |= dotted
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _expanded(text: str, pod: Pod, depth: int = 0) -> str:
@@ -187,7 +218,7 @@ def _expanded(text: str, pod: Pod, depth: int = 0) -> str:
 
 
 def _from_config_file(
-    pod: Pod, words: list[str], objects: list[KubeObject]
+    pod: Pod, words: list[str], known: FlagList, objects: list[KubeObject]
 ) -> dict[str, Any] | None:
     file = PurePosixPath("".join(words[:1]))
     path = str(file) if str(file) in pod.mounts else str(file.parent)
@@ -204,9 +235,14 @@ def _from_config_file(
     if not isinstance(options, dict):
         return None
     pod.config_mount = path
-    return {
-        name: value for name, value in options.items() if value is not None and value is not False
-    }
+    flags = {}
+    for name, value in options.items():
+        if value is not None and value is not False:
+            flags[str(name)] = value
+        elif value is False and (meaning := known.meaning(str(name))) and meaning.flag.default:
+            # Left out, the flag would be on, or for the engine to decide.
+            flags |= {} if meaning.turns_off else {meaning.flag.off[0]: True}
+    return flags
 
 
 def _typed(words: list[str]) -> Any:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from ...kube._objects import KubeObject, dig, name_of, values_under
 
 _INSTEAD = {
-    "Service": "the stack makes its own, under its `name`.",
+    "Service": "it does not lead to the new pods. The stack makes its own, under its `name`.",
     "Secret": "a Secret is never read or written. Keep it on the cluster.",
     "Job": "the stack downloads and verifies the weights itself.",
     "ComputeDomain": "the stack makes its own where NVLink spans a worker's nodes.",
     **dict.fromkeys(("Ingress", "HTTPRoute", "Gateway"), "set `expose`."),
     **dict.fromkeys(("HorizontalPodAutoscaler", "ScaledObject"), "set `autoscaling` on the role."),
     **dict.fromkeys(("PodMonitor", "ServiceMonitor"), "set `monitoring`."),
-    "NetworkPolicy": "set `networkPolicy`.",
+    "NetworkPolicy": "it may not cover the new pods. Set `networkPolicy`.",
 }
 _NAMED_BY_PODS = ("ConfigMap", "PersistentVolumeClaim", "ServiceAccount")
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "deployment.kubernetes.io/", "kimi-serving/")

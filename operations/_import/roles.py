@@ -19,8 +19,6 @@ _LOAD_TIMEOUTS = (
     "SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S",
 )
 _LEAST_LOAD_SECONDS, _MOST_LOAD_SECONDS = 7200, 7 * 86400
-# Read by an engine or a library, whether or not a flag also uses them.
-_RUNTIME = re.compile(r"(VLLM|SGLANG|DYN|INFERA|NCCL|UCX|HF|CUDA|HIP|TORCH|PYTORCH|POD)_")
 _UNSIZED_SHARED_MEMORY = "64Gi"
 
 
@@ -81,8 +79,6 @@ def _shared_memory(pod: Pod) -> str | None:
 def _env(pod: Pod, uses_hub_cache: bool, is_worker: bool) -> dict[str, Any]:
     derived = [*(_LOAD_TIMEOUTS if is_worker else ())]
     derived += [*HUB_VARIABLES, "HF_MODULES_CACHE"] if uses_hub_cache else []
-    # A variable that only fed a flag would look as if changing it still changed the flag.
-    derived += [name for name in pod.fed_flags if not _RUNTIME.match(name)]
     env = {name: value for name, value in pod.env.items() if name not in derived}
     needed = {name for value in env.values() for name in references(value_text(value))}
     env |= {name: pod.env[name] for name in pod.fed_flags & needed & pod.env.keys()}

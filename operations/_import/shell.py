@@ -14,6 +14,9 @@ _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^)]*\)|<[A-Z_]+>"""
 _COMMAND = re.compile(rf"(?:{_PIECE}|(?!\s#|\s\d?>)[^;&|\n<>'\"])*", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"(export\s+)?([A-Za-z_]\w*)=((?:{_PIECE}|[^\s'\"])*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$([A-Za-z_]\w*)")
+_HERE_DOCUMENT = re.compile(
+    r"""(<<-? *["']?(\w+)["']?[^\n]*)\n.*?^\s*\2$""", re.DOTALL | re.MULTILINE
+)
 _BRANCH = re.compile(r"(if|for|while|until|case)\b")
 _NO_EFFECT = re.compile(r"(set\s+[-+]\w+(\s+pipefail)?|exec|)")
 
@@ -54,6 +57,12 @@ def unwrapped(words: list[str]) -> Script:
     return script
 
 
+def launch_words(words: list[str]) -> list[str]:
+    """The engine's own command at the end of `words`, without whatever starts it."""
+    text = " ".join(words)
+    return text[found.start() :].split() if (found := _LAUNCH.search(text)) else []
+
+
 def _words(text: str, script: Script) -> list[str]:
     def reference(found: re.Match[str]) -> str:
         if found[2] is not None:
@@ -69,8 +78,9 @@ def _words(text: str, script: Script) -> list[str]:
 
 
 def _read_statements(text: str, script: Script, assigns: bool) -> None:
-    position = 0
+    text, position = _HERE_DOCUMENT.sub(r"\1", text), 0
     while position < len(text):
+        is_redirected = text[:position].endswith(("<", ">"))
         found = _COMMAND.match(text, position)
         statement = found[0].strip() if found else ""
         position = (found.end() if found else position) + 1
@@ -83,6 +93,6 @@ def _read_statements(text: str, script: Script, assigns: bool) -> None:
         elif assigns and statement.removeprefix("export ") in script.local:
             name = statement.removeprefix("export ")
             script.exported[name] = script.local.pop(name)
-        elif not _NO_EFFECT.fullmatch(statement):
+        elif not (is_redirected or _NO_EFFECT.fullmatch(statement)):
             program = re.match(r"(export\s+)?[A-Za-z_/.][-\w./]*=?", statement)
             script.other_commands += [program[0]] if program else []

@@ -87,7 +87,7 @@ def _unnamed(model: str, is_on_a_volume: bool) -> Checkpoint:
     """A folder of the user's own. The name is only what the engine is given."""
     name = re.sub(r"[^A-Za-z0-9_]+", "-", PurePosixPath(model).name).strip("-_")
     if not (is_on_a_volume and name):
-        shown = model[:80] or "nothing"
+        shown = model.partition("?")[0][:80] or "nothing"
         advice = "Name its hub repository, as in --model moonshotai/Kimi-K3."
         raise Refused.because("--model", f"the engine is told to load {shown}. {advice}")
     return Checkpoint(f"local/{name[:90]}", None, model)

@@ -40,9 +40,14 @@ class Server:
     load_timeout_variable: str | None
     own_address_variable: str
     rank_flags: Callable[[Ranks, Mapping[str, Any], bool], Flags]
-    """What joins the ranks, given the worker's other flags and whether this is the leader."""
+    """What joins the ranks, given the worker's other flags and whether this is the leader.
+
+    A None removes a flag that such a rank refuses.
+    """
     closing_flags: tuple[str, ...]
     """With any of these, it no longer answers plain HTTP on its port."""
+    rank_serving_flags: tuple[str, ...] = ()
+    """With any of these, each node of a worker serves its own requests."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,10 @@ class EngineDescription:
     """The flags that turn speculation on, from the draft model and the recipe's settings."""
     split_draft: Callable[[Flags], tuple[Any, Flags, Flags]] = lambda flags: (None, {}, flags)
     """The reverse: the draft model, its settings, and the flags that are left."""
+    revision_flags: tuple[str, ...] = ("revision",)
+    """Those that name a commit of the model's repository."""
+    draft_revision_keys: tuple[str, ...] = ()
+    """The same among a draft's settings, that of its weights first."""
     fakes_acceptance: Callable[[Launched], str | None] = lambda launched: None
     """The key under the role that makes draft tokens pass unchecked, if any does."""
     splits: Callable[[Mapping[str, str]], tuple[str, ...]] = lambda flags: ()

@@ -23,6 +23,8 @@ class Flag:
     """Spellings that turn a switch off. The first is the one that every release has."""
     default: Literal["on", "auto"] | None = None
     many: bool = False
+    repeats: bool = False
+    """Whether it is given once for each of several values."""
     choices: Sequence[str] = ()
     words: Sequence[str] = ()
     """What may stand in place of a number."""
@@ -63,6 +65,10 @@ class FlagList:
     @property
     def version(self) -> str:
         return self._release["version"]
+
+    @property
+    def repeating(self) -> set[str]:
+        return {name for name, facts in self.amended.items() if facts.get("repeats")}
 
     @functools.cached_property
     def spellings(self) -> dict[str, Meaning]:

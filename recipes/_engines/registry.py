@@ -9,6 +9,7 @@ from .vllm import VLLM
 
 OLLAMA = EngineDescription(name="ollama", title="ollama")
 ENGINES = {engine.name: engine for engine in (VLLM, SGLANG, OLLAMA)}
+REPEATING_FLAGS = {name for engine in ENGINES.values() for name in engine.flags.repeating}
 
 
 def describe(name: str) -> EngineDescription:

@@ -101,6 +101,7 @@ SGLANG = EngineDescription(
     ),
     draft_flags=lambda draft, settings: {_DRAFT: draft, **settings},
     split_draft=_split_draft,
+    draft_revision_keys=("speculative-draft-model-revision",),
     fakes_acceptance=lambda launched: (
         f"env.{_FAKE_ACCEPTANCE}" if amount(launched.env.get(_FAKE_ACCEPTANCE)) else None
     ),

@@ -16,7 +16,8 @@ _STATE_LAYOUT = "VLLM_SSM_CONV_STATE_LAYOUT"
 
 
 def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flags:
-    headless = {} if is_leader else {"headless": True}
+    servers = [name for name in flags if VLLM.flags.canonical(name) == "api-server-count"]
+    headless = {} if is_leader else {"headless": True, **dict.fromkeys(servers)}
     if str(flags.get("data-parallel-size-local")) == "1":
         # One data-parallel rank a node. With a start rank, the leader would serve only its own.
         start = {} if is_leader else {"data-parallel-start-rank": ranks.index}
@@ -105,6 +106,7 @@ VLLM = EngineDescription(
             "optimization-level": {"short": ["O"], "choices": ["0", "1", "2", "3"]},
             # Every optimization level but 0 turns it on.
             "enable-flashinfer-autotune": {"default": "on"},
+            "middleware": {"repeats": True},
         },
     ),
     server=Server(
@@ -120,9 +122,18 @@ VLLM = EngineDescription(
         own_address_variable="VLLM_HOST_IP",
         rank_flags=_rank_flags,
         closing_flags=("uds", "ssl-certfile", "headless", "grpc"),
+        rank_serving_flags=(
+            "data-parallel-hybrid-lb",
+            "data-parallel-external-lb",
+            "data-parallel-multi-port-external-lb",
+            "data-parallel-rank",
+            "data-parallel-start-rank",
+        ),
     ),
     draft_flags=lambda draft, settings: {_SPECULATION: {"model": draft, **settings}},
     split_draft=_split_draft,
+    revision_flags=("revision", "code-revision", "tokenizer-revision"),
+    draft_revision_keys=("revision", "code_revision"),
     fakes_acceptance=_fakes_acceptance,
     splits=_splits,
     host_memory=_host_memory,

@@ -161,7 +161,7 @@ def _value_problems(key: str, meaning: Meaning, value: Any, release: str) -> Ite
         needs = f"the flag needs {_SHAPES[flag.takes][1] if flag.takes in _SHAPES else 'a value'}"
         severity = "error" if flag.takes in _SHAPES else "warning"
         yield Problem(key, f"{got}, which passes it bare, and {needs}. Give one.", severity)
-    elif len(values) > 1 and not flag.many:
+    elif len(values) > 1 and not (flag.many or flag.repeats):
         advice = "Give one, or quote a JSON list."
         yield Problem(key, f"got a list of {len(values)}, and the flag takes one value. {advice}")
     else:

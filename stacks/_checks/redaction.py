@@ -17,7 +17,7 @@ _CHANGE = re.compile(
 )
 _TUNING_VARIABLE = re.compile(
     r"(NCCL|RCCL|UCX|NVSHMEM|GLOO|CUDA|HIP|HSA|ROCM|AITER|OMP|MC|PYTORCH|TORCH|VLLM|SGLANG|DYN"
-    r"|INFERA|NIM|LMCACHE)_\w+"
+    r"|INFERA|NIM|LMCACHE|HF|TRITON|FLASHINFER|NIXL|FI)_\w+"
 )
 _SWITCH = re.compile(r"\(unset\)|true|false|-?[0-9]{1,6}(\.[0-9]{1,6})?", re.IGNORECASE)
 _LONG_WORD = re.compile(r"(?=[a-z]*[0-9A-Z])[A-Za-z0-9+=]{20,}")
@@ -25,6 +25,10 @@ _LONG_WORD = re.compile(r"(?=[a-z]*[0-9A-Z])[A-Za-z0-9+=]{20,}")
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_WORDS.search(name))
+
+
+def is_tuning_variable(name: str) -> bool:
+    return bool(_TUNING_VARIABLE.fullmatch(name))
 
 
 def without_secrets(change: str) -> str:
@@ -38,6 +42,6 @@ def without_secrets(change: str) -> str:
 def _is_harmless(kind: str, name: str, values: str) -> bool:
     if is_secret_name(name) or is_secret_name(values) or _LONG_WORD.search(values):
         return False
-    if kind == "--" or (kind == "env." and _TUNING_VARIABLE.fullmatch(name)):
+    if kind == "--" or (kind == "env." and is_tuning_variable(name)):
         return "?" not in values  # An address may be signed in its query.
     return all(map(_SWITCH.fullmatch, values.split(" -> ")))

@@ -8,6 +8,9 @@ from pydantic_core import CoreSchema, core_schema
 
 from ...inputs._outputs import is_output
 
+NOT_SET = "<NOT SET>"
+"""Stands in a stack file for a secret without which the stack must not be deployed."""
+
 
 class Secret:
     """`value` is for components alone. It is None where a stack file was read but not decrypted."""
@@ -38,7 +41,12 @@ class Secret:
             return value
         if _are_outputs(value):
             return cls(value)
-        raise ValueError(in_plain_text(to_camel(info.field_name or "")))
+        key = to_camel(info.field_name or "")
+        raise ValueError(not_set(key) if value == NOT_SET else in_plain_text(key))
+
+
+def not_set(key: str) -> str:
+    return f"is not set yet. Run: pulumi config set --secret {key}"
 
 
 def in_plain_text(key: str) -> str:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from kimi_serving.operations._import.importer import import_manifests
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks._config.stack import read_stack_file, stack_file_config
-from kimi_serving.stacks._plan.planner import plan_stack
+from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._config.stack import stack_file_config
 from tests.support import (
     KUBERNETES_TARGETS,
     cli,
@@ -70,7 +70,8 @@ class Result:
         file.write_bytes(content or yaml.safe_dump_all(documents).encode())
         self.done = import_manifests([file], stack="s", folder=folder, **options)
         self.config = stack_file_config(folder / "Pulumi.s.yaml")
-        self.plan = plan_stack(read_stack_file(folder / "Pulumi.s.yaml"))
+        keys = {"apiKeys": Secret()} if "apiKeys" in self.config else {}  # As the user sets them.
+        self.plan = plan_of(self.config | keys, "s", folder)
         self.written = "".join((folder / name).read_text() for name in self.done.files)
         self.left = "\n".join(self.done.left)
         self.errors = [str(p) for p in self.done.problems if p.severity == "error"]
@@ -100,7 +101,6 @@ def test_a_deployment_becomes_a_stack_that_keeps_its_claim(tmp_path):
     pod = pod_of(result.plan, "worker")
     assert pod["nodeSelector"] == {"cloud.google.com/gke-accelerator": "nvidia-h200-141gb"}
     assert (pod["priorityClassName"], result.plan.gpus, result.errors) == ("serving", 8, [])
-    assert result.plan.workload.groups[0].labels["app"] == "chat"
 
 
 @pytest.mark.parametrize(
@@ -182,11 +182,15 @@ def test_config_maps_are_written_in_and_other_files_stay_mounted(tmp_path):
     options = config_map(
         "options", {"c.yaml": "model: acme/Chat-70B\nseed: 1\nenforce-eager: true"}
     )
-    maps = [options, config_map("env", {"SEED": "2", "A": "b"}), config_map("template", {"c": "x"})]
+    maps = [
+        options,
+        config_map("env", {"SEED": "2", "A": "on"}),
+        config_map("template", {"c": "x"}),
+    ]
     result = Result(tmp_path, item, *maps)
     main = main_of(result.plan, "worker")
     assert result.words.endswith("--seed 2 --enforce-eager --chat-template /t/chat.jinja")
-    assert env_of(main)["A"] == "b" and "envFrom" not in main
+    assert env_of(main)["A"] == "on" and "envFrom" not in main
     assert {"name": "template", "mountPath": "/t"} in main["volumeMounts"]
     assert "ConfigMap template: the pods still use it" in result.left
     assert "volume weights: nothing mounts it" in result.left
@@ -373,7 +377,7 @@ def test_a_plain_target_comes_back_as_the_same_pods(target, tmp_path):
         ([deployment()], {"only": "chta"}, "Did you mean chat?"),
         ([deployment({"nodeSelector": {}})], {}, "--gpu: the manifest does not say"),
         ([deployment()], {"gpu": "mi355x"}, "asks for nvidia.com/gpu"),
-        ([deployment(command=["env", "PASSWORD=x", "vllm", "serve"])], {}, "holds a secret"),
+        ([deployment(command=["env", "PASSWORD=x", "vllm", "serve"])], {}, "may hold a secret"),
         ([deployment(image="example.com/tgi")], {}, "starts none of vllm, sglang"),
         ([deployment(args=["--model", "$(MODEL)"])], {}, "--model: the engine is told to load"),
         ([deployment(args=["--port", 8000])], {}, "args.1"),

@@ -68,5 +68,8 @@ def _problems(args: PlainArgs) -> Iterator[Problem]:
         advice = "joins the worker's nodes, and is set from the recipe's `nodeCount`. Remove it."
         known = describe(args.engine).flags
         for flag in role.args:
-            if known.canonical(flag) in joining:
+            if joining.get(name := known.canonical(flag)):
                 yield Problem(f"workers.args.{flag}", advice)
+            elif name in args.server.rank_serving_flags:
+                why = "has each node serve its own requests, and only the leader gets any."
+                yield Problem(f"workers.args.{flag}", f"{why} Remove it.")

@@ -58,7 +58,7 @@ def read_leader_worker_set(item: KubeObject) -> Manifest:
                 f"{kind} {', '.join(apart)}: the leader and the other ranks differ in them."
             )
     labels, annotations = (dict(sorted(entries.items())) for entries in shared)
-    other_ranks = others.spec if shape.leader_template and shape.size > 1 else None
+    other_ranks = others.spec if shape.size > 1 else None
     part = Part(leader.spec, spec.replicas, shape.size, labels, annotations, None, other_ranks)
     return Manifest("kubernetes", None, {"worker": part}, left=left)
 

@@ -12,6 +12,7 @@ from ....kube._objects import KubeObject, dig, gpus_of
 from ....recipes._engines.description import Launched
 from ....recipes._engines.flags import FlagList
 from ....recipes._engines.overrides import with_key
+from ....recipes._engines.registry import REPEATING_FLAGS
 from ....recipes._roles import RoleName
 from ..._plan.recipe import sections_of
 from .context import CheckContext
@@ -27,7 +28,11 @@ def words_of(container: KubeObject) -> list[str]:
 def parse_flags(words: Iterable[str], known: FlagList = _UNLISTED) -> dict[str, str]:
     """Flag to value, the last one winning. What comes before the first flag is under ""."""
     program, flags = known.split(words)
-    return {name: " ".join(parts) if parts else BARE for name, parts in [("", program), *flags]}
+    words_by_flag = {"": program}
+    for name, parts in flags:
+        earlier = words_by_flag.get(name, []) if name in REPEATING_FLAGS else []
+        words_by_flag[name] = [*earlier, *parts]
+    return {name: " ".join(parts) if parts else BARE for name, parts in words_by_flag.items()}
 
 
 def environment(context: CheckContext, container: KubeObject) -> dict[str, str]:

@@ -11,6 +11,7 @@ from ....recipes._engines.loading import loading_of
 from ..._plan.checkpoints import is_repository, uses_own_hub_cache
 from ..._plan.loading import loader_flags, unused_hub_keys
 from .context import CheckContext
+from .flags import engine_flags, key_under
 
 
 def named_models(context: CheckContext) -> Iterator[Problem]:
@@ -19,6 +20,7 @@ def named_models(context: CheckContext) -> Iterator[Problem]:
     yield from unused_hub_keys(recipe)
     for group in context.workers:
         flags, main = plan.engine.roles[group.role].args, main_container(group.spec)
+        yield from _other_revisions(context, group)
         for flag, value in [*loading.drafts(flags).items(), *loading.other_models(flags)]:
             section = config_key(group.role)
             is_own = flag.partition(".")[0] in getattr(context.settings, section).args
@@ -35,6 +37,21 @@ def named_models(context: CheckContext) -> Iterator[Problem]:
         loader_flags(recipe, role) for role in recipe.worker_roles
     ):
         yield warning("weights.loader", "changes nothing: the flags ask for such a reader already.")
+
+
+def _other_revisions(context: CheckContext, group: PodGroup) -> Iterator[Problem]:
+    recipe, flags = context.plan.recipe, engine_flags(context, group)
+    fetched = recipe.checkpoints[0].revision
+    for name in (
+        () if uses_own_hub_cache(recipe.merged(group.role)) else recipe.engine.revision_flags
+    ):
+        # In the workers' hub cache, `main` is whatever was fetched.
+        if flags.get(name, "main") not in ("main", fetched):
+            yield Problem(
+                key_under(context, group.role, f"args.{name}"),
+                f"got {flags[name][:80]}, but the download fetches {fetched}, and the workers do "
+                "not reach the hub. Remove the flag, and set `weights.revision`.",
+            )
 
 
 def _by_name(context: CheckContext, key: str, repo: str, group: PodGroup) -> Iterator[Problem]:
