@@ -1,9 +1,12 @@
 """The life of one pod: pull, mount, init containers, containers, restarts."""
 
 import contextlib
+import math
+import re
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -245,7 +248,9 @@ class PodRunner(threading.Thread):
                 break
             time.sleep(_TICK_SECONDS)
         if self.stopping.is_set() and not self._evicted:
-            self._stop_gracefully(asked + self._pod["spec"]["terminationGracePeriodSeconds"])
+            deadline = asked + self._pod["spec"]["terminationGracePeriodSeconds"]
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda container: _stop_gracefully(container, deadline), self._main))
         for container in [*self._init, *self._main]:
             if container.program:
                 self._exited(container, 137, may_restart=False)
@@ -253,22 +258,20 @@ class PodRunner(threading.Thread):
             self._report()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _stop_gracefully(self, deadline: float) -> None:
-        """The first container's preStop sleep, then its stop signal, within the grace period."""
-        first = self._main[0]
-        if (program := first.program) is None:
-            return
 
-        def wait(seconds: float) -> None:
-            poll(lambda: not program.is_busy(), min(seconds, deadline - time.monotonic()))
-
-        hook = dig(first.spec, "lifecycle", "preStop", "exec", "command", default=[])
-        if len(hook) == 2 and hook[0] == "sleep" and hook[1].isdigit():
-            time.sleep(_TICK_SECONDS * 2)  # For a connection that was just made.
-            wait(int(hook[1]))
-        if seconds := program.terminate():
-            time.sleep(_TICK_SECONDS)
-            wait(seconds)
+def _stop_gracefully(container: _ContainerStatus, deadline: float) -> None:
+    """Its preStop sleep, then its stop signal, within the grace period."""
+    if (program := container.program) is None:
+        return
+    hook = dig(container.spec, "lifecycle", "preStop", default={})
+    command = re.fullmatch(r"sleep (\d+)", " ".join(dig(hook, "exec", "command", default=[])))
+    sleep = int(command[1]) if command else dig(hook, "sleep", "seconds", default=0)
+    time.sleep(max(0, min(sleep, deadline - time.monotonic())))
+    if seconds := program.terminate():
+        time.sleep(_TICK_SECONDS)
+        # A program that gives a time takes all of it. Any other ends when it is idle.
+        left = min(seconds, deadline - time.monotonic())
+        poll(lambda: seconds == math.inf and not program.is_busy(), left)
 
 
 def _budget(probe: KubeObject) -> int:

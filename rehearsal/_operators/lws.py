@@ -25,7 +25,7 @@ class LeaderWorkerSet(StandIn):
 
         together = shape.get("restartPolicy") == "RecreateGroupOnPodRestart"
         replicas = item["spec"].get("replicas", 1)
-        ready = reconcile_groups(self, item, name, replicas, templates, together)
+        ready = reconcile_groups(self, item, name, replicas, templates, together, has_leader=True)
         self.set_status(item, {"replicas": replicas, "readyReplicas": ready})
 
 
