@@ -15,15 +15,13 @@ from tests.mocks.prometheus import Prometheus
 from tests.streaming_clients import StreamingClients
 from tests.support import K26, eventually
 
-pytestmark = pytest.mark.long
-
 CASES = {"deployment": {**K26, "platform": "kubernetes", "engine": "vllm"}, "adapter": K26}
 SCALING = {"max": 4, "requests": 20, "scaleUpAfter": "3s", "scaleDownAfter": "6s"}
 # Each on top of those before it: 4, 30 and 74 requests in flight ask for 1, 2 and 4 replicas.
 NIGHT, DAY, RUSH = 4, 26, 44
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ["deployment", pytest.param("adapter", marks=pytest.mark.long)])
 def test_a_role_follows_its_load(cluster, rehearse, tmp_path, monkeypatch, case):
     monkeypatch.setattr(streaming_clients, "LEAST_REQUESTS", 1)
     inject(cluster.folder, Injected("paced", seconds=2))

@@ -18,8 +18,6 @@ from kimi_serving.stacks._config.stack import PROJECT
 from tests.killing import kill_during, recover
 from tests.support import DEV, INFERA, awaited_pods, cli, eventually
 
-pytestmark = pytest.mark.long
-
 # Each round is killed once while it creates a resource and once while it deletes one. The seed
 # chooses how far into that step.
 ROUNDS = [
@@ -30,6 +28,8 @@ ROUNDS = [
     ("Job kimi-smoke", "ConfigMap kimi-record"),
 ]
 SEED = 7
+# The round that `make test` runs: it is killed during the download.
+QUICK = 2
 
 
 def _live(stack):
@@ -56,7 +56,10 @@ def _finished_files(cluster):
     return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
-@pytest.mark.parametrize("number", range(len(ROUNDS)))
+@pytest.mark.parametrize(
+    "number",
+    [pytest.param(n, marks=[] if n == QUICK else [pytest.mark.long]) for n in range(len(ROUNDS))],
+)
 def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     creating, deleting = ROUNDS[number]
     seeded = random.Random(SEED + number)
@@ -86,6 +89,7 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     assert _finished_files(cluster) == downloaded != {}
 
 
+@pytest.mark.long
 def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     """The window is too short to hit every time, so this leaves what Helm would."""
     stack = rehearse("halfway", {**INFERA, "namespace": "halfway", "paused": True})
@@ -105,6 +109,7 @@ def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     assert _live(stack) == (set(), [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
@@ -136,6 +141,7 @@ def test_an_update_killed_while_it_saves_the_state_converges(cluster, rehearse, 
     stack.up()
 
 
+@pytest.mark.long
 def test_recover_refuses_while_an_update_runs_and_only_shows_without_yes(
     cluster, rehearse, tmp_path
 ):

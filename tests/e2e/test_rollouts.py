@@ -20,8 +20,6 @@ from tests.killing import kill_during, recover
 from tests.streaming_clients import StreamingClients
 from tests.support import INFERA, INFERA_PD, K26, cli, eventually
 
-pytestmark = pytest.mark.long
-
 UP = ("up", "--yes", "--skip-preview")
 PACED = Injected("paced", seconds=1.2)
 PLAIN = {**K26, "platform": "kubernetes"}
@@ -74,6 +72,7 @@ def with_bad_image(cluster, stage, config):
     return failed.stdout
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("base", [PLAIN, K26], ids=["plain", "dynamo"])
 def test_rolling(cluster, stage, base):
     config = {**base, **ROLLING}
@@ -90,6 +89,7 @@ def test_rolling(cluster, stage, base):
     assert sum(map(is_ready, pods(stack, {labels.ROLE: "worker"}).values())) == 2
 
 
+@pytest.mark.long
 def test_in_place_loses_requests_and_says_so(cluster, stage):
     stack = stage(PLAIN | workers(replicas=3))
     stack.up()
@@ -104,6 +104,7 @@ def test_in_place_loses_requests_and_says_so(cluster, stage):
         assert "Outage: yes" in said and "strategy: rolling" in said
 
 
+@pytest.mark.long
 def test_rolling_with_no_drain_cuts_streams_and_says_so(stage):
     config = {**PLAIN, "rollout": {"strategy": "rolling"}}
     stack = stage(config | workers(replicas=3))
@@ -114,19 +115,27 @@ def test_rolling_with_no_drain_cuts_streams_and_says_so(stage):
     assert clients.lost["cut"] and "Requests are lost" in said
 
 
-def test_blue_green_on_mi355x_pd_and_across_topologies(stage):
+def test_blue_green_on_mi355x_pd(stage):
     stack = stage(INFERA_PD | BLUE_GREEN)
     stack.up()
     with losing_nothing(stack, "blueGreen, a flag, mi355x-pd"):
         said = stage(INFERA_PD | BLUE_GREEN | flag(7)).up()
     assert_said_lossless(said)
     assert "spare GPUs 16, for a peak of 32; 1 load" in said
+    assert engines(stack) == {stack.plan.workload.name}
+
+
+@pytest.mark.long
+def test_blue_green_across_topologies(stage):
+    stack = stage(INFERA_PD | BLUE_GREEN)
+    stack.up()
     with losing_nothing(stack, "blueGreen, disaggregated to aggregated"):
         assert_said_lossless(stage(INFERA | BLUE_GREEN).up())
     assert engines(stack) == {stack.plan.workload.name}
     stack.require("preview", "--expect-no-changes")
 
 
+@pytest.mark.long
 def test_blue_green_cleans_up_after_a_bad_image(cluster, stage):
     config = INFERA | BLUE_GREEN
     stack = stage(config)
@@ -147,6 +156,7 @@ def test_blue_green_cleans_up_after_a_bad_image(cluster, stage):
     assert engines(stack) == {stack.plan.workload.name}
 
 
+@pytest.mark.long
 def test_a_canary_its_abort_and_its_promotion(cluster, stage):
     config = INFERA | BLUE_GREEN | workers(replicas=2)
     with_canary = config | {"canary": {"weight": 10, **flag(7), "weights": {"revision": "v2"}}}
@@ -175,6 +185,7 @@ def test_a_canary_its_abort_and_its_promotion(cluster, stage):
     assert engines(stack) == {canary}
 
 
+@pytest.mark.long
 def test_a_node_drain(cluster, stage):
     client = cluster.client
     stack = stage(PLAIN | ROLLING | workers(replicas=2))
@@ -215,6 +226,7 @@ KILLS = [
 ]
 
 
+@pytest.mark.long
 def test_blue_green_killed_at_five_points(cluster, stage):
     stack = stage(INFERA | BLUE_GREEN)
     stack.up()

@@ -1,4 +1,4 @@
-"""Every published Kubernetes target, rehearsed under the real Pulumi CLI."""
+"""One Kubernetes target of each shape under the real Pulumi CLI. The snapshots cover the rest."""
 
 import pytest
 
@@ -10,17 +10,34 @@ from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._hardware import add_gpu_node
 from tests.pulled_images import PulledImages
-from tests.support import GB300, KUBERNETES_TARGETS, config_for, target_id
+from tests.support import GB300, KUBERNETES_TARGETS, config_for, plan_of, target_id
 
 # One per platform runs in `make test`. Infera's is in test_lifecycle.py.
 QUICK = (
     "kimi-k3.1-pro-gb300-dynamo-disaggregated-sglang",
     "kimi-k3.1-pro-h20-3e-nim-aggregated-vllm",
 )
+
+
+def _shape(target):
+    """What decides which code deploys a target: its platform, kinds of object and roles."""
+    plan = plan_of(config_for(target))
+    kinds = frozenset(item["kind"] for item in plan.platform.objects(plan.engine))
+    return target.platform, kinds, target.topology
+
+
+def _one_of_each_shape():
+    targets = [target for target in KUBERNETES_TARGETS if target.gpu != "cpu"]
+    by_shape = {}
+    for target in sorted(targets, key=lambda target: target_id(target) not in QUICK):
+        by_shape.setdefault(_shape(target), target)
+    return by_shape.values()
+
+
 CASES = [
     pytest.param(target, id=name, marks=[] if name in QUICK else [pytest.mark.long])
-    for target in KUBERNETES_TARGETS
-    if target.gpu != "cpu" and (name := target_id(target))
+    for target in _one_of_each_shape()
+    if (name := target_id(target))
 ]
 
 
