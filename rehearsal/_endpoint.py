@@ -9,11 +9,12 @@ from ..components._cache.args import namespace_object
 from ..components._endpoint.args import EndpointArgs
 from ..components._endpoint.objects import endpoint_objects
 from ..components._names import secret
-from ..kube._client import CRD, SECRET, Client, Kind
-from ..kube._objects import KubeObject, is_true
+from ..kube._client import SECRET, Client, Kind
+from ..kube._objects import is_true
 from ._certificates import write_certificate
 from ._errors import RehearsalError
 from ._node.programs.nginx import NGINX
+from ._operators.charts import open_crd
 
 API_KEY = "rehearsal-apiKeys-not-a-real-secret"
 """The dummy for `apiKeys`, and for the keys of an existing Secret too."""
@@ -80,28 +81,9 @@ def _named_secrets(args: EndpointArgs) -> dict[str, dict[str, str]]:
 
 
 def define_kind(client: Client, kind: Kind) -> None:
-    """A CRD that accepts any spec."""
-    group, version = kind.api_version.split("/")
-    plural = kind.path().rpartition("/")[2]
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    served = {"name": version, "served": True, "storage": True}
-    crd: KubeObject = {
-        "apiVersion": CRD.api_version,
-        "kind": CRD.kind,
-        "metadata": {
-            "name": f"{plural}.{group}",
-            # The API server asks for this of every group under k8s.io.
-            "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"},
-        },
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind.kind, "plural": plural},
-            "versions": [
-                {**served, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": anything}}
-            ],
-        },
-    }
+    crd = open_crd(kind)
+    # The API server asks for this of every group under k8s.io.
+    crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, a stand-in"}
     retrying = Retrying(
         retry=retry_if_not_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.1)
     )

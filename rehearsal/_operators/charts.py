@@ -23,7 +23,7 @@ def write_chart(folder: Path, operator: str, version: str) -> Path:
     workload["metadata"]["labels"] = {"helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version }}"}
     files = {
         "Chart.yaml": {"apiVersion": "v2", "name": operator, "version": version},
-        "crds/crd.yaml": _crd(stand_in.kind, stand_in.keyed_lists),
+        "crds/crd.yaml": open_crd(stand_in.kind, stand_in.keyed_lists),
         **{f"crds/{kind.kind}.yaml": _scalable(kind) for kind in stand_in.other_kinds},
         "templates/operator.yaml": workload,
     }
@@ -34,7 +34,7 @@ def write_chart(folder: Path, operator: str, version: str) -> Path:
 
 
 def _scalable(kind: Kind) -> KubeObject:
-    crd = _crd(kind, ())
+    crd = open_crd(kind)
     crd["spec"]["versions"][0]["subresources"]["scale"] = {
         "specReplicasPath": ".spec.replicas",
         "statusReplicasPath": ".status.replicas",
@@ -43,7 +43,8 @@ def _scalable(kind: Kind) -> KubeObject:
     return crd
 
 
-def _crd(kind: Kind, keyed_lists: tuple[str, ...]) -> KubeObject:
+def open_crd(kind: Kind, keyed_lists: tuple[str, ...] = ()) -> KubeObject:
+    """A CRD that accepts any spec."""
     group, version = kind.api_version.split("/")
     plural = kind.path().rpartition("/")[2]
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
