@@ -75,14 +75,19 @@ jobs:
           fi
 
           # A change to a recipe, the program or its version can alter every stack.
-          shared="$(git diff --name-only HEAD^ HEAD -- . ':!Pulumi.*.yaml' ':!*.md')"
+          # So can one outside this folder, where a file here points out of it.
+          scope=.
+          if git grep --quiet --fixed-strings ../ -- 'Pulumi.*' requirements.txt; then
+            scope=:/
+          fi
+          shared="$(git diff --name-only HEAD^ HEAD -- "$scope" ':!Pulumi.*.y*ml' ':(top,exclude)*.md')"
           failed=0
-          for file in Pulumi.*.yaml; do
+          for file in Pulumi.*.yaml Pulumi.*.yml; do
             if [[ -z "$shared" ]] && git --literal-pathspecs diff --quiet HEAD^ HEAD -- "$file"; then
               continue
             fi
             stack="${file#Pulumi.}"
-            stack="${stack%.yaml}"
+            stack="${stack%.*}"
             if ! "${check[@]}" -- "$file" > "$RUNNER_TEMP/report.md"; then
               failed=1
               report="$(cat "$RUNNER_TEMP/report.md")"
@@ -101,7 +106,7 @@ jobs:
               say "**Pulumi's preview failed.** See the log of the job."
             fi
           done
-          if ! git diff --quiet --no-renames --diff-filter=D HEAD^ HEAD -- 'Pulumi.*.yaml'; then
+          if ! git diff --quiet --no-renames --diff-filter=D HEAD^ HEAD -- 'Pulumi.*.y*ml'; then
             say "A stack file is deleted or renamed. Its stack keeps its GPUs until it is destroyed."
           fi
 

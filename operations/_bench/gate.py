@@ -25,7 +25,7 @@ def parse_floors(given: Sequence[str], report: Report) -> Floors:
         for name, floor in _floors(text, report).items():
             floors[name] = max(floor, floors.get(name, 0))
     if "gpu" in floors and not report.gpus:
-        raise Refused.because(_KEY, "no GPU is measured here. Use user=N or total=N.")
+        raise Refused.because(_KEY, "no GPUs are counted here. Use user=N or total=N.")
     return floors
 
 

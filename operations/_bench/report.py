@@ -7,6 +7,8 @@ from pydantic import ValidationError
 from ...inputs._model import Model
 from ...kube._waiting import WaitFailed
 from ...stacks._plan.base import Plan
+from ...stacks._plan.coreweave.plan import CoreWeavePlan
+from ...stacks._plan.kubernetes.plan import KubernetesPlan
 from ...stacks._plan.recipe import NOT_FIT_TO_SERVE
 from .comparison import Comparison, compare
 from .workloads import Goals, Load
@@ -22,6 +24,10 @@ REHEARSAL = (
 _REPEATED_TRACE = (
     "A trace sends the same prompts every time. If these workers have had it before, their prefix "
     "cache makes the figures too good. Restart them first, as --fresh does."
+)
+_SCALES = (
+    "The load may add replicas, so the number of GPUs is not known. For the figures per GPU and "
+    "the cost, measure without `autoscaling`."
 )
 
 
@@ -152,14 +158,17 @@ def begin_report(
         warnings.append(_REPEATED_TRACE)
     if trace and trace.subset and not load.workload.traces[trace.subset].sha256:
         warnings.append("No hash is known for this trace, so only its form was checked.")
+    gpus = 0 if _may_scale(plan) else plan.gpus
+    if gpus != plan.gpus:
+        warnings.append(_SCALES)
     report = Report(
         started=started,
         stack=plan.stack.name,
         rehearsal=False,
         subject=str(recipe.target),
         target=recipe.target.keys,
-        gpus=plan.gpus,
-        gpu_hour_price=plan.stack.settings.gpu_hour_price if plan.gpus else None,
+        gpus=gpus,
+        gpu_hour_price=plan.stack.settings.gpu_hour_price if gpus else None,
         workload="trace" if is_own_trace else load.workload.name,
         load=str(load),
         trace_sha256=trace.sha256 if trace else None,
@@ -170,6 +179,13 @@ def begin_report(
         warnings=warnings,
     )
     return report.as_rehearsal() if rehearsal else report
+
+
+def _may_scale(plan: Plan) -> bool:
+    if isinstance(plan, CoreWeavePlan):
+        return plan.deployment.max_replicas > plan.deployment.min_replicas
+    scalers = plan.scalers if isinstance(plan, KubernetesPlan) else []
+    return any(scaler.settings.max > scaler.settings.min for scaler in scalers)
 
 
 def is_stand_in(plan: Plan, fingerprint: str) -> bool:

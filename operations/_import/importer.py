@@ -109,7 +109,7 @@ def import_manifests(
     write_new(folder, files)
     steps = [
         f"pulumi stack init {name}",
-        *(f"pulumi config set --secret {key}" for key in draft.secrets),
+        *draft.secret_commands(project_name(folder), name),
         f"kimi-serving check {stack_file}",
         f"pulumi up --stack {name}",
     ]

@@ -14,8 +14,8 @@ from ...kube._objects import KubeObject, dig, name_of
 from ...kube._pod_schema import Fault, spec_faults
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.overrides import with_key
+from ...stacks._checks.harmless import holds_a_secret
 from .manifest import PLACEHOLDER
-from .secrets import holds_a_secret
 from .shell import Script, unwrapped
 
 _REFERENCE = re.compile(r"\$\$|\$\(([-\w.]+)\)")

@@ -9,9 +9,7 @@ from ...components._pod_parts import from_secret, references, value_text
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, values_under
-from .manifest import PLACEHOLDER
-from .pods import Pod
-from .secrets import (
+from ...stacks._checks.harmless import (
     has_harmless_shape,
     holds_a_secret,
     is_harmless_command,
@@ -19,6 +17,8 @@ from .secrets import (
     is_harmless_metadata,
     is_harmless_variable,
 )
+from .manifest import PLACEHOLDER
+from .pods import Pod
 from .shell import launch_words
 
 HUB_TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "hf-token")
@@ -164,10 +164,9 @@ def _why_unfit(value: Any) -> str | None:
 
 def _has_free_text(fields: Any) -> bool:
     """In those fields of a pod that take more than names and amounts."""
-    own_words = (
-        [*fields.get("command", []), *fields.get("args", [])] if _is_container(fields) else []
-    )
-    commands = [own_words, *(hook.get("command", []) for hook in _maps_under(fields, "exec"))]
+    commands = [hook.get("command", []) for hook in _maps_under(fields, "exec")]
+    if isinstance(fields, dict) and fields.keys() >= {"name", "image"}:
+        commands.append([*fields.get("command", ["entrypoint"]), *fields.get("args", [])])
     requests = _maps_under(fields, "httpGet")
     settings = [*_maps_under(fields, "volumeAttributes"), *_maps_under(fields, "options")]
     return (
@@ -182,10 +181,6 @@ def _has_free_text(fields: Any) -> bool:
             for name, value in each.items()
         )
     )
-
-
-def _is_container(fields: Any) -> bool:
-    return isinstance(fields, dict) and "image" in fields and "name" in fields
 
 
 def _maps_under(fields: Any, key: str) -> list[KubeObject]:

@@ -9,7 +9,7 @@ from ...inputs._problems import printable
 from ...inputs._yaml import to_yaml
 from ...kube._objects import dig
 from ...stacks._config.settings import Settings
-from ...stacks._config.stack import PREFIX
+from ...stacks._config.stack import PREFIX, PROJECT
 
 
 @dataclass
@@ -34,6 +34,11 @@ class Draft:
         if why:
             self.comments.setdefault(path.partition(".")[0], []).append(why)
             self.notes.append(f"{path}: {why}")
+
+    def secret_commands(self, project: str, stack: str) -> list[str]:
+        """Without the prefix, Pulumi would file a key under the project's own name."""
+        prefix = "" if project == PROJECT else PREFIX
+        return [f"pulumi config set --secret {prefix}{key} --stack {stack}" for key in self.secrets]
 
     def text(self, heading: list[str]) -> str:
         order = [field.alias for field in Settings.model_fields.values()]

@@ -45,7 +45,7 @@ def init_stack(name: str, config: dict[str, Any], offline: bool, folder: Path = 
     except Refused as refusal:
         raise Refused(map(with_its_flag, refusal.problems)) from None
     draft, target = maker.draft, plan.recipe.target
-    secrets = [f"pulumi config set --secret {key} --stack {name}" for key in draft.secrets]
+    secrets = draft.secret_commands(project_name(folder), name)
     heading = [f"{target}: {plan.gpus} GPUs." if plan.gpus else f"{target}."]
     heading += [f"It needs: {command}" for command in secrets]
     extras = ["aws"] if draft.get("cache.type") in _AWS_CACHES else []

@@ -21,6 +21,18 @@ _PLACEHOLDER = re.compile(
 _LONE_PLACEHOLDER = re.compile(r"^<[-\w ]+>$")
 _ABOUT_PROMPTS = re.compile(r"token|stop|template|prompt|tag|reason|think", re.IGNORECASE)
 _TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}|\bnvapi-[-\w]{30,}")
+# Where config goes to a pod or a chart as it was typed.
+_HANDED_ON = re.compile(r"\.(env|args|patch|values|annotations)\.|^recipes\.")
+_SECRET_ENDINGS = (
+    r"passw(or)?d|passphrase|(api|access|secret|private)[-_]?key|client[-_]?secret"
+    r"|(auth|access|api|bearer|session|hf)[-_]?token"
+)
+_SECRET_SETTING = re.compile(rf"({_SECRET_ENDINGS})$", re.IGNORECASE)
+# In a chart's values, a key that ends in "secret" usually holds a Secret's name.
+_SECRET_VARIABLE = re.compile(rf"({_SECRET_ENDINGS}|[._]token|[._]secret)$", re.IGNORECASE)
+# Not a switch, a file, a reference, or one of a model's own tokens.
+_LITERAL = re.compile(r"(?![/<\[]|\$\(|(true|false|none|empty)$).{4}", re.IGNORECASE)
+_PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s:@]*:(?!\$[({])[^/\s@]+@")
 
 
 def placeholders(plan: Plan) -> list[Problem]:
@@ -43,8 +55,9 @@ def _placeholders(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
 
 def plain_tokens(plan: Plan) -> list[Problem]:
     groups = plan.workload.groups if isinstance(plan, KubernetesPlan) else []
-    recipes = leaves({group.role: group.spec for group in groups}, "recipes")
-    return list(_plain_tokens(leaves(plan.stack.settings.given()))) or list(_plain_tokens(recipes))
+    given = leaves(_with_named_variables(plan.stack.settings.given()))
+    recipes = leaves(_with_named_variables({group.role: group.spec for group in groups}), "recipes")
+    return list(_plain_tokens(given)) or list(_plain_tokens(recipes))
 
 
 def _plain_tokens(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
@@ -56,12 +69,45 @@ def _plain_tokens(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
                 "holds a token in plain text. Remove it, revoke it if it was committed, and run: "
                 f"pulumi config set --secret {secret}",
             )
+        elif _is_surely_secret(key, value):
+            yield Problem(
+                key,
+                "is a secret in plain text, which would reach the state and whoever may read the "
+                f"pods. Revoke it if it was committed. {_instead(key)}",
+            )
         elif _looks_secret(key, value):
             yield warning(
                 key,
                 "looks like a secret, and would reach the state and the pods in plain text. "
-                "Give it {valueFrom: {secretKeyRef: {name: ..., key: ...}}}.",
+                f"{_instead(key)}",
             )
+
+
+def _is_surely_secret(key: str, value: Any) -> bool:
+    if not isinstance(value, str) or not _HANDED_ON.search(key):
+        return False
+    name = _SECRET_VARIABLE if ".env." in key else _SECRET_SETTING
+    return bool(_PASSWORD_IN_ADDRESS.search(value) or (name.search(key) and _LITERAL.match(value)))
+
+
+def _instead(key: str) -> str:
+    reference = "{valueFrom: {secretKeyRef: {name: ..., key: ...}}}"
+    if key.startswith("operators."):
+        return "Use the chart's value that names an existing Secret."
+    if ".args." in key:
+        return f"Pass it as $(NAME), and give `env.NAME` {reference}."
+    return f"Give it {reference}."
+
+
+def _with_named_variables(content: Any) -> Any:
+    """With each `env` list of a pod spec as a map, so that a value's key ends in its name."""
+    if isinstance(content, list):
+        return list(map(_with_named_variables, content))
+    if not isinstance(content, dict):
+        return content
+    if content.keys() == {"name", "value"}:
+        return {str(content["name"]): content["value"]}
+    return {key: _with_named_variables(value) for key, value in content.items()}
 
 
 def _looks_secret(key: str, value: Any) -> bool:
@@ -87,7 +133,8 @@ CONFIG_CHECKS = (
         "plain-token",
         "config",
         plain_tokens,
-        "A Hugging Face or NGC token in any value. Warns of a variable named like a secret.",
+        "A Hugging Face or NGC token in any value. A password or a key in a variable, a flag, a "
+        "patch or a chart's values. Warns of a variable that may hold one.",
     ),
     Check(
         "validation",

@@ -110,6 +110,11 @@ def stack_file_config(path: Path) -> dict[str, Any]:
         for key in content
         if key.startswith(PREFIX)
     ]
+    if not bare_is_ours and "apiKeys" not in ours:
+        # `pulumi config set apiKeys` files it under the project's name, and nothing would guard.
+        advice = f"is not read. Remove it, and run: pulumi config set --secret {PREFIX}apiKeys"
+        misfiled = ("apiKeys", f"{project['name']}:apiKeys")
+        problems += [Problem(key, advice) for key in misfiled if key in config]
     for key, value in ours.items():
         if any(encrypted := list(_encrypted(value))):
             ours[key] = _secret(key, None, "secure" not in value, problems)

@@ -158,3 +158,16 @@ def test_it_keeps_one_comment_of_its_own(runner, author, call):
     assert done.returncode == 0, done.stderr
     assert call in runner.read("gh.calls")
     assert runner.read("comment.md") == f"<!-- kimi-serving -->\n{text}"
+
+
+def test_a_yml_stack_is_previewed_and_so_is_one_whose_recipe_is_outside_the_project(runner):
+    runner.stand_in("kimi-serving", "echo report")
+    runner.stand_in("pulumi", "")
+    (runner.repo / "infra").mkdir()
+    stack = "config: {model: smollm2, gpu: cpu, recipes: [../own.yaml]}\n"
+    runner.commit({"infra/Pulumi.three.yml": stack, "own.yaml": "fragments: {}\n"})
+    runner.commit({"own.yaml": "targets: []\n"})
+    runner.repo /= "infra"
+    assert runner.run("preview", CW_API_TOKEN="a", PULUMI_ACCESS_TOKEN="b").returncode == 0
+    assert runner.read("kimi-serving.calls") == "check --markdown -- Pulumi.three.yml\n"
+    assert runner.read("pulumi.calls").split()[-1] == "--stack=three"

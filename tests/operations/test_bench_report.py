@@ -278,3 +278,34 @@ def test_a_trace_is_warned_of_unless_the_workers_restart_first(restarted):
     report = report.with_run(_figures(), 32, restarted, "somewhere")
     report = report.with_run(_figures(), 48, True, "somewhere")
     assert any("prefix cache" in text for text in report.warnings) != restarted
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {
+            **K26,
+            "monitoring": {"namespace": "m"},
+            "workers": {"autoscaling": {"max": 4, "requests": 8}},
+        },
+        {
+            "model": "kimi-k3",
+            "gpu": "gb300",
+            "platform": "coreweave",
+            "coreweave": {
+                "zone": "US-EAST-04A",
+                "bucket": "own",
+                "orgId": "abc123",
+                "autoscaling": {"max": 4},
+            },
+        },
+    ],
+    ids=["kubernetes", "coreweave"],
+)
+def test_a_stack_that_the_load_may_scale_up_gets_no_figure_per_gpu(config):
+    report = _report({32: _figures()}, {**config, "gpuHourPrice": 4})
+    (run,) = report.runs
+    assert (run.tokens_per_second_per_gpu, run.cost_per_million_tokens) == (None, None)
+    assert any("autoscaling" in text for text in report.warnings)
+    with pytest.raises(Refused):
+        parse_floors(["gpu=1"], report)

@@ -68,12 +68,10 @@ def test_a_harmless_value_is_shown(line):
     assert without_secrets(line) == line
 
 
-def test_a_secret_in_a_variable_is_warned_of():
-    found = review(
-        plan_of(INFERA, workers={"env": {"AWS_SECRET_ACCESS_KEY": "a" * 12}}), offline=True
-    )
+def test_a_variable_that_may_hold_a_secret_is_warned_of():
+    found = review(plan_of(INFERA, workers={"env": {"STORE_CREDENTIALS": "a" * 12}}), offline=True)
     assert [p.key for p in found.warnings if p.check == "plain-token"] == [
-        "workers.env.AWS_SECRET_ACCESS_KEY"
+        "workers.env.STORE_CREDENTIALS"
     ]
 
 

@@ -75,3 +75,13 @@ def test_an_esc_environment_is_named(tmp_path):
 def test_status_names_an_esc_environment_before_it_looks_for_the_cluster(tmp_path):
     file = written(tmp_path, {"cluster": {"kubeconfig": "none-such"}}, environment=["infra/prod"])
     assert "warning: environment: " in cli("status", file).stderr
+
+
+@pytest.mark.parametrize("typed", ["infra:apiKeys", "apiKeys"])
+def test_keys_that_pulumi_filed_under_another_project_do_not_leave_the_stack_open(tmp_path, typed):
+    """That is what `pulumi config set --secret apiKeys` does in a project of another name."""
+    (tmp_path / "Pulumi.yaml").write_text("name: infra\n")
+    file, ours = tmp_path / "Pulumi.prod.yaml", {f"kimi-serving:{k}": v for k, v in DEV.items()}
+    file.write_text(yaml.safe_dump({"config": {**ours, typed: {"secure": "v1:x"}}}))
+    (error,) = check_file(file, offline=True).errors
+    assert error.key == typed and "--secret kimi-serving:apiKeys" in error.message

@@ -1,4 +1,4 @@
-"""Tells which values of a manifest are known to be harmless. No other is written or shown."""
+"""Tells which values of a pod are known to be harmless. No other is imported, or summarised."""
 
 import functools
 import re
@@ -10,7 +10,6 @@ from ...inputs._plain_data import leaves
 from ...inputs._problems import WITHHELD, printable
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.registry import ENGINES
-from ...stacks._checks.redaction import is_tuning_variable
 
 _SECRET_NAME = re.compile(
     r"(^|[-_./])(token|pass$|pwd?|auth$|dsn|cookie|sig(nature)?$|key$|keys$)([-_.]|$)"
@@ -34,6 +33,10 @@ _HARMLESS_SHAPE = re.compile(
     | \$\(\w+\)
     """,
     re.VERBOSE,
+)
+_TUNING_VARIABLE = re.compile(
+    r"(NCCL|RCCL|UCX|NVSHMEM|GLOO|CUDA|HIP|HSA|ROCM|AITER|OMP|MC|PYTORCH|TORCH|VLLM|SGLANG|DYN"
+    r"|INFERA|NIM|LMCACHE|HF|TRITON|FLASHINFER|NIXL|FI)_\w+"
 )
 _NAMES_A_PATH = re.compile(r".*(PATH|DIR|HOME|ROOT|FILE|CACHE)|MODEL", re.IGNORECASE)
 _OPTION = re.compile(r"-[A-Za-z]{1,3}|--[-a-z_.]*")
@@ -60,7 +63,7 @@ def holds_a_secret(name: str, value: Any) -> bool:
 def is_harmless_variable(name: str, value: str) -> bool:
     is_path = _NAMES_A_PATH.fullmatch(name) and re.fullmatch(r"/[-\w./:@]*", value)
     return _is_unremarkable(name, value) and bool(
-        is_tuning_variable(name) or is_path or _HARMLESS_SHAPE.fullmatch(value)
+        _TUNING_VARIABLE.fullmatch(name) or is_path or _HARMLESS_SHAPE.fullmatch(value)
     )
 
 
@@ -129,7 +132,7 @@ def _looks_random(text: str) -> bool:
     """A name such as SimpleCPUOffloadConnector has long parts, and a generated key short ones."""
     return bool(_UUID.search(text)) or any(
         len(word) < 4 * len(re.findall("[A-Z]+[a-z]*|[a-z]+|[0-9]+", word))
-        or re.fullmatch("[0-9A-Fa-f]+", word)
+        or re.search("^[0-9A-Fa-f]+$|[0-9]{4}|[A-Z]{16}", word)
         for word in re.findall("[A-Za-z0-9]{16,}", text)
     )
 
