@@ -76,8 +76,8 @@ def config(env: Mapping[str, str]) -> dict[str, Any] | None:
 
 
 def _subject(env: Mapping[str, str]) -> Subject:
-    concurrency = int(env["BENCH_CONCURRENCY"])
-    return Subject(env["BENCH_URL"], env["BENCH_MODEL"], env["BENCH_TOKENIZER"], concurrency)
+    users, revision = int(env["BENCH_CONCURRENCY"]), env.get("BENCH_TOKENIZER_REVISION")
+    return Subject(env["BENCH_URL"], env["BENCH_MODEL"], env["BENCH_TOKENIZER"], users, revision)
 
 
 def _python_with(release: str, scratch: Path, env: Mapping[str, str], log: Path) -> str:

@@ -46,6 +46,7 @@ class Subject:
     model: str
     tokenizer: str
     concurrency: int
+    tokenizer_revision: str | None = None
 
     @property
     def server(self) -> str:
@@ -83,11 +84,12 @@ def scenario_config(subject: Subject, seconds: int, folder: str) -> dict[str, An
         "randomSeed": PUBLISHED_SEED,
         "maxContextLength": 1048576,
     }
+    pin = {"revision": subject.tokenizer_revision} if subject.tokenizer_revision else {}
     benchmark = {
         "model": subject.model,
         "scenario": "inferencex-agentx-mvp",
         "endpoint": endpoint,
-        "tokenizer": {"name": subject.tokenizer, "trustRemoteCode": True},
+        "tokenizer": {"name": subject.tokenizer, "trustRemoteCode": True, **pin},
         "dataset": dataset,
         "phases": [profiling],
         "artifacts": {"dir": folder, "summary": ["json"], "records": ["jsonl"]},
@@ -145,8 +147,10 @@ def _measured(subject: Subject) -> dict[str, Any]:
 
 
 def _profile(subject: Subject, folder: str, own: dict[str, Any]) -> list[str]:
+    pin = {"tokenizer-revision": subject.tokenizer_revision} if subject.tokenizer_revision else {}
     options = {
         "tokenizer": subject.tokenizer,
+        **pin,
         "tokenizer-trust-remote-code": True,
         "url": subject.server,
         "streaming": True,

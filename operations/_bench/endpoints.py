@@ -53,6 +53,7 @@ class Address:
     base_url: str
     model: str
     tokenizer: str
+    tokenizer_revision: str | None
     api_key: str
 
 
@@ -86,7 +87,11 @@ def find_address(plan: Plan, url: str, names: Names) -> Address:
     if not re.fullmatch(r"[!-~]*", key):
         raise Refused.because(KEY_VARIABLE, "holds a space or a character outside ASCII. Give one.")
     base = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
-    return Address(f"{base}/v1", model, names.tokenizer or plan.recipe.checkpoints[0].repo, key)
+    served = plan.recipe.checkpoints[0]
+    # With a source, a revision is only a name, which the hub does not know.
+    is_pinned = served.revision != "main" and not plan.stack.settings.weights.source
+    revision = served.revision if is_pinned and not names.tokenizer else None
+    return Address(f"{base}/v1", model, names.tokenizer or served.repo, revision, key)
 
 
 def answers_as_rehearsal(plan: Plan, address: Address) -> bool:

@@ -25,6 +25,7 @@ class LocalRunner:
     base_url: str
     model: str
     tokenizer: str
+    tokenizer_revision: str | None
     api_key: str
     load: Load
     timeout_seconds: int
@@ -38,6 +39,7 @@ class LocalRunner:
             "BENCH_URL": self.base_url,
             "BENCH_MODEL": self.model,
             "BENCH_TOKENIZER": self.tokenizer,
+            "BENCH_TOKENIZER_REVISION": self.tokenizer_revision or "",
             "BENCH_RUN_DIR": self.artifacts(users),
         }
 

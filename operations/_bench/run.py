@@ -131,6 +131,7 @@ def _from_this_machine(plan: Plan, url: str, names: Names, options: Options) -> 
         base_url=address.base_url,
         model=address.model,
         tokenizer=address.tokenizer,
+        tokenizer_revision=address.tokenizer_revision,
         api_key=address.api_key,
         load=benchmark.load,
         timeout_seconds=benchmark.timeout_seconds,

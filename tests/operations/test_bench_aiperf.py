@@ -43,9 +43,9 @@ def env(tmp_path):
     return os.environ | offline | {"HF_HOME": str(tmp_path / "home"), "KIMI_SERVING_API_KEY": KEY}
 
 
-def _bench(tmp_path, env, endpoint, *options):
+def _bench(tmp_path, env, endpoint, *options, config=K26):
     file = tmp_path / "Pulumi.url.yaml"
-    file.write_text(to_yaml({"config": {f"kimi-serving:{k}": v for k, v in K26.items()}}))
+    file.write_text(to_yaml({"config": {f"kimi-serving:{k}": v for k, v in config.items()}}))
     out = ["--out", tmp_path / "out", "--json"]
     return cli("bench", file, "--url", endpoint.url, *out, *options, env=env)
 
@@ -103,6 +103,17 @@ def test_a_second_benchmark_sends_no_prompt_of_the_first(tmp_path, env):
 
     starts = [r["messages"][0]["content"][:60] for r in endpoint.requests if "stream" in r]
     assert len(starts) == len(set(starts)) == 6
+
+
+@pytest.mark.long
+def test_this_machine_runs_the_tokenizer_of_the_commit_that_the_stack_pins(tmp_path, env):
+    (ref,) = (tmp_path / "home").glob("hub/*/refs/main")
+    ref.write_text("b" * 40)  # The branch has moved on, to code that must not run.
+    pinned = {**K26, "weights": {"revision": "a" * 40}}
+    load = ["--workload", "small", "--concurrency", "1", "--requests", "1"]
+    with PacedEndpoint(MODEL, KEY) as endpoint:
+        done = _bench(tmp_path, env, endpoint, *load, config=pinned)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.long

@@ -134,3 +134,13 @@ def test_an_export_of_errors_alone_is_a_failure_that_names_them(tmp_path):
     (tmp_path / EXPORT).write_text(json.dumps(answered))
     assert read_export(tmp_path)["errors"] == 36
     assert len(json.dumps(read_export(tmp_path))) < 4000
+
+
+@pytest.mark.parametrize("workload", ["small", "agentx"])
+def test_a_url_is_measured_with_the_tokenizer_of_the_pinned_commit(workload, tmp_path):
+    """Its code runs on this machine."""
+    file, commit = tmp_path / "Pulumi.prod.yaml", "3f9a" * 10
+    file.write_text(json.dumps({"config": {**K26, "weights": {"revision": commit}}}))
+    options = ["--dry-run", "--url", "http://127.0.0.1:1/v1", "--workload", workload]
+    assert commit in cli("bench", file, *options).stdout
+    assert commit not in cli("bench", file, *options, "--tokenizer", "other/one").stdout
