@@ -11,8 +11,10 @@ from .unfit import API_KEYS
 
 # By convention, these name an application. Any other prefix is a controller's or a team's.
 _USUAL_IN_SELECTORS = re.compile(r"[^/]*|app\.kubernetes\.io/.*")
+# Those that an operator puts on the pods of any deployment, whatever its name.
 _OPERATORS_LABELS = re.compile(
-    r"([-a-z.]+\.)?(leaderworkerset\.sigs\.k8s\.io|nvidia\.com|grove\.io|amd\.com|kubernetes\.io)/.*"
+    r"(leaderworkerset\.sigs\.k8s\.io|apps\.kubernetes\.io|nvidia\.com|grove\.io|infera\.amd\.com)"
+    r"/.*(index|component|type|role|service)"
 )
 _LOOPBACK = re.compile(r"127\.[0-9.]+|localhost|::1")
 
@@ -27,7 +29,8 @@ def guard_of(pod: Pod) -> str | None:
 
 def remove_selected_labels(part: Part, pod: Pod, objects: list[KubeObject]) -> list[str]:
     """Returns a line for each. A Service that is not among the files may select a label too."""
-    selected = {name for _, selector in _selectors(objects) for name in selector}
+    terms = {term for _, selector in _selectors(objects) for term in selector.items()}
+    selected = {name for name, _ in terms & part.labels.items()}
     left = []
     for name in [n for n in part.labels if n in selected or _USUAL_IN_SELECTORS.fullmatch(n)]:
         value, renamed = part.labels.pop(name), f"imported/{name.replace('/', '.')[:63]}"
@@ -52,14 +55,14 @@ def _rename_in_placement(pod: Pod, name: str, value: str, renamed: str) -> bool:
 
 
 def leading_services(
-    objects: list[KubeObject], item: KubeObject, pod_labels: list[Mapping[str, str]]
+    objects: list[KubeObject], pod_labels: list[Mapping[str, str]]
 ) -> Iterator[Problem]:
     """Those that select the new pods by labels that the stack or its operator puts on them."""
 
     def may_match(name: str, value: str, labels: Mapping[str, str]) -> bool:
         if name in labels:
             return labels[name] == value
-        return bool(_OPERATORS_LABELS.fullmatch(name)) and name_of(item) not in value
+        return bool(_OPERATORS_LABELS.fullmatch(name))
 
     for service, selector in _selectors(objects):
         if any(all(may_match(*term, labels) for term in selector.items()) for labels in pod_labels):

@@ -91,7 +91,7 @@ def import_manifests(
         if patch := patch_of(conversion.pods[role], ours, layer, conversion.weights):
             layer["patch"] = patch
     plan = _plan(name, folder, draft, recipe_file, recipe())
-    refuse_any(leading_services(objects, item, [group.labels for group in plan.workload.groups]))
+    refuse_any(leading_services(objects, [group.labels for group in plan.workload.groups]))
     left, added = _differences(manifest, conversion, plan, objects)
     left += [
         *own_metadata(item, plan.workload.engine),

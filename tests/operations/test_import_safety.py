@@ -76,7 +76,12 @@ def test_pods_still_spread_by_a_label_that_had_to_go(tmp_path):
 def test_a_service_that_selects_by_an_operators_label_is_refused(tmp_path):
     leaders = {"leaderworkerset.sigs.k8s.io/worker-index": "0"}
     named = {**leaders, "leaderworkerset.sigs.k8s.io/name": "spread"}
-    assert Result(tmp_path / "named", worker_set("-pp", "2"), service(named)).errors == []
+    unrelated = [
+        service({**leaders, "leaderworkerset.sigs.k8s.io/name": "other"}, "other"),
+        service({"app.kubernetes.io/component": "cache"}, "redis"),
+    ]
+    fine = Result(tmp_path / "named", worker_set("-pp", "2"), service(named), *unrelated)
+    assert fine.errors == []
     with pytest.raises(Refused, match="Service front: would send requests to the new pods"):
         Result(tmp_path / "any", worker_set("-pp", "2"), service(leaders))
 
