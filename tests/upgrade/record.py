@@ -1,15 +1,19 @@
-"""`python -m tests.upgrade.record` stores what each release renders, for test_rendering.py."""
+"""`python -m tests.upgrade.record RELEASE` stores what it renders, for test_rendering.py."""
 
+import contextlib
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import yaml
 
-from tests.upgrade.releases import RELEASES, git, installed, render
+from kimi_serving.recipes._layers import merge_values
+from tests.upgrade.releases import git, installed, render
 
 RECORDS = Path(__file__).parent / "rendered"
+OPTIONAL_KEYS = yaml.safe_load((Path(__file__).parent / "optional_keys.yaml").read_text())
 
 # A change to one of these restarts or replaces GPU pods, or moves the weights or the address.
 _LONG_LIVED = (
@@ -39,6 +43,19 @@ _TUNED = {
     "apiKeys": _SECRET,
 }
 _NODE_DISKS = {"cache": {"type": "hostPath", "path": "/mnt/nvme", "nodes": ["a", "b"]}}
+# One target for each way that a pod is built.
+_SHAPES = (
+    "smollm2-cpu-kubernetes-aggregated-ollama",
+    "kimi-k2.6-h200-kubernetes-aggregated-vllm",
+    "kimi-k3-h200-kubernetes-aggregated-vllm",
+    "kimi-k2.6-h200-kubernetes-aggregated-sglang",
+    "kimi-k2.6-h200-dynamo-aggregated-vllm-chat",
+    "kimi-k3.1-pro-gb300-dynamo-disaggregated-vllm",
+    "kimi-k3.1-pro-gb300-dynamo-disaggregated-sglang",
+    "kimi-k3-mi355x-infera-disaggregated-vllm-kvd",
+    "kimi-k3.1-pro-b300-nim-aggregated-vllm",
+    "kimi-k3.1-pro-h20-3e-nim-aggregated-vllm",
+)
 
 
 def long_lived(documents):
@@ -52,8 +69,20 @@ def long_lived(documents):
     }
 
 
+def _with_accepted(release, config, entries):
+    """`config` with each of `entries` that the release renders."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "Pulumi.released.yaml")
+        for entry in entries:
+            file.write_text(yaml.safe_dump({"config": merge_values(config, entry)}))
+            with contextlib.suppress(subprocess.CalledProcessError):
+                render(release, file, stderr=subprocess.DEVNULL)
+                config = merge_values(config, entry)
+    return config
+
+
 def _stack_files(release):
-    """Every target, each platform with overrides, and the stack files that were shipped."""
+    """Every target, each shape of pod with optional keys, and the stack files that were shipped."""
     command = [installed(release) / "bin" / "kimi-serving", "targets", "--json"]
     configs, tuned = {}, set()
     for row in json.loads(subprocess.check_output(command)):
@@ -67,6 +96,9 @@ def _stack_files(release):
             tuned.add(family)
             configs[f"{name}-tuned"] = configs[name] | _TUNED
             configs[f"{name}-node-disks"] = configs[name] | _NODE_DISKS
+        if name in _SHAPES:
+            for label, entries in OPTIONAL_KEYS.items():
+                configs[f"{name}-{label}"] = _with_accepted(release, configs[name], entries)
     files = {name: yaml.safe_dump({"config": config}) for name, config in configs.items()}
     for name in git("ls-tree", "--name-only", release).split():
         if name.startswith("Pulumi.") and name != "Pulumi.yaml" and "coreweave" not in name:
@@ -85,6 +117,5 @@ def _record(release):
 
 
 if __name__ == "__main__":
-    RECORDS.mkdir(exist_ok=True)
-    for release in RELEASES:
-        (RECORDS / f"{release}.jsonl").write_text("".join(_record(release)))
+    (release,) = sys.argv[1:]
+    (RECORDS / f"{release}.jsonl").write_text("".join(_record(release)))

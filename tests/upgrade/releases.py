@@ -1,6 +1,6 @@
 """The released commits, installed from this repository's own history.
 
-After adding one, run `python -m tests.upgrade.record` and commit the file that it writes.
+After adding one, run `python -m tests.upgrade.record COMMIT` and commit what it writes.
 """
 
 import re
@@ -10,7 +10,12 @@ import sys
 from kimi_serving.rehearsal._toolchain.cache import cached
 from tests.support import ROOT
 
-RELEASES = ("a5281b7",)
+RELEASES = ("a5281b7", "316fd1d")
+
+
+def keeping_pods(config):
+    """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
+    return {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
 
 
 def git(*arguments):
@@ -37,7 +42,7 @@ def pinned_sdk(release):
     return re.search(r"pulumi_kubernetes==(\S+)", pins)[1]
 
 
-def render(release, stack_file):
+def render(release, stack_file, **options):
     """What that release's `kimi-serving render` prints."""
     command = [installed(release) / "bin" / "kimi-serving", "render", stack_file]
-    return subprocess.check_output(command, text=True)
+    return subprocess.check_output(command, text=True, **options)

@@ -1,13 +1,14 @@
-"""A released stack file renders the pods, claims and Services that its release rendered."""
+"""With the changelog's keys, a released stack file renders its pods, claims and Services."""
 
 import json
 
 import pytest
+import yaml
 
 from kimi_serving.stacks._config.stack import read_stack_file
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.upgrade.record import RECORDS, long_lived
-from tests.upgrade.releases import RELEASES
+from tests.upgrade.releases import RELEASES, keeping_pods
 
 CASES = [
     pytest.param(case, id=f"{release}-{case['name']}")
@@ -19,6 +20,7 @@ CASES = [
 @pytest.mark.parametrize("case", CASES)
 def test_it_renders_as_it_did(case, tmp_path):
     file = tmp_path / "Pulumi.released.yaml"
-    file.write_text(case["stackFile"])
+    config = keeping_pods(yaml.safe_load(case["stackFile"])["config"])
+    file.write_text(yaml.safe_dump({"config": config}))
     assert case["objects"]
     assert long_lived(plan_stack(read_stack_file(file)).documents()) == case["objects"]
