@@ -116,7 +116,7 @@ def test_a_guarded_engine_gives_a_stack_that_cannot_run_without_keys(main, tmp_p
 
 
 def test_keys_that_the_command_line_names_are_enough(tmp_path):
-    expose = {"type": "loadBalancer", "apiKeySecret": "door"}
+    expose = {"type": "ingress", "host": "a.example", "tlsSecret": "tls", "apiKeySecret": "door"}
     item = deployment(env=[{"name": "VLLM_API_KEY", **KEY_FROM_A_SECRET}])
     result = Result(tmp_path, item, config={"expose": expose})
     assert (result.errors, "apiKeys" in result.config) == ([], False)
