@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,10 +15,14 @@ from ._objects import KubeObject
 _PAGE = 500
 _TIMEOUT_SECONDS = 20
 _RETRY_SECONDS = 60
+_API_PATH = re.compile(r"/apis/([^/]+)(?:/([^/]+)(?:(?:/namespaces/[^/]+)?/([^/]+))?)?")
 
 
 class ClusterError(Exception):
-    """The cluster could not do what was asked. `status` is 0 where it did not answer."""
+    """The cluster could not do what was asked. `status` is 0 where it did not answer.
+
+    It is 404 only where the API server itself lacks the thing. A proxy's 404 counts as a 502.
+    """
 
     def __init__(self, message: str, status: int = 0, retry_after: int = 0) -> None:
         super().__init__(message)
@@ -201,8 +206,28 @@ class Client:
         if response.status >= 300:
             wait = response.headers.get("Retry-After", "")
             seconds = int(wait) if wait.isascii() and wait.isdigit() else 0
-            raise ClusterError(_reason(response.data), response.status, seconds)
+            reason = _reason(response.data)
+            if response.status == 404 and not (_is_status(response.data) or self._lacks_api(path)):
+                stray = f"a 404 for {path} that is not from the API server: {reason.strip()}"
+                raise ClusterError(stray, 502, seconds)
+            raise ClusterError(reason, response.status, seconds)
         return response
+
+    def _lacks_api(self, path: str) -> bool:
+        """For a group, version or kind that it does not serve, the API server's 404 is plain text,
+        like a proxy's. Discovery tells the two apart."""
+        if not (parts := _API_PATH.match(path)):
+            return False
+        group, version, plural = parts.groups()
+        try:
+            groups = json.loads(self.send("GET", "/apis").data)["groups"]
+            versions = [v["version"] for g in groups if g["name"] == group for v in g["versions"]]
+            if not (plural and version in versions):
+                return version not in versions if version else not versions
+            kinds = json.loads(self.send("GET", f"/apis/{group}/{version}").data)["resources"]
+        except (ClusterError, ValueError, LookupError, TypeError):
+            return False
+        return plural not in [entry["name"] for entry in kinds]
 
 
 def _retrying(send: Callable[..., Any]) -> Callable[..., Any]:
@@ -221,6 +246,13 @@ def _retrying(send: Callable[..., Any]) -> Callable[..., Any]:
         stop=tenacity.stop_after_attempt(5) | tenacity.stop_before_delay(_RETRY_SECONDS),
         reraise=True,
     )(send)
+
+
+def _is_status(body: bytes) -> bool:
+    try:
+        return json.loads(body)["kind"] == "Status"
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 def _reason(body: bytes) -> str:

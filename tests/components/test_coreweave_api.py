@@ -339,3 +339,55 @@ def test_a_failure_gives_the_log_query_and_its_role(mock, deployment, status, re
         answer(mock, deployment, loadTimeout="1s")
     query = f'{{cluster="cwinference", container="vllm-server", deployment="{deployment}"}}'
     assert all(part in str(failure.value) for part in (words, query, "Observability Viewer"))
+
+
+# A proxy's page, a proxy's JSON, and the API's answer to a route that it does not have.
+STRAY_404S = [
+    (404, b"<html><h1>404 Not Found</h1></html>"),
+    (404, {"code": 404, "message": "Not Found"}),
+    (404, {"code": 5, "message": "Not Found", "details": []}),
+]
+
+
+@pytest.mark.parametrize("stray", STRAY_404S, ids=["html", "json", "no-route"])
+class TestAStray404:
+    @pytest.mark.parametrize("times", [1, 100])
+    def test_replaces_nothing(self, mock, gateway, deployment, stray, times):
+        mock.fail("GET", "deployments", stray, times)
+        assert not DeploymentProvider().diff(deployment, props(gateway), props(gateway)).changes
+
+    def test_drops_nothing_from_state(self, mock, gateway, deployment, stray):
+        mock.fail("GET", "deployments", stray)
+        assert DeploymentProvider().read(deployment, props(gateway)).id == deployment
+        mock.fail("GET", "deployments", stray, times=100)
+        with pytest.raises(CoreWeaveError, match="404"):
+            DeploymentProvider().read(deployment, props(gateway))
+
+    def test_does_not_pass_for_a_deletion(self, mock, gateway, deployment, stray):
+        for method in ("GET", "DELETE"):
+            mock.fail(method, deployment, stray)
+        DeploymentProvider().delete(deployment, props(gateway))
+        assert not mock.live("deployment")
+
+    def test_fails_a_deletion_while_it_lasts(self, mock, gateway, deployment, stray):
+        mock.fail("GET", "deployments", stray, times=100)
+        with pytest.raises(CoreWeaveError, match="404"):
+            DeploymentProvider().delete(deployment, props(gateway))
+
+    def test_does_not_end_the_wait(self, mock, deployment, stray):
+        mock.fail("GET", deployment, stray, times=3)
+        answer(mock, deployment)
+        assert mock.answered_by
+
+
+def test_the_checks_ride_out_a_proxys_404(mock, deployment):
+    mock.fail("GET", "deployments", STRAY_404S[0])
+    assert review().problems == []
+
+
+def test_what_the_api_itself_no_longer_has_is_gone(mock, gateway, deployment):
+    provider, own = DeploymentProvider(), props(gateway)
+    mock.only("deployment").go_through((0, None, None))
+    assert provider.diff(deployment, own, own).replaces
+    assert provider.read(deployment, own).id == ""
+    provider.delete(deployment, own)

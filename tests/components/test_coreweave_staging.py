@@ -1,5 +1,6 @@
 """The bucket and the upload, against a real S3 server."""
 
+import json
 import math
 import os
 import tracemalloc
@@ -9,7 +10,9 @@ import pytest
 
 from kimi_serving.components._platforms.coreweave import staging, storage
 from kimi_serving.components._platforms.coreweave.access import CoreWeaveError
+from kimi_serving.components._platforms.coreweave.own_weights import SourceBucket, SourceError
 from kimi_serving.components._platforms.coreweave.policy import merged_policy
+from kimi_serving.components._scripts.files import SourceChanged
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.stacks._checks.review import review as review_plan
 from tests.mocks.coreweave import MIB, SERVED, local_coreweave, noise, with_own
@@ -252,3 +255,40 @@ def test_the_stage_command_works_with_a_profile_and_no_api_token(world, tmp_path
     assert world.stored() == world.objects
     assert world.api.requests == []
     assert not any("Authorization" in request.headers for request in world.hub.requests)
+
+
+@pytest.mark.parametrize("times", [1, 100])
+def test_a_stray_404_never_lets_another_revision_pass_by_its_size(world, times):
+    config = with_own(world.config, path=world.path)
+    stage(config)
+    commit = world.hub.publish(SERVED, {"model-2.safetensors": noise(MIB, 9)})
+    config["weights"] = config["weights"] | {"revision": commit}
+    world.storage.stray_404s = {"HEAD": times}
+    with pytest.raises(CoreWeaveError, match="differ from" if times == 1 else "404"):
+        stage(config)
+
+
+def test_a_stray_404_is_not_taken_for_a_change_of_the_source(world):
+    put_by_hand(world, {"run/config.json": b"{}"})
+    s3 = {"endpoint": world.storage.url}
+    args = plan_of(world.config, weights={"source": f"s3://{world.bucket}/run", "s3": s3}).staging
+    source = SourceBucket(args, f"s3://{world.bucket}/run")
+    (file,) = source.entries()
+    world.storage.stray_404s = {"GET": 1}
+    with pytest.raises(SourceError, match="cannot be read"):
+        list(source.read(file, 0))
+    world.storage.s3.delete_object(Bucket=world.bucket, Key="run/config.json")
+    with pytest.raises(SourceChanged):
+        list(source.read(file, 0))
+
+
+def test_a_receipt_of_a_release_still_spares_the_hub(world):
+    """Those list a hub's file with no `version`."""
+    stage(world.config)
+    for key in world.storage.objects(world.bucket, ".kimi-serving/"):
+        entries = json.loads(world.storage.content(world.bucket, key))
+        released = [{k: e[k] for k in ("path", "size", "algorithm", "hash")} for e in entries]
+        put_by_hand(world, {key: json.dumps(released).encode()})
+    asked = len(world.hub.requests)
+    assert "0 files" in stage(world.config)
+    assert len(world.hub.requests) == asked

@@ -1,32 +1,32 @@
 """A proxy in front of a real API server, which answers some reads as a busy one does."""
 
 import time
-from urllib.parse import parse_qsl
 
 import yaml
 
-from kimi_serving.kube._client import ClusterError
 from kimi_serving.rehearsal._web import Handler, Server
 
 
 class BusyApiServer:
-    """Reads whose path holds `path` get `status`, `times` times."""
+    """Requests whose path holds `path` get `status`, `times` times, with any `page` as the body."""
 
-    def __init__(self, client, path, status, times=float("inf"), retry_after=None):
+    def __init__(self, client, path, status, times=float("inf"), retry_after=None, page=None):
         self.asked = asked = []
 
         class Routes(Handler):
             def do_GET(self):
+                self.body()
                 if path in self.path:
                     asked.append(time.monotonic())
                     if len(asked) <= times:
                         wait = {"Retry-After": str(retry_after)} if retry_after else {}
-                        return self.reply(status, {"message": f"busy ({status})"}, wait)
-                bare, _, query = self.path.partition("?")
-                try:
-                    self.reply(200, client.send("GET", bare, query=dict(parse_qsl(query))).data)
-                except ClusterError as error:
-                    self.reply(error.status, {"message": str(error)})
+                        return self.reply(status, page or {"message": f"busy ({status})"}, wait)
+                credentials = client.configuration.auth_settings().values()
+                headers = {entry["key"]: entry["value"] for entry in credentials}
+                answer = client._pool.request("GET", client.server + self.path, headers=headers)
+                self.reply(answer.status, answer.data)
+
+            do_DELETE = do_GET
 
         self._server = Server(("127.0.0.1", 0), Routes).start()
         self.kubeconfig = yaml.safe_dump(

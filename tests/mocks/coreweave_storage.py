@@ -89,6 +89,8 @@ class MockStorage:
         """For each entry, one request whose method and path hold that text gets no answer."""
         self.deny_next = {}
         """Action to how many more of its requests are denied, as while a new policy spreads."""
+        self.stray_404s = {}
+        """Method to how many more of its requests for an object get a proxy's 404 page."""
         self.halt = None
         """A key's ending. The next long read of it stops halfway, until `resume` is set."""
         self.halted, self.resume = threading.Event(), threading.Event()
@@ -160,6 +162,9 @@ class _Front(Handler):
         bucket, _, key = url.path[1:].partition("/")
         action = _action(self.command, bool(key), parse_qs(url.query, keep_blank_values=True))
         storage.actions.append(action)
+        if key and storage.stray_404s.get(self.command):
+            storage.stray_404s[self.command] -= 1
+            return self.reply(404, b"<html><h1>404 Not Found</h1></html>")
         if action == "s3:PutBucketPolicy":
             storage.policies[bucket] = json.loads(body)
             return self.reply(204, b"")

@@ -54,7 +54,8 @@ def answers(tmp_path, monkeypatch):
             answer = served.get(self.path.partition("?")[0], 404)
             self.send_response(answer if isinstance(answer, int) else 200)
             self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
+            body = {"kind": "Status", "code": answer} if isinstance(answer, int) else answer
+            self.wfile.write(json.dumps(body).encode())
 
         def log_message(self, *arguments):
             pass

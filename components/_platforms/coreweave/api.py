@@ -9,7 +9,7 @@ import tenacity
 
 from .access import CoreWeaveError, api_token, api_url, is_loopback
 from .args import Body
-from .specs import Kind
+from .specs import Kind, id_of
 
 INVALID, NOT_FOUND, EXISTS, DENIED, EXHAUSTED, PRECONDITION, UNAVAILABLE, BAD_TOKEN = (
     3, 5, 6, 7, 8, 9, 14, 16,
@@ -53,12 +53,14 @@ class Api:
         self._attempts = attempts
 
     def get(self, kind: Kind, id_: str) -> Body | None:
+        """None only if the API says `not_found`, and its list agrees."""
         try:
             return self.request("GET", _route(kind, id_))[kind.name]
         except ApiError as error:
             if error.code != NOT_FOUND:
                 raise
-            return None
+        # A route that has been retired, or a proxy's JSON, can have the same code.
+        return next((item for item in self.each(kind) if id_of(item) == id_), None)
 
     def each(self, kind: Kind) -> list[Body]:
         return self.request("GET", _route(kind)).get("items") or []
@@ -76,6 +78,7 @@ class Api:
         self.request("PATCH", _route(kind, id_), {"id": id_, **body})
 
     def delete(self, kind: Kind, id_: str) -> None:
+        """Only asks for it. `get` tells when it is gone."""
         try:
             self.request("DELETE", _route(kind, id_))
         except ApiError as error:
@@ -121,6 +124,9 @@ def _send(method: str, route: str, body: Body | None) -> Body:
     if response.status_code == 200 and isinstance(content, dict):
         return content
     content = content if isinstance(content, dict) else {}
-    code = _CODES.get(str(content.get("code")).lower()) or _CODES.get(str(response.status_code))
+    code, answerer = _CODES.get(str(content.get("code")).lower()), "CoreWeave"
+    if code is None and response.status_code == 404:
+        code, answerer = UNAVAILABLE, "Something on the way to CoreWeave"
+    code = code or _CODES.get(str(response.status_code))
     said = " ".join(str(content.get("message") or response.text).replace(token, "[token]").split())
-    raise ApiError(f"CoreWeave answered {response.status_code} to {what}", code, said[:500])
+    raise ApiError(f"{answerer} answered {response.status_code} to {what}", code, said[:500])

@@ -75,9 +75,8 @@ class BucketDiff:
             for each in (*self.missing, *self.present)
             if each.snapshot == snapshot
         ]
-        # Earlier releases read a hub file's entry only if it has no other field.
-        fields = [{k: v for k, v in dataclasses.asdict(f).items() if v != ""} for f in files]
-        return json.dumps(sorted(fields, key=lambda entry: entry["path"])).encode()
+        files.sort(key=lambda file: file.path)
+        return json.dumps([dataclasses.asdict(file) for file in files]).encode()
 
 
 def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:

@@ -75,7 +75,8 @@ class SourceBucket:
         try:
             answer = self._s3.get_object(Bucket=self._name, Key=key, Range=part, **same)
         except ClientError as error:
-            if error.response["ResponseMetadata"].get("HTTPStatusCode") in (404, 412, 416):
+            is_gone = error.response["Error"].get("Code") == "NoSuchKey"
+            if is_gone or error.response["ResponseMetadata"].get("HTTPStatusCode") in (412, 416):
                 raise SourceChanged(file.path) from None
             raise
         is_same = file.version.strip('"') in ("", answer["ETag"].strip('"'))

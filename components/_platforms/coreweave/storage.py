@@ -132,7 +132,10 @@ class Bucket:
         )
 
     def head(self, key: str) -> Body | None:
-        return self._unless("404", lambda: self.call("head_object", Key=key))
+        """An answer to HEAD has no body, so only a listing tells a proxy's 404 from a real one."""
+        if found := self._unless("404", lambda: self.call("head_object", Key=key)):
+            return found
+        return self.call("head_object", Key=key) if key in self.sizes(key) else None
 
     def read(self, key: str) -> bytes | None:
         with self._errors():
