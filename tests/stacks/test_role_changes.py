@@ -2,8 +2,11 @@
 
 import pytest
 
+from kimi_serving.stacks import Settings
 from kimi_serving.stacks._checks.kubernetes.context import CheckContext
 from kimi_serving.stacks._checks.kubernetes.role_changes import role_changes
+from kimi_serving.stacks._config.stack import Stack
+from kimi_serving.stacks._plan.planner import plan_stack
 from tests.support import DEV, GB300, INFERA, K26, NIM_B300, NIM_H20, plan_of
 
 SGLANG = {**GB300, "engine": "sglang"}
@@ -38,3 +41,13 @@ def test_a_removed_flag_an_option_in_a_file_and_an_untouched_role():
     fewer = {"args": {"max-running-requests": 16}}
     assert changes(SGLANG, workers=fewer) == ["--max-running-requests 32 -> 16"]
     assert changes(K26, speculation="none")
+
+
+@pytest.mark.parametrize("key", ["args", "env"])
+def test_a_new_order_alone_is_named(key):
+    def engine(*names):
+        settings = Settings.parse({**K26, "workers": {key: dict.fromkeys(names, "1")}})
+        return plan_stack(Stack(settings, "test")).workload.engine
+
+    found = role_changes("worker", engine("b", "a"), engine("a", "b"), {}.get, {}.get)
+    assert found == ["the order of its flags or variables changes"]

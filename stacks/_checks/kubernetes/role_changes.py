@@ -31,7 +31,13 @@ def role_changes(
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
     named = [name for name in names if not name.startswith(".")]
     other = [name for name in names if name.startswith(".") and name in new]
+    if not (named or other) and _order(old) != _order(new):
+        return ["the order of its flags or variables changes"]
     return [_change(name.lstrip("."), old.get(name), new.get(name)) for name in [*named, *other]]
+
+
+def _order(described: dict[str, str]) -> list[str]:
+    return [name for name in described if name.startswith(("--", "env."))]
 
 
 def _change(name: str, before: str | None, after: str | None) -> str:
