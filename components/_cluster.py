@@ -37,11 +37,12 @@ class Cluster:
         if isinstance(kubeconfig, Mapping):
             kubeconfig = pulumi.Output.from_input(kubeconfig)
         with refusing():
-            self._locate(resolved(kubeconfig, "kubeconfig"), resolved(context, "context"), name)
+            given = resolved({"kubeconfig": kubeconfig, "context": context})
+            self._locate(given["kubeconfig"], given["context"], name)
+        # So that what is on the cluster is deleted before the cluster is.
+        self._sources = sources_of(given)
 
     def _locate(self, kubeconfig: str | None, context: str | None, name: str) -> None:
-        # So that what is on the cluster is deleted before the cluster is.
-        self._sources = sources_of([kubeconfig, context])
         self._aliases: list[pulumi.Alias] = []
         self._identifier = name
         if kubeconfig and not is_kubeconfig_text(kubeconfig):

@@ -1,28 +1,40 @@
 """Gives back to resources what was lost when their args waited for `Output`s: which values are
 unknown in this preview, and which resources they came from."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pulumi
 from pulumi.runtime.rpc import UNKNOWN as UNKNOWN_TEXT
 
-from ..inputs._outputs import any_was_awaited, is_unknown, sources_of, wait
+from ..inputs._outputs import any_is_unknown, is_unknown, sources_of, wait
 
 
-def tracking_inputs(opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
-    """A component's options, with which everything below it gets that back."""
-    if not any_was_awaited():
+def tracking_inputs(
+    opts: pulumi.ResourceOptions | None, args: object
+) -> pulumi.ResourceOptions | None:
+    """A component's options, with which everything below it gets that back.
+
+    Each of those depends on every source of `args`, since a value reaches them in many forms:
+    inside an image's name, as a number, or only as a hash.
+    """
+    sources = list(sources_of(args))
+    if not (sources or any_is_unknown()):
         return opts
     # A transformation, since it runs in this process, before a dependency has to be declared.
-    return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=[_restore]))
+    restore = functools.partial(_restore, sources)
+    return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=[restore]))
 
 
-def _restore(child: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
+def _restore(
+    sources: list[pulumi.Resource], child: pulumi.ResourceTransformationArgs
+) -> pulumi.ResourceTransformationResult:
     # The providers' SDKs pass an object of their own.
     props = child.props or {}
     fields: Any = props if isinstance(props, Mapping) else vars(props)
-    after = pulumi.ResourceOptions(depends_on=list(sources_of(fields)))
+    # It only orders them. A property's dependency could have the child replaced with its source.
+    after = pulumi.ResourceOptions(depends_on=sources)
     if child.type_.endswith("Patch") and is_unknown(fields["metadata"]["name"]):
         # The Kubernetes provider refuses a patch with no name, even in a preview.
         fields["metadata"] = {**fields["metadata"], "name": "unknown-until-the-update"}
@@ -48,10 +60,12 @@ def stored_id(resource: pulumi.CustomResource) -> str | None:
     return None if found == UNKNOWN_TEXT else found
 
 
-def comes_later(content: Any) -> bool:
-    """Whether this is a preview, and `content` names something that only the update creates."""
+def comes_later(model: Any, keys: Collection[str]) -> bool:
+    """Whether this is a preview, and one of `keys` names something that only the update creates."""
     if not pulumi.runtime.is_dry_run():
         return False
+    if is_unknown([getattr(model, key) for key in keys]):
+        return True
+    sources: set[Any] = {source for key in keys for source in sources_of(model, key)}
     # A component has no id, nor has a resource that another process declared.
-    sources: list[Any] = [source for source in sources_of(content) if "id" in vars(source)]
-    return is_unknown(content) or not all(map(stored_id, sources))
+    return not all(stored_id(source) for source in sources if "id" in vars(source))

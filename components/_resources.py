@@ -48,7 +48,8 @@ class KubeResource(pulumi.CustomResource):
 
 
 class Component(pulumi.ComponentResource):
-    """A component on a cluster. Its children wait for everything in `after`."""
+    """A component on a cluster. Its children wait for everything in `after`, and for the
+    resources whose Outputs are in `args`."""
 
     ready: Ready
 
@@ -59,11 +60,12 @@ class Component(pulumi.ComponentResource):
         cluster: Cluster | None,
         after: Sequence[Ready],
         opts: pulumi.ResourceOptions | None,
+        args: object = None,
     ) -> None:
         cluster = cluster or Cluster.implied_by(opts)
         with refusing():
             cluster.follow(opts)
-        super().__init__(f"kimi-serving:index:{kind}", name, None, tracking_inputs(opts))
+        super().__init__(f"kimi-serving:index:{kind}", name, None, tracking_inputs(opts, args))
         self._cluster = cluster
         self._prefix = name
         self._after = list(after)

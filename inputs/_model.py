@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from ._outputs import MUST_BE_KNOWN, holds_output, is_unknown, resolved
+from ._outputs import MUST_BE_KNOWN, derived, holds_output, is_unknown, resolved
 from ._problems import WITHHELD, Problem, Refused, suggest
 from ._spelling import Shapes, below, folded, items_of, models_in, respelt, slots_of, words_of
 
@@ -43,6 +43,9 @@ class Model(BaseModel):
     Any value may be given as a Pulumi `Output`, which is waited for.
     """
 
+    # Not a field, so that it is no part of a comparison or a dump.
+    __slots__ = ("output_sources",)
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -63,7 +66,9 @@ class Model(BaseModel):
     """Folded keys whose Outputs are kept as they are."""
 
     def __init__(self, /, **fields: Any) -> None:
-        super().__init__(**self.without_outputs(fields))
+        plain = self.without_outputs(fields)
+        super().__init__(**plain)
+        derived(self, plain)
 
     # Tells pydantic to build nested models its own way, and not through this.
     __init__.__pydantic_base_init__ = True  # pyright: ignore[reportFunctionMemberAccess]
@@ -76,16 +81,18 @@ class Model(BaseModel):
     def parse(cls, data: Any, key: str = "") -> Self:
         """Validate `data` as people write it, or raise `Refused` with its problems below `key`."""
         problems: list[Problem] = []
+        plain = cls.without_outputs(data, key)
         try:
-            parsed = cls.model_validate(
-                respelt(cls.without_outputs(data, key), [cls], key, problems)
-            )
+            parsed = cls.model_validate(respelt(plain, [cls], key, problems))
         except ValidationError as error:
             invalid = (_problem(cls, key, detail) for detail in error.errors(include_url=False))
             raise Refused(itertools.chain(problems, invalid)) from None
         if problems:
             raise Refused(problems)
-        return parsed
+        return derived(parsed, plain)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        return derived(super().model_copy(update=update, deep=deep), self)
 
     def given(self) -> dict[str, Any]:
         """Only what was set, under the keys that a user types."""

@@ -2,14 +2,15 @@
 
 An update always gets the value. A preview may not, and then a stand-in takes its place: text
 that the key accepts, and that `is_unknown` finds in whatever is made from it.
+
+The resources behind the `Output`s are the values' sources. The map or model that holds the values
+carries them, so that whatever is made from it can depend on them.
 """
 
 import inspect
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -19,7 +20,10 @@ from ._spelling import below, folded
 if TYPE_CHECKING:
     import pulumi
 
-    Sources = defaultdict[str, set[pulumi.Resource]]
+M = TypeVar("M", bound=BaseModel)
+KeyPath = tuple[str, ...]
+"""Folded keys, from the outside in."""
+Sources = list[tuple[KeyPath, "pulumi.Resource"]]
 
 MISPLACED_SECRET = (
     "holds a secret, which would reach state and pod specs in plain text. Put it in a "
@@ -31,6 +35,7 @@ MUST_BE_KNOWN = (
     "Give a plain value, or take it from a stack that has been deployed."
 )
 
+_DEEPEST = 32
 # In hex digits, since ids, networks and names all take those.
 _MARK = "feedfacecafe"
 _STAND_IN = re.compile(r"(?:(?:unknown|subnet|sg|fs)-)?feed:?face:?cafe(?:::)?[0-9]*(?:/128)?")
@@ -44,7 +49,13 @@ _FORMS = {
     **dict.fromkeys(("prometheusurl", "proxyurl"), "https://unknown-{mark}{n}"),
 }
 _stand_ins: list[str] = []
-_sources_by_loop: WeakKeyDictionary[object, "Sources"] = WeakKeyDictionary()
+_any_was_awaited = False
+
+
+class Resolved(dict[str, Any]):
+    """A map whose Outputs have been waited for."""
+
+    output_sources: Sources
 
 
 def is_output(value: Any) -> bool:
@@ -54,17 +65,32 @@ def is_output(value: Any) -> bool:
 
 def resolved(value: Any, key: str = "", secret_keys: Collection[str] = ()) -> Any:
     """`value` with each Output in it replaced. Those under `secret_keys`, folded, are left."""
-    if isinstance(value, Mapping):
-        return {
-            name: item if folded(name) in secret_keys else resolved(item, below(key, name))
-            for name, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [resolved(item, key) for item in value]
-    return _wait_for(value, key) if _is_promise(value) else value
+    sources = list(_carried(value))
+
+    def resolve(item: Any, key: str, path: KeyPath) -> Any:
+        if isinstance(item, Mapping):
+            return {
+                name: inner
+                if not path and folded(name) in secret_keys
+                else resolve(inner, below(key, name), (*path, folded(name)))
+                for name, inner in item.items()
+            }
+        if isinstance(item, list | tuple):
+            return [resolve(inner, key, path) for inner in item]
+        if not _is_promise(item):
+            return item
+        found, resources = _wait_for(item, key)
+        sources.extend((path, resource) for resource in resources)
+        return found
+
+    plain = resolve(value, key, ())
+    if isinstance(plain, dict):
+        plain = Resolved(plain)
+        plain.output_sources = sources
+    return plain
 
 
-def holds_output(value: Any, depth: int = 32) -> bool:
+def holds_output(value: Any, depth: int = _DEEPEST) -> bool:
     if isinstance(value, Mapping | list | tuple):
         items = value.values() if isinstance(value, Mapping) else value
         return depth > 0 and any(holds_output(item, depth - 1) for item in items)
@@ -77,9 +103,11 @@ def _is_promise(value: Any) -> bool:
     )
 
 
-def _wait_for(value: Any, key: str) -> Any:
+def _wait_for(value: Any, key: str) -> tuple[Any, list["pulumi.Resource"]]:
     import pulumi
 
+    global _any_was_awaited
+    _any_was_awaited = True
     output, name = pulumi.Output.from_input(value), folded(key.rpartition(".")[2])
     if name != "kubeconfig" and wait(output.is_secret()):
         raise Refused.because(key, MISPLACED_SECRET)
@@ -87,9 +115,7 @@ def _wait_for(value: Any, key: str) -> Any:
     if name == "kubeconfig" and isinstance(found, Mapping):
         found = wait(pulumi.Output.json_dumps(found, sort_keys=True).future())
     resources = wait(output.resources())
-    for text in _texts(found):
-        _sources()[text] |= {r for r in resources if not isinstance(r, pulumi.StackReference)}
-    return found
+    return found, [r for r in resources if not isinstance(r, pulumi.StackReference)]
 
 
 def wait(awaitable: Any) -> Any:
@@ -114,20 +140,45 @@ def without_stand_ins(text: str) -> str:
     return _STAND_IN.sub("[unknown]", text) if _stand_ins else text
 
 
-def sources_of(content: Any) -> set["pulumi.Resource"]:
-    """The resources whose Outputs gave any of the text in it."""
-    return {found for text in _texts(content) for found in _sources().get(text, ())}
+def any_is_unknown() -> bool:
+    return bool(_stand_ins)
 
 
-def any_was_awaited() -> bool:
-    return bool(_sources() or _stand_ins)
+def sources_of(content: Any, key: str | None = None) -> set["pulumi.Resource"]:
+    """The resources whose Outputs gave any value of a map or model, or that of its `key`."""
+    return {
+        resource
+        for path, resource in _carried(content)
+        if key is None or path[:1] in ((), (folded(key),))
+    }
 
 
-def _sources() -> "Sources":
-    """This program's. With the Automation API a process runs many, each on a loop of its own."""
-    import asyncio
+def derived(model: M, origin: Any, key: str | None = None) -> M:
+    """`model`, which was just made from `origin` and so now carries its sources too.
 
-    return _sources_by_loop.setdefault(asyncio.get_event_loop(), defaultdict(set))
+    With `key`, the model's fields stand for the keys below that one.
+    """
+    own = (folded(key),) if key else None
+    if more := [(path[1:] if path[:1] == own else path, r) for path, r in _carried(origin)]:
+        sources = [*getattr(model, "output_sources", ()), *more]
+        object.__setattr__(model, "output_sources", list(dict.fromkeys(sources)))
+    return model
+
+
+def _carried(content: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, "pulumi.Resource"]]:
+    # The flag spares a stack file's thousands of models this walk.
+    if not _any_was_awaited or len(path) > _DEEPEST:
+        return
+    if isinstance(content, Resolved | BaseModel):
+        for inner, resource in getattr(content, "output_sources", ()):
+            yield (*path, *inner), resource
+    if isinstance(content, Mapping | BaseModel):
+        for name, item in (content if isinstance(content, Mapping) else vars(content)).items():
+            if not isinstance(item, str | int | None):
+                yield from _carried(item, (*path, folded(name)))
+    elif isinstance(content, list | tuple):
+        for index, item in enumerate(content):
+            yield from _carried(item, (*path, str(index)))
 
 
 def _texts(content: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, JsonValue, model_validator
 
 from ...inputs._model import Invalid, Model
+from ...inputs._outputs import derived
 from ...inputs._quantities import Size
 from ...inputs._values import DnsLabel, ObjectName
 from ...kube._objects import KubeObject, dig
@@ -76,12 +77,13 @@ class ModelCacheArgs(Model):
 
     @property
     def volume(self) -> CacheVolume:
-        return CacheVolume(
+        volume = CacheVolume(
             source={"persistentVolumeClaim": {"claimName": self.name}},
             one_node=self.access_mode == "ReadWriteOnce",
             user=self.writer,
             is_ours=self.is_created,
         )
+        return derived(volume, self)
 
     @property
     def writer(self) -> int:

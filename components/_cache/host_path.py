@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from ...inputs._outputs import derived
 from ...inputs._values import ObjectName
 from ...kube._objects import KubeObject
 from .args import CacheDefaults, CacheVolume, ModelCacheArgs
@@ -33,7 +34,8 @@ class HostPathCacheArgs(ModelCacheArgs):
     @property
     def volume(self) -> CacheVolume:
         source = {"path": self.path.rstrip("/"), "type": "DirectoryOrCreate"}
-        return CacheVolume(source={"hostPath": {**source}}, nodes=self.nodes, user=self.writer)
+        volume = CacheVolume(source={"hostPath": {**source}}, nodes=self.nodes, user=self.writer)
+        return derived(volume, self)
 
     def objects(self) -> list[KubeObject]:
         return []

@@ -37,7 +37,7 @@ class ModelCache(Component):
         *,
         offline: bool = False,
     ) -> None:
-        super().__init__("ModelCache", name, cluster, after, opts)
+        super().__init__("ModelCache", name, cluster, after, opts, args)
         namespace = self._keep("namespace", namespace_object(args.namespace))
         kept = [namespace]
 

@@ -24,7 +24,7 @@ class ComputeDomain(Component):
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("ComputeDomain", name, cluster, after, opts)
+        super().__init__("ComputeDomain", name, cluster, after, opts, args)
         # A renamed domain is another resource, so that the old one goes only after its pods.
         self.resource = self._add(f"domain-{args.name}", compute_domain_object(args))
         self.channel_template = args.channel_template

@@ -61,7 +61,7 @@ class Endpoint(Component):
         elif args.has_api_keys:
             raise Refused.because("apiKeys", "has no value. Pass `api_keys`.")
         refuse_any(endpoint_errors(args))
-        super().__init__("Endpoint", name, cluster, after, opts)
+        super().__init__("Endpoint", name, cluster, after, opts, args)
         # The provider would wait ten minutes for pods, which a paused stack does not have.
         self.service = self._add("service", service_object(args), engine_ready, SKIP_AWAIT)
         parts: list[Ready | pulumi.Resource] = [

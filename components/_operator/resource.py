@@ -23,7 +23,7 @@ class Operator(Component):
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("Operator", name, cluster, after, opts)
+        super().__init__("Operator", name, cluster, after, opts, args)
         # A Release, because the v4 Chart drops the hooks that create Dynamo's queues.
         self.release = Release(
             f"{name}-release",

@@ -34,7 +34,7 @@ class SmokeTest(JobComponent):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         after = [*after, *([engine.ready] if engine else [])]
-        super().__init__("SmokeTest", name, cluster, after, opts)
+        super().__init__("SmokeTest", name, cluster, after, opts, args)
         cluster = self._cluster
 
         has_asked = False

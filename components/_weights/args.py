@@ -3,6 +3,7 @@
 from pydantic import Field, ValidationInfo, field_validator
 
 from ...inputs._model import Model
+from ...inputs._outputs import derived
 from ...inputs._values import ObjectName, Repository, Revision, Url
 from ...kube._objects import KubeObject
 from .._cache.args import CacheVolume
@@ -100,4 +101,4 @@ class WeightDownloadArgs(JobOwner):
 
     @property
     def weights(self) -> Weights:
-        return Weights(volume=self.volume, checkpoints=self.checkpoints)
+        return derived(Weights(volume=self.volume, checkpoints=self.checkpoints), self)

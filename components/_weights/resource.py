@@ -62,7 +62,7 @@ class WeightDownload(JobComponent):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         after = [*after, *([cache.ready] if cache else [])]
-        super().__init__("WeightDownload", name, cluster, after, opts)
+        super().__init__("WeightDownload", name, cluster, after, opts, args)
         self._args = args
         first: list[Ready | pulumi.Resource] = []
         if token is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components._endpoint.keys import name_problems
-from ...inputs._outputs import MISPLACED_SECRET
+from ...inputs._outputs import MISPLACED_SECRET, derived
 from ...inputs._plain_data import plain_data
 from ...inputs._problems import Problem, Refused
 from ...inputs._spelling import folded, is_blank, respelt, slots_of, unrepeated
@@ -167,8 +167,9 @@ def canonical_settings(given: Settings | Mapping[str, Any]) -> Settings:
     """The same for a dict and a `Settings` of equal values, whatever the order of their keys."""
     if isinstance(given, Settings):
         secrets = {_spelt(key): value for key, value in given if isinstance(value, Secret)}
-        given = given.given() | secrets
-    return parse_settings(given)
+        return derived(parse_settings(given.given() | secrets), given)
+    plain = Settings.without_outputs(given)
+    return derived(parse_settings(plain), plain)
 
 
 def _target_problems(config: dict[str, Any], folder: Path, found: list[Problem]) -> list[Problem]:

@@ -21,7 +21,5 @@ class StackState:
     """The mark of its CoreWeave ids, which must not change once there are some."""
     first_component_name: str | None = None
     """What its `KimiServing` was first deployed as, before any alias."""
-    revisions: frozenset[str] = frozenset()
-    """Of what runs, to compare with a plan's."""
     outputs: Mapping[str, Any] = field(default_factory=dict)
     """Those that its `KimiServing` registered. Only the component package registers them all."""

@@ -19,6 +19,7 @@ from ...components._operator.resource import Operator
 from ...components._pre_pull.resource import ImagePrePull
 from ...components._resources import Ready
 from ...components._weights.resource import WeightDownload
+from ...inputs._outputs import derived
 from ...kube._heartbeat import beat
 from .._checks.kubernetes.ownership import CLUSTER_ID
 from .._checks.runner import Review
@@ -98,7 +99,8 @@ def _weights(
     settings, weights = plan.stack.settings, plan.weights
     token = settings.hf_token and settings.hf_token.value
     offline = settings.cluster.offline
-    cache = ModelCache(f"{name}-cache", weights.cache, cluster, opts=opts, offline=offline)
+    cache_args = derived(weights.cache, settings, "cache")
+    cache = ModelCache(f"{name}-cache", cache_args, cluster, opts=opts, offline=offline)
     # Only the cluster knows whether the user's own claim takes more than one node.
     args = weights.download_on(cache.volume)
     download = WeightDownload(f"{name}-weights", args, cluster, cache, token, opts=opts)

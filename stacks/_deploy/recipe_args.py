@@ -10,6 +10,7 @@ from ...components._endpoint.args import EndpointArgs
 from ...components._operator.args import OperatorArgs
 from ...components._smoke.args import SmokeTestArgs
 from ...components._weights.args import WeightDownloadArgs
+from ...inputs._outputs import derived
 from ...inputs._problems import Problem, Refused, refuse_any
 from .._checks.deferred import deferring, unknown_keys
 from .._checks.review import review
@@ -58,12 +59,12 @@ def recipe_args(name: str, settings: Settings | Mapping[str, Any]) -> RecipeArgs
     found = deferring(review(plan, offline=True), unknown_keys(own), False)
     refuse_any(found.problems)
     return RecipeArgs(
-        plan.weights.cache,
-        plan.weights.download,
-        plan.installs,
-        plan.engine,
-        plan.endpoint,
-        plan.smoke,
+        derived(plan.weights.cache, own, "cache"),
+        derived(plan.weights.download, own),
+        {name: derived(args, own) for name, args in plan.installs.items()},
+        derived(plan.engine, own),
+        derived(plan.endpoint, own),
+        derived(plan.smoke, own),
         found.warnings,
     )
 

@@ -1,7 +1,6 @@
 """`KimiServing`: plan, check, then compose the components."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +53,8 @@ class KimiServing(pulumi.ComponentResource):
         # program that ends normally has left out.
         previous = previous or {}
         with refusing():
-            given = (
-                settings if isinstance(settings, Settings) else Settings.without_outputs(settings)
-            )
-            plan = _plan(name, given, previous, opts)
+            settings = canonical_settings(settings)
+            plan = _plan(name, settings, previous, opts)
             if (state := plan.stack.state) and STACK_ID in state.outputs:
                 previous = previous or state.outputs
             if isinstance(plan, KubernetesPlan):
@@ -65,7 +62,9 @@ class KimiServing(pulumi.ComponentResource):
             found = _review(plan, previous, cluster, opts)
             _show(found)
             refuse_any(found.problems)
-        super().__init__("kimi-serving:index:KimiServing", name, None, tracking_inputs(opts))
+        super().__init__(
+            "kimi-serving:index:KimiServing", name, None, tracking_inputs(opts, settings)
+        )
         outputs = {**_deploy(plan, name, self, previous, cluster, found), **found.outputs}
         if state:
             outputs[STACK_ID] = state.id
@@ -76,12 +75,8 @@ class KimiServing(pulumi.ComponentResource):
 
 
 def _plan(
-    name: str,
-    given: Settings | Mapping[str, Any],
-    previous: Outputs,
-    opts: pulumi.ResourceOptions | None,
+    name: str, settings: Settings, previous: Outputs, opts: pulumi.ResourceOptions | None
 ) -> Plan:
-    settings = canonical_settings(given)
     state = read_state(name, bool(previous), opts)
     first = state.first_component_name or name
     stack = Stack(
@@ -96,12 +91,7 @@ def _plan(
     if isinstance(plan, CoreWeavePlan) and first != name and not settings.name:
         advice = f"Set it to {plan.deployment.name}, or the new name would replace the deployment."
         raise Refused.because("name", f"is needed to rename a component on CoreWeave. {advice}")
-    if plan.revisions == state.revisions or not state.revisions:
-        return plan
-    # A `Settings` once kept its flags in the order typed. What runs that way stays that way.
-    as_typed = given if isinstance(given, Settings) else Settings.parse(given)
-    plans = [plan, plan_stack(replace(stack, settings=as_typed))]
-    return max(plans, key=lambda each: len(each.revisions & state.revisions))
+    return plan
 
 
 def _review(
@@ -120,7 +110,7 @@ def _review(
         is_blind = bool(unknown)
     found = review(plan, previous, settings.cluster.offline or is_blind, connect)
     others_come_first = bool(opts and opts.depends_on) or comes_later(
-        [value for key, value in settings if key != "cluster"]
+        settings, [key for key, _ in settings if key != "cluster"]
     )
     return deferring(found, unknown, others_come_first)
 

@@ -9,7 +9,7 @@ import tenacity
 from ...components._inputs import stored_id
 from ...components._names import digest
 from ...kube import _labels as labels
-from ...kube._objects import dig, values_under
+from ...kube._objects import dig
 from .._config.state import StackState
 from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
@@ -82,15 +82,10 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     names = [name, *(old_name(alias, name) for alias in aliases)]
     was = next((n for n in names if outputs_of(n, "record-map") or outputs_of(n, "gateway")), name)
     record = outputs_of(was, "record-map")
-    engines = [v for urn, v in resources.items() if f"::{was}-engine-workload" in urn]
-    runtime = dig(outputs_of(was, "deployment"), "spec", "runtime")
     own = (v for urn, v in resources.items() if urn.endswith(f"{OUR_TYPE}::{was}"))
     return StackState(
         outputs=next(own, {}),
         first_component_name=dig(record, "data", "component") or was,
-        revisions=frozenset(
-            [digest(runtime)] if runtime else values_under(engines, labels.REVISION)
-        ),
         id=dig(record, "data", "id") or own_id,
         uids=frozenset(uid for item in resources.values() if (uid := dig(item, "metadata", "uid"))),
         name=dig(record, "metadata", "labels", labels.NAME),

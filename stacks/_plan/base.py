@@ -22,11 +22,6 @@ class Plan(ABC):
     def gpus(self) -> int:
         """How many it holds when it is not paused."""
 
-    @property
-    @abstractmethod
-    def revisions(self) -> set[str]:
-        """A hash of each thing that a change restarts by itself, such as a role."""
-
     @abstractmethod
     def documents(self) -> list[dict[str, Any]]:
         """What `kimi-serving render` prints. No secret is in it."""

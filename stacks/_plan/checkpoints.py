@@ -19,7 +19,7 @@ def is_repository(text: str) -> bool:
 
 
 def uses_own_hub_cache(role: Merged) -> bool:
-    """Whether a role was set up to find models by itself, as it had to be in earlier releases."""
+    """Whether a role was set up to find models by itself."""
     # From its history, since to remove HF_HUB_OFFLINE is to turn it off.
     env = {path[-1]: said[-1].value for path, said in role.history.items() if path[0] == "env"}
     is_online = str(env.get("HF_HUB_OFFLINE", "1")).lower() in ("none", "", "0", "false")

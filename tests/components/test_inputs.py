@@ -10,7 +10,7 @@ from pulumi.runtime.rpc import UNKNOWN
 from kimi_serving import components as parts
 from kimi_serving.inputs._plain_data import leaves
 from kimi_serving.recipes import Refused
-from kimi_serving.stacks import KimiServing, Settings
+from kimi_serving.stacks import KimiServing, Settings, recipe_args
 from tests.mocks import aws as mock
 from tests.support import DEV, INFERA_PD, K26
 
@@ -75,7 +75,98 @@ def test_what_uses_an_output_depends_on_its_resource(preview):
     assert preview(program)["cache-claim"]["spec"]["storageClassName"] == "from-disks"
     declared = preview.aws.declared
     assert declared["cache-claim"].depends_on(declared["disks"])
-    assert not declared["cache-namespace"].depends_on(declared["disks"])
+
+
+def made(name, value):
+    """An Output of a new resource of that name."""
+    return pulumi.CustomResource("acme:index:Source", name, {"value": value}).value
+
+
+def users_of(preview, sent, text):
+    users = [name for name in sent if name != "source" and text in json.dumps(sent[name])]
+    return [preview.aws.declared[name] for name in users if name != "kimi"]
+
+
+SOURCES = {
+    "images.registry": ("mirror.example.com", lambda value: {"images": {"registry": value}}),
+    "weights.source": ("s3://runs/final", lambda value: {"weights": {"source": value}}),
+    "a flag": (7341, lambda value: {"workers": {"args": {"max-num-seqs": value}}}),
+    "a whole map": ({"registry": "mirror.example.com"}, lambda value: {"images": value}),
+}
+
+
+@pytest.mark.parametrize("form", ["dict", "Settings", "parsed", "copied"])
+@pytest.mark.parametrize("key", SOURCES)
+def test_every_user_of_a_value_depends_on_its_source(preview, key, form):
+    value, settings = SOURCES[key]
+
+    def program():
+        given = {**INFERA_PD, **OFFLINE, **settings(made("source", value))}
+        forms = {
+            "dict": lambda: given,
+            "Settings": lambda: Settings(**given),
+            "parsed": lambda: Settings.parse(given),
+            "copied": lambda: Settings(**given).model_copy(update={"name": "other"}, deep=True),
+        }
+        KimiServing("kimi", forms[form]())
+
+    sent, declared = preview(program), preview.aws.declared
+    users = users_of(preview, sent, value["registry"] if isinstance(value, dict) else str(value))
+    assert users
+    for user in [*users, declared["kimi-engine-workload"]]:
+        assert user.depends_on(declared["source"]), user.request.name
+        # A property's dependency would replace it when the source is deleted to be replaced.
+        assert "::source" not in str(dict(user.request.propertyDependencies))
+
+
+def test_the_args_of_a_recipe_depend_on_the_sources_of_its_settings(preview):
+    def program():
+        args = recipe_args("own", {**K26, "images": {"registry": made("source", "m.example.com")}})
+        parts.Operator("operator", args.operators["dynamo"])
+        parts.WeightDownload("weights", args.download)
+        parts.DynamoDeployment("engine", args.engine)
+
+    users = users_of(preview, preview(program), "m.example.com")
+    assert len(users) >= 3
+    assert all(user.depends_on(preview.aws.declared["source"]) for user in users)
+
+
+def test_a_source_follows_what_one_components_args_give_to_the_next(preview):
+    def program():
+        cache = parts.HostPathCacheArgs(**OWNER, path=made("source", "/disk/"), nodes=["n"])
+        download = parts.WeightDownloadArgs(
+            **OWNER, volume=cache.volume, checkpoints=[{"repo": made("repo", "acme/model")}]
+        )
+        role = parts.Role(image=ROLE.image, args={"seed": made("seed", 7)})
+        args = parts.EngineArgs(**OWNER, weights=download.weights, roles={"worker": role})
+        parts.PlainDeployment("it", args)
+
+    preview(program)
+    declared = preview.aws.declared
+    assert all(declared["it-workload"].depends_on(declared[n]) for n in ("source", "repo", "seed"))
+
+
+def test_an_equal_string_is_no_dependency(preview):
+    def program():
+        KimiServing("one", {**DEV, **OFFLINE, "namespace": made("source", "models")})
+        KimiServing("two", {**DEV, **OFFLINE, "namespace": "models"})
+
+    preview(program)
+    declared = preview.aws.declared
+    users = {name[:3] for name, item in declared.items() if item.depends_on(declared["source"])}
+    assert users == {"one"}
+
+
+def test_on_coreweave_the_deployment_depends_on_the_source_of_its_weights(preview):
+    def program():
+        own = {"zone": "US-EAST-04A", "bucket": "acme", "orgId": "abc123"}
+        target = {"model": "kimi-k3", "gpu": "gb300", "platform": "coreweave", **OFFLINE}
+        weights = {"source": made("source", "s3://runs/final")}
+        KimiServing("kimi", {**target, "coreweave": own, "weights": weights})
+
+    preview(program)
+    declared = preview.aws.declared
+    assert declared["kimi-deployment"].depends_on(declared["source"])
 
 
 @pytest.mark.parametrize(

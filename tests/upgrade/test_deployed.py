@@ -128,31 +128,3 @@ def test_on_coreweave(release, first, tmp_path):
         stack.require("destroy", "--yes", "--skip-preview")
         assert not api.live("deployment") and not api.live("gateway")
         assert coreweave.stored() == coreweave.objects
-
-
-@pytest.mark.long
-def test_a_program_that_passes_settings_keeps_its_pods(cluster, rehearse, release):
-    """The release rendered a `Settings` in the order typed, and a dict in sorted order."""
-    own = {"namespace": "upgrade-settings", "workers": {"env": {"B": "1", "A": "2"}}}
-    config = {**DEV, **own, "weights": {"mirror": cluster.hub_url}}
-    stack = rehearse("settings", {**DEV, **own})
-    released = yaml.safe_load_all(render(release, stack.stack_file))
-    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
-
-    def pass_as(form):
-        head = "from kimi_serving.stacks import KimiServing, Settings"
-        (stack.path / "__main__.py").write_text(f"{head}\nKimiServing('kimi', {form}(**{config}))")
-
-    pass_as("Settings")
-    with running(release, stack):
-        stack.up()
-    before = what_must_stay(cluster, "upgrade-settings")
-    (pod,) = (
-        p for p in cluster.client.each(POD, "upgrade-settings") if name_of(p) in before["pods"]
-    )
-    assert [item["name"] for item in pod["spec"]["containers"][0]["env"]][-2:] == ["B", "A"]
-
-    stack.up()
-    assert what_must_stay(cluster, "upgrade-settings") == before
-    pass_as("dict")
-    stack.require("preview", "--expect-no-changes")

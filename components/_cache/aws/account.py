@@ -87,7 +87,7 @@ class Account:
 
     @functools.cached_property
     def cluster(self) -> Any:
-        if comes_later(self.args.eks_cluster):
+        if comes_later(self.args, ["eks_cluster"]):
             network = SimpleNamespace(
                 vpc_id=stand_in(), subnet_ids=[stand_in()], cluster_security_group_id=stand_in()
             )

@@ -50,7 +50,9 @@ class CoreWeaveWeights(pulumi.ComponentResource):
         offline: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("kimi-serving:index:CoreWeaveWeights", name, None, tracking_inputs(opts))
+        super().__init__(
+            "kimi-serving:index:CoreWeaveWeights", name, None, tracking_inputs(opts, args)
+        )
         offline = offline or is_unknown(args)
         bucket = _Bucket(
             BucketProvider(),
@@ -89,7 +91,9 @@ class CoreWeaveGateway(pulumi.ComponentResource):
         offline: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("kimi-serving:index:CoreWeaveGateway", name, None, tracking_inputs(opts))
+        super().__init__(
+            "kimi-serving:index:CoreWeaveGateway", name, None, tracking_inputs(opts, args)
+        )
         offline = offline or is_unknown(args)
         self.owner = owner
         self.resource = _Gateway(
@@ -124,7 +128,7 @@ class CoreWeaveDeployment(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__(
-            "kimi-serving:index:CoreWeaveDeployment", name, None, tracking_inputs(opts)
+            "kimi-serving:index:CoreWeaveDeployment", name, None, tracking_inputs(opts, args)
         )
         offline = offline or is_unknown(args)
         gateway_ready = gateway.endpoint.apply(lambda _: [gateway.resource])

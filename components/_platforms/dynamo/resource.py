@@ -29,7 +29,7 @@ class DynamoDeployment(Engine):
     ) -> None:
         require_roles(args)
         args = with_commands(args, functools.partial(_module, args))
-        super().__init__("DynamoDeployment", name, cluster, after, opts)
+        super().__init__("DynamoDeployment", name, cluster, after, opts, args)
         needs = []
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)

@@ -24,5 +24,5 @@ class InferaDeployment(Engine):
         require_roles(args)
         worker = f"infera.engine.{args.engine}"
         args = with_commands(args, lambda role: "infera.server" if role == "frontend" else worker)
-        super().__init__("InferaDeployment", name, cluster, after, opts)
+        super().__init__("InferaDeployment", name, cluster, after, opts, args)
         self._start(infera_workload(args), args.load_timeout_seconds)

@@ -27,7 +27,7 @@ class PlainDeployment(Engine):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         require_roles(args, only_worker=True)
-        super().__init__("PlainDeployment", name, cluster, after, opts)
+        super().__init__("PlainDeployment", name, cluster, after, opts, args)
         args, needs = PlainArgs.of(args), []
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)

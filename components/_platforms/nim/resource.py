@@ -46,7 +46,7 @@ class NimDeployment(Engine):
         args = args.model_copy(update={"has_api_key": ngc_api_key is not None})
         with refusing():
             refuse_any(_tuning_problems(args))
-        super().__init__("NimDeployment", name, cluster, after, opts)
+        super().__init__("NimDeployment", name, cluster, after, opts, args)
         if not args.tuning_files:
             pulumi.log.warn(_UNTUNED, resource=self)
         first = after if fetch_after is None else fetch_after

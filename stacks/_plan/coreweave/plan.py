@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ....components._names import digest, dns_safe
+from ....components._names import dns_safe
 from ....components._platforms.coreweave.args import (
     MAX_GATEWAY_NAME,
     BucketArgs,
@@ -50,10 +50,6 @@ class CoreWeavePlan(Plan):
     @property
     def gpus(self) -> int:
         return self.deployment.gpu_count * self.deployment.min_replicas
-
-    @property
-    def revisions(self) -> set[str]:
-        return {digest(self.deployment.body(None)["runtime"])}
 
     def documents(self) -> list[dict[str, Any]]:
         """The bucket's policy, then the bodies that create the gateway and the deployment."""

@@ -17,7 +17,6 @@ from ....components._scaling.objects import Scaler
 from ....components._smoke.args import SmokeTestArgs
 from ....components._smoke.objects import smoke_job
 from ....inputs._problems import Problem, Refused, refuse_any
-from ....kube import _labels as labels
 from ....kube._client import Client, ClusterError
 from ....kube._objects import KubeObject, name_of
 from ....recipes._layers import merge_values
@@ -93,11 +92,6 @@ class KubernetesPlan(Plan):
     @property
     def gpus(self) -> int:
         return self.workload.gpus
-
-    @property
-    def revisions(self) -> set[str]:
-        groups = [group for track in self.tracks for group in track.workload.groups]
-        return {group.labels[labels.REVISION] for group in groups}
 
     @property
     def tracks(self) -> list["KubernetesPlan"]:
