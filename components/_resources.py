@@ -142,6 +142,22 @@ def all_ready(*parts: Ready | pulumi.Resource) -> Ready:
     )
 
 
+def then(after: Sequence[Ready | pulumi.Resource], work: Callable[[], Awaitable[object]]) -> Ready:
+    """Resolves once `after` has been created and `work` is done. A preview skips the work."""
+
+    async def run(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
+        if not pulumi.runtime.is_dry_run():
+            await work()
+        return parts
+
+    return all_ready(*after).apply(lambda parts: _created(parts).apply(lambda _: run(parts)))
+
+
+def _created(parts: Sequence[pulumi.Resource]) -> pulumi.Output[object]:
+    # A URN is known in a preview too, and in an update only once its resource is there.
+    return pulumi.Output.all(*(part.urn for part in parts), None)
+
+
 async def wait_on(resource: pulumi.Resource, work: Callable[[Report], Awaitable[T]]) -> T:
     """Run `work` with its progress beside `resource`. A failure fails the update, cleanly."""
     try:

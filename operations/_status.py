@@ -8,7 +8,7 @@ from ..components._endpoint.exposure import balancer_address, exposure_objects
 from ..components._engine.workload import Workload, replicas_in
 from ..components._pre_pull.objects import PRE_PULL
 from ..kube import _labels as labels
-from ..kube._client import JOB, POD, SERVICE, Client, Kind, is_kubeconfig_text
+from ..kube._client import JOB, POD, SERVICE, Client, ClusterError, Kind, is_kubeconfig_text
 from ..kube._diagnosis import phase_of
 from ..kube._engines import engine_of
 from ..kube._facts import Facts
@@ -30,6 +30,7 @@ from ..kube._rollout import RolePods, Rollout, Survey, Surveyor
 from ..stacks._checks.kubernetes.cluster_state import ClusterState
 from ..stacks._checks.kubernetes.context import CheckContext
 from ..stacks._checks.kubernetes.drift import drift_lines, find_drift, last_applied
+from ..stacks._checks.kubernetes.operators import missing_operators
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ._endpoint_faults import endpoint_faults
 
@@ -87,6 +88,7 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
     drift, is_deployed = find_drift(cluster), _has_answered(cluster, jobs)
     broken = endpoint_faults(whole, client, drift) if is_deployed else []
     faults += broken
+    faults += _operator_faults(cluster) if engine or is_deployed else []
     can_answer = not broken and _has_every_role(plan, pods, service)
     busy = bool(pods or engine) or any(state != "done" for state in jobs.values())
     # The slower signs take a history to judge, so they are listed and decide nothing.
@@ -118,6 +120,30 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
         "jobs": jobs,
     }
     return Status(fields, faults)
+
+
+def _operator_faults(cluster: ClusterState) -> list[Fault]:
+    """Pods outlive their operator, but nothing changes, mends or deletes them any more."""
+    plan = cluster.context.plan
+    try:
+        is_skipped = "operators" in plan.stack.settings.checks.skip
+        missing = [] if is_skipped else missing_operators(cluster)
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        return []
+    return [
+        Fault(
+            "operator-missing",
+            f"operators.{name}",
+            "the cluster does not run this operator",
+            "run `pulumi up --refresh`, which installs it again."
+            if name in plan.installs
+            else f"have its owner install it again, or remove `operators.{name}.install: false` "
+            "and run `pulumi up`.",
+        )
+        for name in missing
+    ]
 
 
 def _has_answered(cluster: ClusterState, jobs: dict[str, str]) -> bool:

@@ -6,8 +6,9 @@ from typing import Any
 
 import httpx
 
+from ..components._operator.helm import History, holder_name
 from ..inputs._problems import Refused, refuse_any
-from ..kube._client import NODE
+from ..kube._client import CONFIG_MAP, DEPLOYMENT, NODE, SECRET
 from ..kube._objects import dig, name_of
 from ..stacks._checks.review import review
 from ..stacks._config.stack import Stack, parse_settings
@@ -17,6 +18,7 @@ from ._embedded import EmbeddedCluster
 from ._endpoint import client_headers
 from ._errors import RehearsalError
 from ._fixtures import add_fixtures
+from ._operators.base import STAND_IN_LABEL
 from ._progress import step
 from ._substitutions import substitute
 from ._workspace import Workspace
@@ -98,8 +100,22 @@ def make_room(cluster: EmbeddedCluster, plan: KubernetesPlan) -> None:
     if last and last != turn:
         with step(f"Destroying the rehearsal of {last['stack']}, to make room"):
             Rehearsal(cluster, last["stack"]).destroy()
+        remove_left_operators(cluster)
         remove_gpu_nodes(cluster)
     cluster.folder.write("gpu-turn", turn)
+
+
+def remove_left_operators(cluster: EmbeddedCluster) -> None:
+    """What `helm uninstall` would do to each stand-in that no stack manages any more."""
+    client = cluster.client
+    for item in list(client.each(DEPLOYMENT)):
+        namespace = item["metadata"]["namespace"]
+        release = dig(item, "metadata", "annotations", "meta.helm.sh/release-name")
+        is_stand_in = dig(item, "spec", "selector", "matchLabels", STAND_IN_LABEL)
+        if release and is_stand_in and not client.get(CONFIG_MAP, holder_name(release), namespace):
+            client.delete(DEPLOYMENT, name_of(item), namespace)
+            for secret in History.read(client, namespace, release).secrets:
+                client.delete(SECRET, name_of(secret), namespace)
 
 
 def remove_gpu_nodes(cluster: EmbeddedCluster) -> None:

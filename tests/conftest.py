@@ -10,7 +10,7 @@ from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._errors import RehearsalError
 from kimi_serving.rehearsal._faults import inject
-from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
 from kimi_serving.rehearsal._toolchain.given import dotted
 from kimi_serving.rehearsal._toolchain.packages import installed_pulumi, program_version
 from kimi_serving.rehearsal._toolchain.provider import given_provider, installed_plugin
@@ -84,6 +84,7 @@ def rehearse(cluster):
     for rehearsal in reversed(staged.values()):
         if rehearsal.has_resources:
             rehearsal.destroy()
+    remove_left_operators(cluster)
     remove_gpu_nodes(cluster)
     held = [
         name_of(pod) for pod in cluster.client.each(POD, labels={"kimi-serving/serves": "true"})

@@ -140,6 +140,7 @@ stacks:
     - KimiServing > InferaDeployment > kubernetes:infera.amd.com/v1alpha1:InferaDeployment kimi-engine-workload
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > Operator > kubernetes:core/v1:ConfigMap kimi-infera-holder
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-infera-release
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map
@@ -189,6 +190,8 @@ stacks:
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
+    - KimiServing > Operator > kubernetes:core/v1:ConfigMap kimi-dra-holder
+    - KimiServing > Operator > kubernetes:core/v1:ConfigMap kimi-dynamo-holder
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dra-release
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-dynamo-release
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
@@ -264,6 +267,7 @@ stacks:
     - KimiServing > NimDeployment > kimi-serving:index:NgcAssets kimi-engine-ngc
     - KimiServing > NimDeployment > kubernetes:core/v1:ConfigMap kimi-engine-await-head-HASH
     - KimiServing > NimDeployment > kubernetes:leaderworkerset.x-k8s.io/v1:LeaderWorkerSet kimi-engine-workload
+    - KimiServing > Operator > kubernetes:core/v1:ConfigMap kimi-lws-holder
     - KimiServing > Operator > kubernetes:helm.sh/v3:Release kimi-lws-release
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-applied-map
     - KimiServing > Record > kubernetes:core/v1:ConfigMap kimi-record-map

@@ -21,7 +21,7 @@ class OperatorSettings(Model):
         default=True, description="False uses the one that the cluster already has."
     )
     retain: bool = Field(
-        default=False, description="Leave it installed when the stack is destroyed."
+        default=True, description="False uninstalls it with the stack, whatever else uses it."
     )
     chart: str | None = Field(
         default=None, description="An oci:// or https:// address, or a folder."
@@ -32,7 +32,7 @@ class OperatorSettings(Model):
 
 
 class OperatorArgs(OperatorChart):
-    retain: bool = False
+    retain: bool = True
 
     @classmethod
     def published(cls, name: str, **settings: Any) -> "OperatorArgs":

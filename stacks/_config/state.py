@@ -21,5 +21,7 @@ class StackState:
     """The mark of its CoreWeave ids, which must not change once there are some."""
     first_component_name: str | None = None
     """What its `KimiServing` was first deployed as, before any alias."""
+    helm_releases: frozenset[str] | None = None
+    """The names of those that its `KimiServing` manages, where they can be read."""
     outputs: Mapping[str, Any] = field(default_factory=dict)
     """Those that its `KimiServing` registered. Only the component package registers them all."""

@@ -9,7 +9,7 @@ import pulumi
 
 from ...components._cluster import Cluster
 from ...components._engine.resource import Engine
-from ...components._resources import Ready, in_thread, wait_on
+from ...components._resources import Ready, in_thread, then, wait_on
 from ...kube import _labels as labels
 from ...kube._client import POD, Client, ClusterError, Kind
 from ...kube._drift import Drift, changes_by_others
@@ -19,7 +19,6 @@ from ...kube._waiting import WaitFailed
 from .._checks.kubernetes.drift import restarted_roles
 from .._plan.kubernetes.applied import lasting_objects
 from .._plan.kubernetes.plan import KubernetesPlan
-from .steps import then
 
 Resources = Sequence[pulumi.Resource]
 

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from ...components._endpoint.resource import Endpoint
 from ...components._engine.platform import DeployContext
-from ...components._resources import Ready, all_ready, in_thread, wait_on
+from ...components._resources import Ready, all_ready, in_thread, then, wait_on
 from ...components._smoke.resource import SmokeTest, ask_once
 from ...kube._rollout import watch
 from .._checks.runner import Review
@@ -21,7 +21,7 @@ from .._plan.kubernetes.plan import KubernetesPlan
 from .drift import after_undoing, all_present
 from .old_engines import drain, remove_abandoned
 from .scaling import hand_over, rollout_with, set_counts
-from .steps import Objects, then
+from .steps import Objects
 
 
 @dataclass(frozen=True)

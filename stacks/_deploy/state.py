@@ -1,5 +1,6 @@
 """Reads what the stack's last update left in Pulumi's state, and gives the stack its id."""
 
+import re
 import secrets
 from typing import Any
 
@@ -13,10 +14,11 @@ from ...kube._objects import dig
 from .._config.state import StackState
 from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
-# Pulumi documents neither call, so each has a way on without it.
+# Pulumi documents neither call.
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
 _READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
 _MARKER = "-identity"
+_UNKNOWN_CALL = "unrecognized function name"
 _UNREADABLE = "failed to load checkpoint"
 
 
@@ -24,32 +26,33 @@ def _this_stack() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def _read(call: str, **arguments: str) -> dict[str, Any] | None:
-    """The call's outputs, or None if this Pulumi does not answer it."""
+def _read(call: str, **arguments: str) -> dict[str, Any]:
+    """The call's outputs. Going on without them could rename or replace what is running."""
     # A file backend cannot be read while Pulumi saves to it, which it does for every resource.
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(lambda error: _UNREADABLE in str(error)),
         wait=tenacity.wait_random_exponential(multiplier=0.05, max=1),
         stop=tenacity.stop_after_attempt(12),
+        reraise=True,
     )
     try:
         found = retrying(pulumi.runtime.invoke, call, arguments).value
-    except tenacity.RetryError as error:
+    except Exception as error:  # The SDK raises no narrower kind.
         raise pulumi.RunError(
-            f"Could not read the stack's state: {error.last_attempt.exception()}\n"
+            f"Could not read the stack's state: {error}\n"
             "The checks need it. See that `pulumi stack export` works, then run the command again."
         ) from None
-    except Exception as error:  # The SDK raises no narrower kind.
-        pulumi.log.warn(f"The checks may know less about the last update than usual: {error}")
-        return None
     return dict(dig(found, "outputs") or {})
 
 
 async def previous_outputs() -> dict[str, Any]:
-    # What a StackReference calls. As a resource it would stay in the state, one update
-    # behind, and every refresh would report that as drift.
-    if (outputs := _read(_READ_OUTPUTS, name=_this_stack())) is not None:
-        return outputs
+    try:
+        # What a StackReference calls. As a resource it would stay in the state, one update
+        # behind, and every refresh would report that as drift.
+        return _read(_READ_OUTPUTS, name=_this_stack())
+    except pulumi.RunError as error:
+        if _UNKNOWN_CALL not in str(error):
+            raise
     reference = pulumi.StackReference("previous-update", stack_name=_this_stack())
     return dict(await reference.outputs.future() or {})
 
@@ -73,8 +76,9 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     known = stored_id(marker)
     own_id = digest(known, 12) if known else secrets.token_hex(6)
     # Pulumi 3.125 crashes on the call for a stack that has never been updated.
-    if (resources := _resources() if known or has_outputs else None) is None:
-        return StackState(own_id)
+    if not (known or has_outputs):
+        return StackState(own_id, helm_releases=frozenset())
+    resources = _resources()
 
     def outputs_of(owner: str, role: str) -> Any:
         return next((v for urn, v in resources.items() if urn.endswith(f"::{owner}-{role}")), {})
@@ -86,6 +90,11 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     return StackState(
         outputs=next(own, {}),
         first_component_name=dig(record, "data", "component") or was,
+        helm_releases=frozenset(
+            item["name"]
+            for urn, item in resources.items()
+            if re.search(rf":Release::{re.escape(was)}-[^-]+-release$", urn)
+        ),
         id=dig(record, "data", "id") or own_id,
         uids=frozenset(uid for item in resources.values() if (uid := dig(item, "metadata", "uid"))),
         name=dig(record, "metadata", "labels", labels.NAME),
@@ -95,10 +104,9 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     )
 
 
-def _resources() -> dict[str, Any] | None:
+def _resources() -> dict[str, Any]:
     """The outputs of our resources that have some, by URN."""
-    if (found := _read(_READ_RESOURCES, stackName=_this_stack())) is None:
-        return None
+    found = _read(_READ_RESOURCES, stackName=_this_stack())
     return {
         urn: entry["outputs"]
         for urn, entry in found.items()

@@ -1,28 +1,12 @@
-"""Work that the program does itself between two resources, and skips in a preview."""
+"""A component of plain objects that belong to no other."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pulumi
 
 from ...components._cluster import Cluster
 from ...components._resources import SKIP_AWAIT, Component, Ready, all_ready
 from ...kube._objects import KubeObject
-
-
-def then(after: Sequence[Ready | pulumi.Resource], work: Callable[[], Awaitable[object]]) -> Ready:
-    """Resolves once `after` has been created and `work` is done."""
-
-    async def run(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
-        if not pulumi.runtime.is_dry_run():
-            await work()
-        return parts
-
-    return all_ready(*after).apply(lambda parts: _created(parts).apply(lambda _: run(parts)))
-
-
-def _created(parts: Sequence[pulumi.Resource]) -> pulumi.Output[object]:
-    # A URN is known in a preview too, and in an update only once its resource is there.
-    return pulumi.Output.all(*(part.urn for part in parts), None)
 
 
 class Objects(Component):

@@ -10,7 +10,7 @@ from kimi_serving.kube._objects import is_ready, name_of
 from kimi_serving.operations._check import check_file
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
-from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
 from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._plan.kubernetes.applied import lasting_objects
 from tests.support import INFERA, cli, eventually
@@ -48,6 +48,7 @@ def stack(cluster):
     deployed.said = deployed.up()
     yield deployed
     deployed.destroy()
+    remove_left_operators(cluster)
     remove_gpu_nodes(cluster)
 
 

@@ -13,7 +13,7 @@ from kimi_serving.kube._client import DEPLOYMENT, POD
 from kimi_serving.kube._objects import condition, container_statuses, is_ready, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
-from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes
+from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
 from tests.fault_scenarios import GATED, WORKER_FAULTS, failed_up
 from tests.support import INFERA, cli, eventually
 
@@ -38,6 +38,7 @@ def deployed(cluster):
     yield stack
     inject(cluster.folder)
     stack.destroy()
+    remove_left_operators(cluster)
     remove_gpu_nodes(cluster)
 
 

@@ -30,6 +30,8 @@ ROUNDS = [
 SEED = 7
 # The round that `make test` runs: it is killed during the download.
 QUICK = 2
+# So that a destroy has a Helm release to be killed in.
+UNINSTALLED = {**INFERA, "operators": {"infera": {"retain": False}}}
 
 
 def _live(stack):
@@ -64,7 +66,9 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     creating, deleting = ROUNDS[number]
     seeded = random.Random(SEED + number)
     namespace = f"killed-{number}"
-    stack = rehearse(namespace, {**INFERA, "namespace": namespace, "smoke": {"checks": ["text"]}})
+    stack = rehearse(
+        namespace, {**UNINSTALLED, "namespace": namespace, "smoke": {"checks": ["text"]}}
+    )
 
     kill_during(stack, "up", creating, "creating", seeded.uniform(0, 0.6))
     recover(stack)
@@ -92,7 +96,7 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
 @pytest.mark.long
 def test_a_destroy_killed_inside_helms_uninstall_converges(cluster, rehearse):
     """The window is too short to hit every time, so this leaves what Helm would."""
-    stack = rehearse("halfway", {**INFERA, "namespace": "halfway", "paused": True})
+    stack = rehearse("halfway", {**UNINSTALLED, "namespace": "halfway", "paused": True})
     stack.up()
     (secret,) = cluster.client.each(SECRET, "infera-system", {"owner": "helm"})
     packed = base64.b64decode(base64.b64decode(secret["data"]["release"]))

@@ -150,3 +150,26 @@ def test_aliases_rename_it_and_move_it_without_a_restart(cluster, program):
     assert workers(cluster, "aliases") == before
     assert [name_of(item) for item in cluster.client.each(SERVICE, "aliases")] == ["aliases-old"]
     stack.require(*DESTROY)
+
+
+def test_sources_are_deleted_last_and_replacing_one_replaces_nothing_else(cluster, program):
+    text = """
+        opts = pulumi.ResourceOptions(delete_before_replace=True)
+        source = kubernetes.core.v1.ConfigMap("source", metadata={{"name": {name!r}}}, opts=opts)
+        registry = source.id.apply(lambda _: "mirror.example.com")
+        KimiServing("chat", settings | {{"paused": True, "images": {{"registry": registry}}}})
+    """
+    stack = program(text.format(name="first"))
+    stack.require(*UP)
+    state = state_of(stack)
+    users = [item for item in state.values() if "mirror.example.com" in json.dumps(item)]
+    assert users and all(state["source"]["urn"] in item["dependencies"] for item in users)
+
+    def uids():
+        found = {n: item.get("outputs", {}).get("metadata") for n, item in state_of(stack).items()}
+        return {name: metadata["uid"] for name, metadata in found.items() if metadata}
+
+    before = uids()
+    program(text.format(name="second")).require(*UP)
+    assert [name for name, uid in uids().items() if before.get(name) != uid] == ["source"]
+    stack.require(*DESTROY)

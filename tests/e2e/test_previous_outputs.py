@@ -28,6 +28,17 @@ def while_saving(token, *arguments):
 
 pulumi.runtime.invoke = while_saving
 """
+FAILING = """
+import pulumi
+invoke = pulumi.runtime.invoke
+
+def failing(token, *arguments):
+    if token.endswith({call!r}):
+        raise Exception("[503] Service Unavailable")
+    return invoke(token, *arguments)
+
+pulumi.runtime.invoke = failing
+"""
 CALLS = ["readStackOutputs", "readStackResourceOutputs"]
 
 
@@ -62,7 +73,7 @@ def test_a_read_that_meets_a_save_is_tried_again(cluster, moved, call):
 
     assert "read 2 while saving" in printed
     assert "was deployed to (elsewhere)" in printed
-    assert "previous-update" not in printed and "may know less" not in printed
+    assert "previous-update" not in printed
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -72,3 +83,13 @@ def test_state_that_stays_unreadable_is_not_taken_for_an_empty_one(cluster, move
     assert "Could not read the stack's state" in printed
     assert "failed to load checkpoint: EOF" in printed
     assert "Traceback" not in printed
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_any_other_error_of_the_backend_stops_the_update_too(cluster, moved, call):
+    done = Workspace(cluster.folder, moved.stack, FAILING.format(call=call) + PROGRAM).pulumi(
+        "preview"
+    )
+
+    assert done.returncode != 0
+    assert "Could not read the stack's state: [503]" in done.stdout

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from filelock import FileLock
 
+from kimi_serving.rehearsal._rehearse import remove_left_operators
 from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace
@@ -71,3 +72,4 @@ def example(cluster, venv, kubernetes_sdk):
     yield copy
     for workspace in reversed(stacks):
         workspace.require("destroy", "--yes", "--skip-preview")
+    remove_left_operators(cluster)

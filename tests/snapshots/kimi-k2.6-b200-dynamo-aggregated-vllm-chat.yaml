@@ -5,7 +5,7 @@ helm:
   release: dynamo-platform
   namespace: dynamo-system
   values: {}
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -302,7 +302,7 @@ data:
   stack: kimi-serving/demo
   uses: dynamo
   installs: dynamo
-  retains: ''
+  retains: dynamo
 ---
 apiVersion: nvidia.com/v1beta1
 kind: DynamoGraphDeployment

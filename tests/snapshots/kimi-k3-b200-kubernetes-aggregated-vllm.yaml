@@ -5,7 +5,7 @@ helm:
   release: lws
   namespace: lws-system
   values: {}
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -241,7 +241,7 @@ data:
   stack: kimi-serving/demo
   uses: lws
   installs: lws
-  retains: ''
+  retains: lws
 ---
 apiVersion: leaderworkerset.x-k8s.io/v1
 kind: LeaderWorkerSet

@@ -5,7 +5,7 @@ helm:
   release: infera-operator
   namespace: infera-system
   values: {}
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -350,7 +350,7 @@ data:
   stack: kimi-serving/demo
   uses: infera
   installs: infera
-  retains: ''
+  retains: infera
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -14,7 +14,7 @@ helm:
       scheduler:
         args:
           default-staleness-grace-period: -1s
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -311,7 +311,7 @@ data:
   stack: kimi-serving/demo
   uses: dynamo
   installs: dynamo
-  retains: ''
+  retains: dynamo
 ---
 apiVersion: nvidia.com/v1beta1
 kind: DynamoGraphDeployment

@@ -14,7 +14,7 @@ helm:
       scheduler:
         args:
           default-staleness-grace-period: -1s
-  retain: false
+  retain: true
 ---
 helm:
   chart: oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu
@@ -26,7 +26,7 @@ helm:
     resources:
       gpus:
         enabled: false
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -323,7 +323,7 @@ data:
   stack: kimi-serving/demo
   uses: dynamo,dra
   installs: dynamo,dra
-  retains: ''
+  retains: dynamo,dra
 ---
 apiVersion: resource.nvidia.com/v1beta1
 kind: ComputeDomain

@@ -5,7 +5,7 @@ helm:
   release: lws
   namespace: lws-system
   values: {}
-  retain: false
+  retain: true
 ---
 apiVersion: v1
 kind: Namespace
@@ -266,7 +266,7 @@ data:
   stack: kimi-serving/demo
   uses: lws
   installs: lws
-  retains: ''
+  retains: lws
 ---
 apiVersion: v1
 kind: Secret

@@ -270,22 +270,74 @@ def test_a_way_in_with_no_conditions_is_judged_by_its_events_and_its_address(sit
     assert read_acceptance(site.client, args) == Acceptance([], [])
 
 
-def test_stacks_that_share_an_operator_are_both_warned(site, tmp_path):
+def test_stacks_that_share_an_operator_are_warned_only_if_one_would_remove_it(site, tmp_path):
     site.nodes("mi355x", 1)
     add_operator(site, tmp_path, "infera", "0.1.0")
+    host = {**INFERA, "operators": {"infera": {"retain": False}}}
     guest = {**INFERA, "operators": {"infera": {"install": False, "namespace": site.namespace}}}
-    site.add(record_object(site.plan(INFERA, "host").record))
+    site.add(record_object(site.plan(host, "host").record))
     assert "stack kimi-serving/host" in only(site.found(INFERA, stack="guest"), "operators")
     site.add(record_object(site.plan(guest, "guest").record))
     assert "kimi-serving/host" in site.found(guest, "warning", stack="guest")["operators"]
-    assert "kimi-serving/guest" in site.found(INFERA, "warning", stack="host")["operators"]
+    assert "kimi-serving/guest" in site.found(host, "warning", stack="host")["operators"]
     assert "would uninstall" in only(site.found(guest, stack="host"), "operators")
     assert "from under kimi-serving/guest" in only(site.found(DEV, stack="host"), "operators")
 
-    retained = {**INFERA, "operators": {"infera": {"retain": True}}}
-    site.add(record_object(site.plan(retained, "host").record))
-    for config, stack in ((retained, "host"), (guest, "guest"), (guest, "host")):
-        assert site.found(config, stack=stack) == site.found(config, "warning", stack=stack) == {}
+    site.add(record_object(site.plan(INFERA, "host").record))
+    for config, stack in ((INFERA, "host"), (guest, "guest"), (guest, "host"), (DEV, "host")):
+        assert site.found(config, stack=stack) == {}
+        assert "operators" not in site.found(config, "warning", stack=stack)
+
+
+def add_release(site, tmp_path, version="1.7.0", status="deployed", labels=None, **values):
+    """Dynamo's, in the site's namespace. Returns the config of a stack that installs it there."""
+    add_operator(site, tmp_path, "dynamo", version)
+    named = {"metadata": {"annotations": {"meta.helm.sh/release-name": "dynamo-platform"}}}
+    site.client.patch(DEPLOYMENT, "dynamo", site.namespace, named)
+    release = json.dumps({"chart": {"metadata": {"version": version}}, "config": values}).encode()
+    stored = {"release": base64.b64encode(gzip.compress(release)).decode()}
+    helms = {"owner": "helm", "name": "dynamo-platform", "status": status, "version": "1"}
+    site.put(SECRET, "release", {"labels": helms | (labels or {})}, stringData=stored)
+    return {**K26, "paused": True, "operators": {"dynamo": {"namespace": site.namespace}}}
+
+
+GROVE = {"global": {"grove": {"install": True}}}
+
+
+def with_operator(config, **keys):
+    return {**config, "operators": {"dynamo": config["operators"]["dynamo"] | keys}}
+
+
+def test_an_operator_that_a_stack_left_is_taken_up_as_it_is(site, tmp_path):
+    ours = {"kimi-serving/installed": "true"}
+    config = add_release(site, tmp_path)
+    assert "belongs to someone else" in only(site.found(config), "operators")
+    assert site.found(add_release(site, tmp_path, status="failed")) == {}
+    assert site.found(add_release(site, tmp_path, labels=ours)) == {}
+
+    add_release(site, tmp_path, "1.6.0", labels=ours, **GROVE)
+    refusal = only(site.found(config), "operators")
+    assert '`version: "1.6.0"` and `values.global.grove.install: true`' in refusal
+    same = with_operator(config, version="1.6.0", values=GROVE)
+    assert site.found(same) == {}
+
+    site.put(CONFIG_MAP, "dynamo-platform-holder", data={"stack": "platform/operators"})
+    assert "belongs to the stack platform/operators" in only(site.found(same), "operators")
+
+
+def test_an_update_neither_moves_an_operator_nor_drops_a_part_that_others_may_need(site, tmp_path):
+    config = add_release(site, tmp_path, **GROVE)
+    site.add(record_object(site.plan(config).record))
+    assert site.found(config) == {}
+    moved = with_operator(config, namespace="elsewhere")
+    assert "beside a second one" in only(site.found(moved), "operators")
+
+    site.add(record_object(site.plan(with_operator(config, install=False), "guest").record))
+    refusal = only(site.found(config), "operators")
+    assert "values.global.grove.install" in refusal and "kimi-serving/guest" in refusal
+    for keep in (True, False):
+        values = {"global": {"grove": {"install": keep}}}
+        assert site.found(with_operator(config, values=values)) == {}
 
 
 def test_multi_node_workers_need_grove_and_the_dra_driver(site, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import CLAIM, POD
+from kimi_serving.kube._client import CLAIM, DEPLOYMENT, POD, SECRET
 from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._node.programs.trusted import trust
@@ -17,7 +17,7 @@ from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
-from tests.support import DEV, GB300_PD, INFERA_PD, NIM_H20
+from tests.support import DEV, GB300_PD, INFERA_PD, K26, NIM_H20
 from tests.upgrade.releases import RELEASES, installed, pinned_sdk, render
 
 pytestmark = [pytest.mark.e2e, pytest.mark.parametrize("release", RELEASES)]
@@ -128,3 +128,22 @@ def test_on_coreweave(release, first, tmp_path):
         stack.require("destroy", "--yes", "--skip-preview")
         assert not api.live("deployment") and not api.live("gateway")
         assert coreweave.stored() == coreweave.objects
+
+
+@pytest.mark.long
+def test_after_one_update_a_destroy_leaves_the_operator(cluster, rehearse, release):
+    stack = rehearse("operator", {**K26, "paused": True, "namespace": f"operator-{release}"})
+    released = yaml.safe_load_all(render(release, stack.stack_file))
+    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+
+    def installed_now():
+        revisions = cluster.client.each(SECRET, "dynamo-system", {"owner": "helm"})
+        found = [*revisions, *cluster.client.each(DEPLOYMENT, "dynamo-system")]
+        return [item["metadata"]["uid"] for item in found]
+
+    with running(release, stack):
+        stack.up()
+    before = installed_now()
+    stack.up()
+    stack.destroy()
+    assert installed_now() == before != []

@@ -178,8 +178,9 @@ CHECKS = (
         operators.operators,
         "An operator that is neither there nor being installed; an operator that is someone "
         "else's, or a minor version older than the recipe's; an upgrade that skips a minor "
-        "version; an update that would uninstall one in use. Warns both stacks that share an "
-        "operator which one would remove on destroy.",
+        "version; one that was left installed, with another version or more parts; an update that "
+        "would move one, or uninstall one or a part that another stack uses. Warns of two stacks "
+        "that install one, and of `retain: false` on a shared one.",
     ),
     Check(
         "apis",

@@ -1,19 +1,18 @@
 """Whether each operator is there or coming, and whose it is."""
 
-import base64
 import functools
-import gzip
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ....components._engine.platform import OperatorState
+from ....components._operator.helm import History, holder_name, uninstall_command
+from ....components._operator.images import value_at
 from ....inputs._problems import Problem, listed, warning
-from ....kube._client import SECRET, ClusterError, Kind
+from ....kube._client import CONFIG_MAP, SECRET, ClusterError, Kind
 from ....kube._facts import Controller
-from ....kube._objects import labels_of, name_of
+from ....kube._objects import dig, labels_of, name_of
 from .cluster_state import ClusterState
 
 INSTALLED = "installedOperators"
@@ -55,6 +54,10 @@ def _installed(cluster: ClusterState, name: str) -> _Installed | None:
     return unversioned
 
 
+def missing_operators(cluster: ClusterState) -> list[str]:
+    return [name for name in cluster.context.plan.operators if not _installed(cluster, name)]
+
+
 def _minor(version: str | None) -> tuple[int, int] | None:
     match = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", version or "")
     return (int(match[1]), int(match[2])) if match else None
@@ -67,9 +70,8 @@ def operators(cluster: ClusterState) -> Iterator[Problem]:
         problems = _install_problems if name in plan.installs else _use_problems
         yield from problems(cluster, name, found)
     yield from _removal_problems(cluster)
-    present = [
-        name for name in plan.operators if name in plan.installs or _installed(cluster, name)
-    ]
+    missing = set(missing_operators(cluster)) - set(plan.installs)
+    present = [name for name in plan.operators if name not in missing]
     state = OperatorState(cluster.facts, present, functools.partial(_helm_values, cluster))
     yield from plan.platform.operator_problems(plan.engine, state)
 
@@ -80,22 +82,14 @@ def _install_problems(
     plan = cluster.context.plan
     args, key = plan.installs[name], f"operators.{name}"
     others = cluster.other_records()
-    # An update that failed has rewritten the record, and has kept the outputs and the operator.
-    own = [
-        cluster.previous.get(INSTALLED, []),
-        *(record.installs for record in cluster.own_records()),
-    ]
-    if found and not any(name in names for names in own):
-        stacks = [record.stack for record in others if name in record.installs]
-        controller = found.controller
-        owner = f"the stack {stacks[0]}" if stacks else "someone else, or was retained"
-        where = f"the Deployment {controller.name} in {controller.namespace}"
-        yield Problem(
-            f"{key}.install",
-            f"the cluster already has this operator ({where}), and it belongs to {owner}. "
-            "Set it to false to use that one.",
-        )
+    if found and not _is_managed(cluster, name):
+        yield from _take_up_problems(cluster, name, found.controller)
         return
+    if not found and _is_in_state(cluster, name):
+        advice = "Only `pulumi up --refresh` installs it again."
+        yield warning(key, f"this stack installed the operator, and it is gone. {advice}")
+    if found:
+        yield from _change_problems(cluster, name, found.controller)
     now, wanted = _minor(found and found.version), _minor(args.version)
     if found and now and wanted and now[0] == wanted[0] and abs(now[1] - wanted[1]) > 1:
         step = now[1] + (1 if wanted > now else -1)
@@ -109,8 +103,88 @@ def _install_problems(
         yield warning(
             f"{key}.retain",
             f"destroying this stack would remove the operator from under {listed(users)}. "
-            "Set it to true.",
+            "Remove the key.",
         )
+
+
+def _is_in_state(cluster: ClusterState, name: str) -> bool | None:
+    """Whether Pulumi's state has the Helm release. None where the state is not at hand."""
+    plan = cluster.context.plan
+    releases = plan.stack.state.helm_releases if plan.stack.state else None
+    return None if releases is None else plan.installs[name].release in releases
+
+
+def _was_attempted(cluster: ClusterState, name: str) -> bool:
+    # An update that failed has rewritten the record, and has kept the outputs and the operator.
+    own = [record.installs for record in cluster.own_records()]
+    return any(name in names for names in [cluster.previous.get(INSTALLED, []), *own])
+
+
+def _is_managed(cluster: ClusterState, name: str) -> bool:
+    """Of two stacks that made their first update at once, both records say that they install it."""
+    in_state = _is_in_state(cluster, name)
+    return _was_attempted(cluster, name) if in_state is None else in_state
+
+
+def _other_installers(cluster: ClusterState, name: str) -> list[str]:
+    return [record.stack for record in cluster.other_records() if name in record.installs]
+
+
+def _take_up_problems(
+    cluster: ClusterState, name: str, controller: Controller
+) -> Iterator[Problem]:
+    """For an operator that runs, and that this stack would install."""
+    args, key = cluster.context.plan.installs[name], f"operators.{name}"
+    holder = cluster.facts.get(CONFIG_MAP, holder_name(args.release), controller.namespace)
+    state = cluster.context.plan.stack.state
+    is_own = state and dig(holder, "metadata", "uid") in (state.uids or ())
+    owners = _other_installers(cluster, name)
+    owners += [dig(holder, "data", "stack")] if holder and not is_own else []
+    if not owners and (controller.release, controller.namespace) == (args.release, args.namespace):
+        history = _history(cluster, controller)
+        if history.is_ours and (reason := history.why_not_taken_up(args)):
+            yield Problem(key, reason)
+        if history.is_ours or history.never_succeeded:
+            return
+    if owners or not _was_attempted(cluster, name):
+        owner = f"the stack {owners[0]}" if owners else "someone else"
+        where = f"the Deployment {controller.name} in {controller.namespace}"
+        yield Problem(
+            f"{key}.install",
+            f"the cluster already has this operator ({where}), and it belongs to {owner}. "
+            "Set it to false to use that one.",
+        )
+
+
+def _change_problems(cluster: ClusterState, name: str, controller: Controller) -> Iterator[Problem]:
+    """For an operator that runs, and that this stack manages."""
+    args, key = cluster.context.plan.installs[name], f"operators.{name}"
+    if rivals := _other_installers(cluster, name):
+        advice = "Set it to false in all but one of them."
+        yield warning(f"{key}.install", f"{listed(rivals)} would install it too. {advice}")
+    if controller.release != args.release:
+        return
+    is_retained = any(name in record.retains for record in cluster.own_records())
+    if controller.namespace != args.namespace and is_retained:
+        yield Problem(
+            f"{key}.namespace",
+            f"the operator runs in {controller.namespace} and would stay there, beside a second "
+            f"one. Set this key to {controller.namespace}. Or, if nothing else uses it, first "
+            f"run: {uninstall_command(controller.namespace, args.release)}",
+        )
+    users = [record.stack for record in cluster.other_records() if name in record.uses]
+    for value in _history(cluster, controller).dropped_parts(args) if users else ():
+        if value_at(args.values, value) is None:
+            yield Problem(
+                f"{key}.values.{value}",
+                f"this update would uninstall that part of the operator, which {listed(users)} "
+                "may need. Set it to true to keep it, or to false to let it go.",
+            )
+
+
+def _history(cluster: ClusterState, controller: Controller) -> History:
+    place = (controller.namespace, controller.release)
+    return cluster.facts.once(("helm", place), lambda: History.read(cluster.facts.client, *place))
 
 
 def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) -> Iterator[Problem]:
@@ -142,13 +216,13 @@ def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) ->
                 yield Problem(
                     f"{key}.install",
                     "this stack installed the operator, so false would uninstall it. To hand it "
-                    "over, first run `pulumi up` with `retain: true` in its place.",
+                    "over, first run `pulumi up` with neither `install` nor `retain` set.",
                 )
             else:
                 yield warning(
                     key,
                     f"destroying the stack {record.stack} would remove this operator. "
-                    f"Set `{key}.retain: true` there.",
+                    f"Run `pulumi up` there, without `{key}.retain: false`.",
                 )
 
 
@@ -160,7 +234,7 @@ def _removal_problems(cluster: ClusterState) -> Iterator[Problem]:
                 yield Problem(
                     "platform",
                     f"this update would uninstall the operator {name} from under {listed(users)}. "
-                    f"First deploy the old config with `operators.{name}.retain: true`.",
+                    f"First deploy the old config, without `operators.{name}.retain: false`.",
                 )
 
 
@@ -170,17 +244,12 @@ def _helm_values(cluster: ClusterState, name: str) -> dict[str, Any] | None:
         return args.values
     if not (found := _installed(cluster, name)):
         return None
-    selector = f"owner=helm,name={found.controller.release},status=deployed"
     try:
-        stored = cluster.facts.all(SECRET, found.controller.namespace, selector)[-1]["data"]
-        release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(stored["release"]))))
+        return _history(cluster, found.controller).values
     except ClusterError as error:
         if error.status != 403:
             raise
         return None
-    except (LookupError, ValueError, OSError):
-        return None
-    return release.get("config") or {}
 
 
 def helm_releases(cluster: ClusterState) -> Iterator[Problem]:
@@ -190,7 +259,7 @@ def helm_releases(cluster: ClusterState) -> Iterator[Problem]:
             status = labels_of(secret)["status"]
             # Without its Secret, Helm could no longer remove what is left of the release.
             command = (
-                f"helm uninstall --namespace {args.namespace} {args.release}"
+                uninstall_command(args.namespace, args.release)
                 if status == "uninstalling"
                 else f"kubectl delete secret --namespace {args.namespace} {name_of(secret)}"
             )
