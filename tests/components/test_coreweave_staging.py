@@ -81,10 +81,19 @@ def test_a_file_with_the_wrong_hash_never_becomes_an_object(world, name):
     assert world.stored() == world.objects
 
 
-def test_weights_staged_by_hand_are_used_as_they_are(world):
+def test_weights_staged_by_hand_are_verified_once_and_never_overwritten(world):
+    shard = f"{world.path}/model-2.safetensors"
+    put_by_hand(world, world.objects | {shard: noise(MIB, 9)})
+    with pytest.raises(CoreWeaveError, match=r"model-2\.safetensors differs from"):
+        stage(world.config)
+    assert world.stored()[shard] == noise(MIB, 9)
+
     put_by_hand(world, world.objects)
-    assert "7 already there (7 matched by size alone)" in stage(world.config)
-    assert world.hub.bytes_sent == 0
+    assert any("are read once" in line for line in review_plan(plan_of(world.config)).summary)
+    assert "7 already there (7 read and verified)" in stage(world.config)
+    world.storage.read_bytes.clear()
+    stage(world.config)
+    assert world.hub.bytes_sent == world.storage.read_bytes["model-1.safetensors"] == 0
 
 
 def test_with_upload_off_the_hub_is_never_asked(world):

@@ -165,8 +165,10 @@ def test_a_merged_policy_keeps_what_is_not_ours_and_is_never_public(sids):
     assert merged_policy(bucket, merged) == merged and merged["Id"] == "p"
     theirs = [each for each in present["Statement"] if each.get("Sid") in ("Mine", None)]
     assert [each for each in merged["Statement"] if each in theirs] == theirs
-    (wide,) = [each for each in merged["Statement"] if each.get("Principal") == "*"]
-    assert wide["Condition"] == {"StringEquals": {"cw:PrincipalOrgID": [OWN["orgId"]]}}
+    wide = [each["Condition"] for each in merged["Statement"] if each.get("Principal") == "*"]
+    is_own_policy = theirs and "AllowOrgUsers" not in sids
+    organization = {"StringEquals": {"cw:PrincipalOrgID": [OWN["orgId"]]}}
+    assert wide == ([] if is_own_policy else [organization])
 
 
 def test_stage_refuses_a_kubernetes_stack():

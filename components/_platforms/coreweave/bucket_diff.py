@@ -20,6 +20,10 @@ _HASH = "hub-hash"
 _VERSION = "source-etag"
 _REVISION = "source-revision"
 _MARKS = {_HASH, _REVISION}
+_WAYS_OUT = (
+    "Choose another `coreweave.path`, delete what differs, or serve it as it is with "
+    "`coreweave.upload: false`."
+)
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,8 @@ class OpenListing:
 class BucketDiff:
     missing: list[Transfer] = field(default_factory=list)
     present: list[Transfer] = field(default_factory=list)
-    unhashed: int = 0
-    """How many of `present` came some other way, and so were matched by size alone."""
+    unverified: list[Transfer] = field(default_factory=list)
+    """Those of `present` that came some other way. Each reads its object, to hash it."""
     receipts: dict[str, Snapshot] = field(default_factory=dict)
     """Their keys. They are written once every file is there."""
     listings: list[OpenListing] = field(default_factory=list)
@@ -67,6 +71,10 @@ class BucketDiff:
     @property
     def missing_bytes(self) -> int:
         return sum(transfer.file.size for transfer in self.missing)
+
+    @property
+    def unverified_bytes(self) -> int:
+        return sum(transfer.file.size for transfer in self.unverified)
 
     def receipt(self, snapshot: Snapshot, hashes: dict[str, str]) -> bytes:
         """`hashes` has, by key, those that were computed on the way."""
@@ -108,20 +116,27 @@ def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:
                 found.missing.append(transfer)
             elif size == transfer.file.size and not (snapshot.source or {*stored} & _MARKS):
                 found.present.append(transfer)
-                found.unhashed += 1
+                found.unverified.append(_read_back(transfer, bucket))
             else:
                 in_the_way.append(transfer)
     if in_the_way:
         first = in_the_way[0]
         raise CoreWeaveError(
             f"{args.uri} holds {len(in_the_way)} file(s) that differ from {first.snapshot}, such "
-            f"as {first.key}. Choose another `coreweave.path`, delete them, or serve them as they "
-            "are with `coreweave.upload: false`."
+            f"as {first.key}. {_WAYS_OUT}"
         )
     if unpinned := {each.commit for each in found.receipts.values() if each.source}:
         others = sizes.keys() - {transfer.key for transfer in found.missing + found.present}
         found.strays = [key for key in others if _metadata(bucket, key).get(_REVISION) in unpinned]
     return found
+
+
+def _read_back(transfer: Transfer, bucket: Bucket) -> Transfer:
+    return dataclasses.replace(
+        transfer,
+        read=lambda file, start: bucket.stream(transfer.key, start, file.size),
+        mismatch=f"{transfer.key} differs from {transfer.snapshot}. {_WAYS_OUT}",
+    )
 
 
 def _from_hub(

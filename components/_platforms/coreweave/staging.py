@@ -66,11 +66,11 @@ def stage(args: StagingArgs, hub_token: str | None, report: Report) -> str:
         bucket.call("delete_object", Key=key)
     for key, snapshot in found.receipts.items():
         bucket.call("put_object", Key=key, Body=found.receipt(snapshot, hashes))
-    by_size = f" ({found.unhashed} matched by size alone)" if found.unhashed else ""
+    read = f" ({len(found.unverified)} read and verified)" if found.unverified else ""
     origins = [f" {each.source.uri}: hashes from {each.hashes_from}." for each in found.listings]
     return (
         f"{args.uri} is complete: {len(found.missing)} files ({size_text(found.missing_bytes)}) "
-        f"sent and verified, {len(found.present)} already there{by_size}.{''.join(origins)}"
+        f"sent and verified, {len(found.present)} already there{read}.{''.join(origins)}"
     )
 
 
@@ -121,8 +121,9 @@ class _Upload:
     def __init__(self, bucket: Bucket, found: BucketDiff, hashes: dict[str, str]) -> None:
         self._bucket, self._found, self._hashes = bucket, found, hashes
         # The largest first, so that no long file starts last.
-        self._queue = deque(sorted(found.missing, key=lambda each: -each.file.size))
-        self._read = dict.fromkeys((transfer.key for transfer in found.missing), 0)
+        work = found.missing + found.unverified
+        self._queue = deque(sorted(work, key=lambda each: -each.file.size))
+        self._read = dict.fromkeys((transfer.key for transfer in work), 0)
         self._finished: list[str] = []
         self._errors: list[Exception] = []
         self._stop = threading.Event()
@@ -147,9 +148,11 @@ class _Upload:
             raise self._errors[0]
 
     def _progress(self, seconds: float) -> str:
-        done, total = sum(self._read.values()), self._found.missing_bytes
+        found, done = self._found, sum(self._read.values())
+        total = found.missing_bytes + found.unverified_bytes
+        verb = "uploading" if found.missing else "verifying"
         line = (
-            f"uploading: {size_text(done)} of {size_text(total)}, "
+            f"{verb}: {size_text(done)} of {size_text(total)}, "
             f"{len(self._finished)} of {len(self._read)} files"
         )
         if not done or seconds < 1:
@@ -165,10 +168,23 @@ class _Upload:
             except IndexError:
                 return
             try:
-                self._send_until_verified(transfer)
+                if transfer in self._found.unverified:
+                    self._verify(transfer)
+                else:
+                    self._send_until_verified(transfer)
                 self._finished.append(transfer.key)
             except Exception as error:
                 self._errors.append(error)
+
+    def _verify(self, transfer: Transfer) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                for _ in self._parts(transfer, PART_BYTES):
+                    pass
+                return
+            except StorageError as error:
+                if not tries_left or error.is_denial:
+                    raise
 
     def _send_until_verified(self, transfer: Transfer) -> None:
         for tries_left in reversed(range(_TRIES)):

@@ -26,6 +26,7 @@ T = TypeVar("T")
 NEW_BUCKET_SECONDS = 300
 NEW_ACCESS_SECONDS = 30
 _QUICK_ATTEMPTS = 3
+_RANGE_BYTES = 32 << 20
 
 _ADVICE = {
     "AccessDenied": (
@@ -142,6 +143,12 @@ class Bucket:
             return self._unless(
                 "NoSuchKey", lambda: self.call("get_object", Key=key)["Body"].read()
             )
+
+    def stream(self, key: str, start: int, size: int) -> Iterator[bytes]:
+        for first in range(start, size, _RANGE_BYTES):
+            part = f"bytes={first}-{first + _RANGE_BYTES - 1}"
+            with self._errors():
+                yield self.call("get_object", Key=key, Range=part)["Body"].read()
 
     def read_start(self, key: str, length: int) -> bytes:
         part = f"bytes=0-{length - 1}"

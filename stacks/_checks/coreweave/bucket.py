@@ -7,7 +7,11 @@ from ....components._check import Check
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....components._platforms.coreweave.bucket_diff import BucketDiff, diff_bucket
 from ....components._platforms.coreweave.own_weights import SourceError
-from ....components._platforms.coreweave.policy import grants_access, replaced_statements
+from ....components._platforms.coreweave.policy import (
+    grants_access,
+    opens_to_organization,
+    replaced_statements,
+)
 from ....components._platforms.coreweave.staging import open_hub
 from ....components._platforms.coreweave.storage import Bucket
 from ....components._scripts.files import SourceChanged
@@ -63,9 +67,10 @@ def _policy(state: BucketState) -> Iterator[Problem]:
     except CoreWeaveError as error:
         yield Problem("coreweave.bucket", str(error))
         return
+    everyone = f", and organization {args.org_id} may do anything in it"
     state.summary.append(
-        f"Bucket policy: inference may read {args.name}, and organization {args.org_id} may do "
-        "anything in it. Other statements are kept."
+        f"Bucket policy: inference may read {args.name}"
+        f"{everyone if opens_to_organization(present) else ''}. Other statements are kept."
     )
     if replaced := replaced_statements(args, present):
         yield warning(

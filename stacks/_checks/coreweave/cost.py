@@ -22,8 +22,14 @@ _INTERRUPTING = ("runtime.engine", "model.name", "model.path")
 def weights_line(plan: CoreWeavePlan, found: "BucketDiff | None") -> str:
     """`found` is None where the bucket or the hub was not asked."""
     staging = plan.staging
+    verified = ""
+    if found and found.unverified:
+        verified = (
+            f" {len(found.unverified)} files ({size_text(found.unverified_bytes)}) came another "
+            "way, and are read once to check their hashes."
+        )
     if not staging.upload or (found and not found.missing):
-        return f"Weights: {staging.uri} is used as it is. Nothing is uploaded."
+        return f"Weights: {staging.uri} is used as it is. Nothing is uploaded.{verified}"
     if found:
         amount = f"{size_text(found.missing_bytes)} in {len(found.missing)} files"
     else:
@@ -33,7 +39,7 @@ def weights_line(plan: CoreWeavePlan, found: "BucketDiff | None") -> str:
     origin = " and ".join(dict.fromkeys(s.source or "the hub" for s in staging.snapshots.values()))
     return (
         f"Weights: {amount} will cross this machine, from {origin} to {staging.uri}. "
-        "To send them from another host, run `kimi-serving stage FILE` there first."
+        f"To send them from another host, run `kimi-serving stage FILE` there first.{verified}"
     )
 
 
