@@ -1,8 +1,12 @@
 """A check that cannot read the cluster refuses. Only a missing right is a warning."""
 
+from dataclasses import replace
+
 import pytest
 
 from kimi_serving.stacks._checks.review import review
+from kimi_serving.stacks._config.state import StackState
+from kimi_serving.stacks._plan.planner import plan_stack
 from tests.mocks.busy_api_server import BusyApiServer
 from tests.support import DEV, plan_of
 
@@ -49,3 +53,11 @@ def test_a_missing_right_only_warns(cluster):
         found = reviewed(proxy, ELSEWHERE)
     assert found.errors == []
     assert any("could not check same-cluster" in warning.message for warning in found.warnings)
+
+
+def test_without_that_right_the_namespace_still_tells_another_cluster(cluster):
+    state = StackState("id", frozenset(["elsewhere"]), "test", "default", "elsewhere")
+    with BusyApiServer(cluster.client, "/namespaces/kube-system", 403) as proxy:
+        stack = plan_of(DEV, cluster={"kubeconfig": proxy.kubeconfig}).stack
+        found = review(plan_stack(replace(stack, state=state)), ELSEWHERE)
+    assert [problem.check for problem in found.errors] == ["same-cluster"]

@@ -21,7 +21,28 @@ def cluster_id(cluster: ClusterState) -> str | None:
 def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
     state = cluster.context.plan.stack.state
     before = cluster.previous.get(CLUSTER_ID) or (state and state.cluster_id)
-    if not before and state and state.namespace and state.uids:
+    if not before:
+        yield from _same_namespace(cluster)
+        return
+    try:
+        now = cluster_id(cluster)
+    except ClusterError as error:
+        if error.status == 403:
+            # Fewer rights are just what another cluster may give.
+            yield from _same_namespace(cluster)
+        raise
+    if before != now:
+        yield Problem(
+            "cluster.context",
+            f"{cluster.facts.client.server} is another cluster ({now}) than the one that this "
+            f"stack was deployed to ({before}). Point it back. To move, destroy the stack on "
+            "the old cluster first, or start a new stack.",
+        )
+
+
+def _same_namespace(cluster: ClusterState) -> Iterator[Problem]:
+    state = cluster.context.plan.stack.state
+    if state and state.namespace and state.uids:
         namespace = cluster.facts.get(NAMESPACE, state.namespace)
         if dig(namespace, "metadata", "uid") not in state.uids:
             yield Problem(
@@ -30,13 +51,6 @@ def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
                 "this stack was deployed to. Point it back. If that was deleted, run "
                 "`pulumi refresh` first.",
             )
-    if before and before != (now := cluster_id(cluster)):
-        yield Problem(
-            "cluster.context",
-            f"{cluster.facts.client.server} is another cluster ({now}) than the one that this "
-            f"stack was deployed to ({before}). Point it back. To move, destroy the stack on "
-            "the old cluster first, or start a new stack.",
-        )
 
 
 def name_taken(cluster: ClusterState) -> Iterator[Problem]:
