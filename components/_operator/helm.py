@@ -10,7 +10,6 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ...inputs._problems import listed
 from ...kube._client import CONFIG_MAP, SECRET, Client
 from ...kube._objects import KubeObject, dig, labels_of, name_of
 from .args import OperatorArgs
@@ -72,7 +71,7 @@ class History:
             return None
         return (
             f"the Helm release {args.release} was left installed, and can only be taken up as it "
-            f"is. Deploy once with {listed(needs)}, and change that afterwards. Or, if nothing "
+            f"is. Deploy once with {' and '.join(needs)}, and change that afterwards. Or, if nothing "
             f"uses it, first run: {uninstall_command(args.namespace, args.release)}"
         )
 
