@@ -71,8 +71,8 @@ class History:
             return None
         return (
             f"the Helm release {args.release} was left installed, and can only be taken up as it "
-            f"is. Deploy once with {' and '.join(needs)}, and change that afterwards. Or, if nothing "
-            f"uses it, first run: {uninstall_command(args.namespace, args.release)}"
+            f"is. Deploy once with {' and '.join(needs)}, and change that afterwards. Or, if "
+            f"nothing uses it, first run: {uninstall_command(args.namespace, args.release)}"
         )
 
 
