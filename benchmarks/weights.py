@@ -1,12 +1,14 @@
-"""Many files, a bucket and `cache verify`, each beside its baseline in one run.
+"""Many files, the check at a start, a bucket and `cache verify`, each beside its baseline.
 
-    python -m benchmarks.weights [--gigabytes 2] [files] [bucket] [verify]
+    python -m benchmarks.weights [--gigabytes 2] [files] [start] [bucket] [verify]
 
 Each pod is the Job's script in a process of its own, and times include its start. The cache is in
 memory (/dev/shm) where it fits. Every time is the best of three rounds, taken in turn.
 
 files   one pod fetches 1,000 and 10,000 files of 1 kB from a hub on loopback. The cost of a pod
         that fetches one file is taken off both, since it would flatter the larger count.
+start   `weights.checkAtStart` on 10,000 unchanged files of 100 kB that are linked to a folder,
+        against hashing them with `sha256sum`, and against `find`, which only asks for their times.
 bucket  16 shards from SeaweedFS on loopback: one pod, which lists, fetches, hashes and lists
         again, against `rclone copy` with its defaults and then `sha256sum`.
 verify  one pod against one `sha256sum` for each core, on files in the page cache. Python hashes
@@ -16,6 +18,7 @@ memory  the peak of each pod above: the sum over its processes, rclone included.
 
 import argparse
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -29,6 +32,7 @@ import psutil
 from boto3.s3.transfer import TransferConfig
 
 from benchmarks.download import MEMORY, emptied, verdict, write_shards
+from kimi_serving.components._scripts import layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.rehearsal._toolchain.packages import RCLONE
 from tests.download_pods import Pod, s3_env
@@ -37,7 +41,7 @@ from tests.mocks.hub import MockHub
 
 _REPO = "bench/own"
 _ROUNDS = 3
-_PARTS = ("files", "bucket", "verify")
+_PARTS = ("files", "start", "bucket", "verify")
 # A new SeaweedFS fails some parts that arrive together.
 _ONE_PART_AT_A_TIME = TransferConfig(multipart_chunksize=32 << 20, use_threads=False)
 _peaks: dict[str, float] = {}
@@ -82,6 +86,31 @@ def many_files(cache: Path) -> None:
     print(
         f"files   {few * 1e3:.2f} ms each of 1,000, {many * 1e3:.2f} ms each of 10,000: "
         f"{many / few:.2f}x (at most 1.5x {verdict(many / few <= 1.5)})"
+    )
+
+
+def start(cache: Path) -> None:
+    (folder := emptied(cache) / "own").mkdir()
+    (folder / "config.json").write_text("{}")
+    for n in range(1, 10_000):
+        (folder / f"{n}.bin").write_bytes(b"%100000d" % n)
+    wanted = Checkpoint(repo=_REPO, source="/own")
+    Pod(cache, "", [wanted], env={"HAS_ORIGINALS": "true"}).result(600)
+    env = {"VIEWS": json.dumps([str(layout.view(_REPO, wanted.revision))])}
+
+    def ours() -> None:
+        pod = Pod(cache, "", [], "start_check", env)
+        assert (pod.process.wait(), pod.log) == (0, "")
+
+    def find(*action: str) -> Callable[[], object]:
+        command = ["find", folder, "-type", "f", *action]
+        return lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+    baselines = [find("-exec", "sha256sum", "{}", "+"), find("-printf", "%s %T@ %C@")]
+    hashed, listed, pod = _best(*baselines, ours, before=lambda: None)
+    print(
+        f"start   10,000 files {pod:.2f} s; sha256sum {hashed:.2f} s: {hashed / pod:.2f}x as fast; "
+        f"find {listed:.3f} s: {pod / listed:.0f}x as slow"
     )
 
 
@@ -164,6 +193,8 @@ def main() -> None:
         cache = Path(fast) / "cache"
         if "files" in parts:
             many_files(cache)
+        if "start" in parts:
+            start(cache)
         files = write_shards(Path(folder) / "shards", total)
         files["config.json"] = Path(folder) / "config.json"
         files["config.json"].write_text("{}")
@@ -171,8 +202,8 @@ def main() -> None:
             bucket(cache, files, Path(folder) / "s3")
         if "verify" in parts:
             verify(cache, files)
-    each = ", ".join(f"{what} {megabytes:.0f} MB" for what, megabytes in _peaks.items())
-    print(f"memory  {each} (under 300 MB {verdict(max(_peaks.values()) < 300)})")
+    if each := ", ".join(f"{what} {megabytes:.0f} MB" for what, megabytes in _peaks.items()):
+        print(f"memory  {each} (under 300 MB {verdict(max(_peaks.values()) < 300)})")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ._diagnosis import FREE_THE_DISK, deaths_of, is_down, last_end, log_of
 from ._engine_logs import with_its_log
 from ._events import last_seen, seconds_of
-from ._faults import CONTROLLER_ROUND, Fault
+from ._faults import CONTROLLER_ROUND, Fault, tidy
 from ._objects import (
     KubeObject,
     container_statuses,
@@ -19,13 +19,25 @@ from ._objects import (
 from ._scene import Scene, eviction_of
 
 _PROBE_KILL = re.compile(r"Container (\S+) failed (startup|liveness) probe")
+_WEIGHTS_REFUSED = "Error: weights are missing or damaged in the cache: "
 _KILL_SECONDS = 600  # From the kubelet's decision to the container's end, at most.
+
+
+def weights_refusal(status: KubeObject) -> str | None:
+    """What `weights.checkAtStart` found, if it ended the container's last run."""
+    message = last_end(status).get("message", "")
+    return message.removeprefix(_WEIGHTS_REFUSED) if message.startswith(_WEIGHTS_REFUSED) else None
 
 
 def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
     """The latest death of that container, by its cause."""
     name, end = status["name"], last_end(status)
     previous, recurs = not is_down(status), False
+    if refusal := weights_refusal(status):
+        files, _, step = tidy(refusal).partition("\n")
+        reason = f"does not start, since weights are missing or changed: {files.rstrip('.')}"
+        step = step[:1].lower() + step[1:] or "run `pulumi up`."
+        return Fault("weights-changed", name_of(pod), reason, step, recurs=is_down(status))
     if end.get("reason") == "OOMKilled":
         reason = f"container {name} was killed for memory (OOMKilled)"
         step = "raise the role's `resources.limits.memory`, which /dev/shm counts against too."

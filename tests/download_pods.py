@@ -3,13 +3,15 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import weakref
 from pathlib import Path
+from typing import NamedTuple
 
-from kimi_serving.components._jobs import SCRIPTS_PACKAGE, script_files
+from kimi_serving.components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
 from kimi_serving.components._scripts import layout
 from kimi_serving.rehearsal._processes import kill
 from kimi_serving.rehearsal._toolchain.packages import RCLONE
@@ -99,6 +101,41 @@ def wrong_files(cache, checkpoints, count=2):
     """What `cache verify` finds: each file's name, and what is wrong with it."""
     results = [pod.result() for pod in start_pods(cache, "", checkpoints, count, module="verify")]
     return dict(line.split(": ")[1:] for result in results for line in result["named"])
+
+
+class StartCheck(NamedTuple):
+    refusal: str
+    weight_bytes_read: int
+
+
+# However it is read, a file is opened first. Its offset at the end is what was taken from it.
+_COUNT_WEIGHT_BYTES = """
+import atexit, io, os
+copies, real_open = [], io.open
+def counting_open(path, *args, **more):
+    file = real_open(path, *args, **more)
+    if "/store/" in str(path) and not str(path).endswith(".json"):
+        copies.append(os.dup(file.fileno()))
+    return file
+io.open = __builtins__["open"] = counting_open
+atexit.register(lambda: print("\\nread", sum(os.lseek(fd, 0, os.SEEK_CUR) for fd in copies)))
+"""
+
+
+def start_check(cache, checkpoints, **env):
+    """What `weights.checkAtStart` decides. The refusal is empty if the pod may start."""
+    pairs = [
+        item if isinstance(item, tuple) else (item.repo, item.revision) for item in checkpoints
+    ]
+    views = json.dumps([str(layout.view(*pair)) for pair in pairs])
+    with tempfile.TemporaryDirectory() as folder:
+        scripts = Path(shutil.copytree(SCRIPTS_FOLDER, folder, dirs_exist_ok=True))
+        (scripts / "__init__.py").write_text(_COUNT_WEIGHT_BYTES)
+        pod = Pod(cache, "", [], "start_check", {"VIEWS": views, **env}, scripts)
+    code = pod.process.wait(60)
+    said, _, count = pod.log.rpartition("\nread ")
+    assert "Traceback" not in said, said
+    return StartCheck(said if code else "", int(count))
 
 
 def s3_env(url, **more):

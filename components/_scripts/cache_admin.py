@@ -127,9 +127,14 @@ def remove(root: Path, repo: str, revision: str) -> None:
         if going == names:
             # The marker first, so that an interrupted removal leaves nothing that looks whole.
             (root / marker_file(repo, commit)).unlink(missing_ok=True)
+            store = Store(root)
+            others = [pair for each in store.all_marked(repo) for pair in store.good_files(each)]
             for files in _folders(root, repo, commit):
                 if files.exists():
                     shutil.rmtree(files)
+            for stored, receipt in others:
+                if receipt.ctime_ns:
+                    stored.note_ctime(receipt)
 
 
 def main() -> dict[str, Any]:

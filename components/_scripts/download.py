@@ -59,7 +59,7 @@ def _transfers(wanted: Wanted, listing: Listing) -> list[Transfer]:
     for stored in wanted.store.files_of(listing):
         state, receipt = stored.look()
         if state == "good" and receipt and not stored.receipt_file.exists():
-            # The marker of an earlier release vouched for it, and will again if this fails.
+            # The marker vouched for it, and will again if this fails.
             with contextlib.suppress(OSError):
                 stored.keep(receipt)
         transfers.append(Transfer(origin, stored, state))
@@ -139,6 +139,11 @@ def _download(store: Store) -> dict[str, Any]:
     for listing in listings:
         shutil.rmtree(store.root / work_folder(listing.repo, listing.commit), ignore_errors=True)
         delete_replaced(store.root, listing.repo, listing.commit)
+        if os.environ.get("HAS_ORIGINALS"):
+            store.note_ctimes(listing)
+        if os.environ.get("CHECKS_AT_START"):
+            # Now, before running pods are stopped for ones that would be held back.
+            store.refuse_added_files(listing)
     revisions = [(each.repo, each.revision) for each in wanted]
     commits = {listing.repo: listing.commit for listing in listings}
     store.publish(revisions, commits)

@@ -1,60 +1,106 @@
-"""Keep an engine from starting on files that are missing or changed. It only reads.
+"""Keep an engine from starting on files that are missing, changed or added. It only reads.
 
-Any edit of this file restarts the pods that use `weights.checkAtStart`, so it imports no sibling.
+An edit of this file restarts no pod, so it has to work in the pods of every release: with
+`CACHE_DIR` and `VIEWS` alone, and in an engine's image as well as in ours.
 """
 
-import hashlib
+import contextlib
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+
+from .job_io import Fatal
+from .layout import flat_name
+from .shares import files_at_once
+from .store import Listing, Store
+from .stored import State, StoredFile
+
+_REFUSAL = "Error: weights are missing or damaged in the cache"
+"""The watch and `status` know the check by these words."""
 
 
-def _is_sound(file: Path, entry: dict[str, Any], receipt_file: Path) -> bool:
-    """By its receipt where its size and time are those, and otherwise by its hash."""
-    listed = entry.get("sha256") or entry["gitSha1"]
+def _state(stored: StoredFile) -> State:
     try:
-        receipt = json.loads(receipt_file.read_text())
-    except (OSError, ValueError):
-        receipt = {}
-    with file.open("rb") as content:
-        status = os.fstat(content.fileno())
-        if status.st_size != entry["size"]:
-            return False
-        if (receipt.get("size"), receipt.get("mtime_ns")) == (status.st_size, status.st_mtime_ns):
-            return receipt.get("hash") == listed
-        blob = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
-        digest = hashlib.sha256() if "sha256" in entry else blob
-        while chunk := content.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest() == listed
-
-
-def faults(view: Path) -> list[str]:
-    folder = view.resolve()
-    receipts = folder.parents[2] / "receipts" / folder.parent.name / folder.name
-    try:
-        entries = json.loads(folder.with_suffix(".json").read_text())["files"]
-    except (OSError, ValueError, KeyError):
-        return [f"all of {view.name}"]
-    found = []
-    for entry in entries:
-        receipt = receipts / hashlib.sha256(entry["path"].encode()).hexdigest()[:32]
         try:
-            if _is_sound(folder / entry["path"], entry, receipt):
-                continue
-        except OSError:
-            pass
-        found.append(entry["path"])
-    return found
+            status = stored.status()
+        except PermissionError:
+            status = stored.path.stat()  # The engine may run as a user who can read it.
+        return stored.judge(status)[0]
+    except OSError:
+        return "unchecked"
+
+
+def _has_its_hash(stored: StoredFile) -> bool:
+    """`HASHED_DIR` is the pod's own, and saves its next container from reading the file again."""
+    try:
+        with stored.path.open("rb") as content:
+            status = os.fstat(content.fileno())
+            seen = [stored.file.hash, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
+            folder = os.environ.get("HASHED_DIR")
+            note = Path(folder, flat_name(json.dumps(seen))) if folder else None
+            if note and note.exists():
+                return True
+            print(f"hashing {stored.file.path}, which may have changed", flush=True)
+            if stored.file.hash_of(content, lambda _: None) != stored.file.hash:
+                return False
+    except OSError:
+        return False
+    if note:
+        with contextlib.suppress(OSError):
+            note.touch()
+    return True
+
+
+def _wrong_files(store: Store, listing: Listing) -> list[str]:
+    states = [(stored, _state(stored)) for stored in store.files_of(listing)]
+    if wrong := [stored.file.path for stored, state in states if state in ("missing", "damaged")]:
+        return wrong
+    unchecked = [stored for stored, state in states if state == "unchecked"]
+    at_once = files_at_once()
+    with ThreadPoolExecutor(at_once) as pool:
+        # One wrong file decides, and the rest may be a terabyte.
+        for start in range(0, len(unchecked), at_once):
+            batch = unchecked[start : start + at_once]
+            verdicts = zip(batch, pool.map(_has_its_hash, batch), strict=True)
+            if wrong := [stored.file.path for stored, is_right in verdicts if not is_right]:
+                return wrong
+    return []
+
+
+def _require_sound(store: Store, view: Path) -> None:
+    folder = view.resolve()
+    listing = store.marked(folder.parent.name, folder.name)
+    if listing is None:
+        raise Fatal(f"all of {view.name}.\nRun `pulumi up`.")
+    store.refuse_added_files(listing)
+    if wrong := _wrong_files(store, listing):
+        more = f" and {len(wrong) - 5} more" if len(wrong) > 5 else ""
+        step = "Run `pulumi up`, or `kimi-serving cache verify --repair`."
+        if (listing.source or "").startswith("/"):
+            step = (
+                f"Restore the files in {listing.source} or, to serve what is there now, set "
+                "`weights.revision` (or `draftRevision`) to a new name. Then run `pulumi up`."
+            )
+        raise Fatal(f"{', '.join(wrong[:5])}{more}.\n{step}")
+
+
+def main() -> None:
+    root = Path(os.environ["CACHE_DIR"])
+    if not os.access(root, os.X_OK):
+        print(f"Not checked: user {os.getuid()} may not enter the cache's volume.")
+        return
+    try:
+        for view in json.loads(os.environ["VIEWS"]):
+            _require_sound(Store(root), root / view)
+    except Fatal as error:
+        message = f"{_REFUSAL}: {error}"
+        # What a hook prints is in no log.
+        with contextlib.suppress(KeyError, OSError):
+            Path(os.environ["RESULT_FILE"]).write_text(message, encoding="utf-8")
+        sys.exit(message)
 
 
 if __name__ == "__main__":
-    root = Path(os.environ["CACHE_DIR"])
-    if wrong := [name for view in json.loads(os.environ["VIEWS"]) for name in faults(root / view)]:
-        more = f" and {len(wrong) - 5} more" if len(wrong) > 5 else ""
-        sys.exit(
-            f"Error: weights are missing or damaged in the cache: {', '.join(wrong[:5])}{more}. "
-            "Run `pulumi up`, or `kimi-serving cache verify --repair`."
-        )
+    main()

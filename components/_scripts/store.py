@@ -11,7 +11,7 @@ from pathlib import Path
 from .files import ModelFile, is_commit
 from .job_io import Fatal
 from .layout import MARKER_FORMAT, commit_folder, home, marker_file, pin, repo_folder, view
-from .stored import StoredFile
+from .stored import Receipt, StoredFile
 from .volume import open_now, sync_folder, write_text
 
 HOME_CONTENTS = "checkpoints.json"
@@ -78,6 +78,37 @@ class Store:
             StoredFile(self.root, listing.repo, listing.commit, file, listing.marked_ns)
             for file in listing.files
         ]
+
+    def good_files(self, listing: Listing) -> Iterator[tuple[StoredFile, Receipt]]:
+        for stored in self.files_of(listing):
+            state, receipt = stored.look()
+            if state == "good" and receipt:
+                yield stored, receipt
+
+    def note_ctimes(self, listing: Listing) -> None:
+        """Also in the commits that share its files, whose ctimes its links have moved."""
+        good = {stored.path.stat().st_ino: receipt for stored, receipt in self.good_files(listing)}
+        for other in self.all_marked(listing.repo):
+            for stored in self.files_of(other):
+                with contextlib.suppress(OSError):
+                    receipt = good.get(stored.path.stat().st_ino)
+                    if receipt and receipt.hash == stored.file.hash:
+                        stored.note_ctime(receipt)
+
+    def refuse_added_files(self, listing: Listing) -> None:
+        """An engine may load whatever it finds. Hidden files are NFS's, or a tool's."""
+        folder = commit_folder(listing.repo, listing.commit)
+        found = set()
+        for parent, folders, names in os.walk(self.root / folder):
+            folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+            inside = Path(parent).relative_to(self.root / folder)
+            found.update(str(inside / name) for name in names if name[0] != ".")
+        if added := sorted(found - {file.path for file in listing.files}):
+            more = f" and {len(added) - 5} more" if len(added) > 5 else ""
+            raise Fatal(
+                f"{folder} holds files that its revision does not have: {', '.join(added[:5])}"
+                f"{more}.\nMove them out of that folder, then run `pulumi up`."
+            )
 
     def mark(self, listing: Listing) -> None:
         folder = self.root / commit_folder(listing.repo, listing.commit)

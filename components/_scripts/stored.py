@@ -2,6 +2,10 @@
 
 A file whose size and time are those of its receipt is taken to have that hash still. Receipts are
 files of their own, so that pods never write the same record and the marker never changes.
+
+A file that is hard-linked to a user's own can be overwritten by a tool that puts its time back.
+Its receipt also has its ctime, which no tool can set. A link that comes or goes moves that too,
+and then costs one hash, unless the link is ours.
 """
 
 import contextlib
@@ -9,7 +13,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -30,6 +34,14 @@ class Receipt:
     hash: str
     version: str
     hashed_at: float
+    ctime_ns: int | None = None
+
+    def describes(self, status: os.stat_result) -> bool:
+        is_alike = (self.size, self.mtime_ns) == (status.st_size, status.st_mtime_ns)
+        return is_alike and self.ctime_ns in (None, status.st_ctime_ns)
+
+    def with_ctime(self, status: os.stat_result) -> "Receipt":
+        return replace(self, ctime_ns=status.st_ctime_ns if status.st_nlink > 1 else None)
 
 
 @dataclass(frozen=True)
@@ -51,17 +63,24 @@ class StoredFile:
     def look(self) -> tuple[State, Receipt | None]:
         """Reads none of the file."""
         try:
-            content = open_now(self.path)
+            return self.judge(self.status())
         except PermissionError:
             return "damaged", None
+
+    def status(self) -> os.stat_result | None:
+        content = open_now(self.path)
         if content is None:
-            return "missing", None
+            return None
         with content:
-            status = os.fstat(content.fileno())
+            return os.fstat(content.fileno())
+
+    def judge(self, status: os.stat_result | None) -> tuple[State, Receipt | None]:
+        if status is None:
+            return "missing", None
         if status.st_size != self.file.size:
             return "damaged", None
         receipt = self._receipt() or self._implied_receipt(status)
-        if not receipt or (receipt.size, receipt.mtime_ns) != (status.st_size, status.st_mtime_ns):
+        if not receipt or not receipt.describes(status):
             return "unchecked", None
         # With no hash to go by, it must at least be a read of the version that is listed now.
         is_listed = bool(self.file.hash) or receipt.version == self.file.version
@@ -81,19 +100,28 @@ class StoredFile:
             with contextlib.suppress(OSError):
                 if status.st_size == self.file.size:
                     digest = self.file.hash_of(content, count)
-        self.record(status, digest)
+        before = self._receipt()
+        self.record(status, digest, with_ctime=bool(before and before.ctime_ns))
         return status if digest == self.file.hash else None
 
-    def record(self, status: os.stat_result, digest: str) -> None:
+    def record(self, status: os.stat_result, digest: str, with_ctime: bool = False) -> None:
         receipt = Receipt(
             status.st_size, status.st_mtime_ns, digest, self.file.version, time.time()
         )
-        self.keep(receipt)
+        self.keep(receipt.with_ctime(status) if with_ctime else receipt)
+
+    def note_ctime(self, receipt: Receipt) -> None:
+        """For a file that had this receipt before we linked or unlinked it."""
+        # A stack that may only read a sound cache can still serve from it.
+        with contextlib.suppress(OSError):
+            if status := self.status():
+                self.keep(receipt.with_ctime(status))
 
     def keep(self, receipt: Receipt) -> None:
         make_shared_folder(self.root, self.receipt_file.parent)
+        fields = {name: value for name, value in asdict(receipt).items() if value is not None}
         # One that is lost costs a hash, and never trust.
-        write_text(self.receipt_file, json.dumps(asdict(receipt)), durable=False)
+        write_text(self.receipt_file, json.dumps(fields), durable=False)
 
     def set_aside(self) -> None:
         """Over NFS, a pod on another node loses a file that it has open once no name is left."""
@@ -115,7 +143,7 @@ class StoredFile:
                 return Receipt(-1, -1, "", "", 0)
 
     def _implied_receipt(self, status: os.stat_result) -> Receipt | None:
-        """Earlier releases wrote none. Their marker vouches for what has not changed since."""
+        """Some caches have none. The marker then vouches for what has not changed since."""
         if self.marked_ns is None or max(status.st_mtime_ns, status.st_ctime_ns) >= self.marked_ns:
             return None
         file = self.file

@@ -11,7 +11,7 @@ from .._jobs import JobOwner
 from .._names import digest
 from .._scripts import layout
 from .._scripts.files import is_commit
-from .settings import Parallelism, Pem, S3Settings, Source
+from .settings import Parallelism, Pem, S3Settings, Source, is_bucket
 
 HUB = "https://huggingface.co"
 DEFAULT_PARALLELISM = 4
@@ -98,6 +98,12 @@ class WeightDownloadArgs(JobOwner):
         if self.volume.nodes or self.volume.one_node:
             return 1
         return self.parallelism or DEFAULT_PARALLELISM
+
+    @property
+    def has_originals(self) -> bool:
+        """Whether the cache's files may be hard links to the user's own, and change with them."""
+        folders = [item for item in self.checkpoints if item.source and not is_bucket(item.source)]
+        return bool(folders) or not self.volume.is_ours
 
     @property
     def weights(self) -> Weights:

@@ -50,6 +50,8 @@ def download_jobs(args: WeightDownloadArgs, has_token: bool) -> dict[str, Script
         "JOB_UID": from_field(_JOB_UID),
         "DEPLOYMENT": None if args.volume.nodes else f"{args.namespace}/{args.name}",
         "KEEPS_KERNELS": args.keeps_kernels or None,
+        "CHECKS_AT_START": args.checks_at_start or None,
+        "HAS_ORIGINALS": args.has_originals or None,
     }
     spec = {"backoffLimit": _RETRIES_PER_POD * args.pods}
     jobs = {

@@ -3,12 +3,14 @@
 Each is a patch over the pod as its platform rendered it, so every platform gets them.
 """
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from ...kube._objects import KubeObject, containers_of, dig, name_of
-from .._jobs import script_container, script_files
+from .._jobs import SCRIPTS_PACKAGE, script_container, script_files
 from .._names import config_map, digest, dns_safe
+from .._pod_parts import without_empty
 from .._scripts import layout
 from .args import Checkpoint, WeightDownloadArgs, Weights
 
@@ -16,20 +18,37 @@ LOCAL_KERNELS = "/kernels"
 _SHARED_KERNELS = "/kept-kernels"
 _SMALL = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
 
+CHECK_CONTAINER = "check-weights"
+CHECK_ROOT = "/check-weights"
+CHECK_HOOK = [
+    "sh",
+    "-c",
+    # An image that cannot run the script, such as ollama's, starts without it.
+    "python3 -IS -c 'import sys; sys.exit(sys.version_info < (3, 10))' || exit 0; "
+    'cd "$1/scripts" && CACHE_DIR="$1/cache" HASHED_DIR="$1/hashed" VIEWS="$2" RESULT_FILE="$3" '
+    f"python3 -BES -m {SCRIPTS_PACKAGE}.start_check",
+    CHECK_CONTAINER,
+]
+# In place of a hash of the script, so that an edit of it restarts no pod. Deployed pods name it.
+_CHECK_SCRIPT_SUFFIX = "65d3dc"
+
 
 def pod_scripts(args: WeightDownloadArgs) -> dict[str, KubeObject]:
     """The ConfigMaps that these patches mount, by module."""
     wanted = {"kernels": args.keeps_kernels, "start_check": args.checks_at_start}
-    return {
+    maps = {
         module: config_map(args.name, args.namespace, dns_safe(module), script_files(module))
         for module, is_on in wanted.items()
         if is_on
     }
+    if check := maps.get("start_check"):
+        check["metadata"]["name"] = f"{args.name}-start-check-{_CHECK_SCRIPT_SUFFIX}"
+    return maps
 
 
 def kernels_patch(args: WeightDownloadArgs, pod: KubeObject, gpu: str, role: str) -> KubeObject:
     """The helpers run in the engine's image and as its user, to read what it writes."""
-    main = next(item for item in containers_of(pod) if item["name"] == "main")
+    main = _main(pod)
     volume, volumes = _cache_volume(args.weights, pod)
     key = f"{dns_safe(gpu)}-{digest([main['image'], gpu, args.weights.repo, role], 10)}"
     local = {"name": "kernels", "mountPath": LOCAL_KERNELS}
@@ -52,12 +71,63 @@ def kernels_patch(args: WeightDownloadArgs, pod: KubeObject, gpu: str, role: str
 def start_check_patch(args: WeightDownloadArgs, pod: KubeObject) -> KubeObject:
     volume, volumes = _cache_volume(args.weights, pod)
     views = [str(layout.view(item.repo, item.revision)) for item in args.checkpoints]
-    mount = {"name": volume, "mountPath": "/cache", "readOnly": True}
-    env = {"CACHE_DIR": mount["mountPath"], "VIEWS": views}
+    scripts = _scripts(args, "start_check")
+
+    def init(env: Mapping[str, str], *mounts: KubeObject) -> KubeObject:
+        variables = {**env, "VIEWS": views}
+        container = _container(CHECK_CONTAINER, "start_check", args.jobs.image, variables, *mounts)
+        return container | _same_limits(pod)
+
+    if not args.has_originals:
+        whole = {"name": volume, "mountPath": "/cache", "readOnly": True}
+        check = init({"CACHE_DIR": "/cache"}, whole)
+        return {"initContainers": [check], "volumes": [*volumes, scripts]}
+    # Only the cache's own folder: the rest of the volume is the user's, and may be closed to us.
+    folder = {"mountPath": f"{CHECK_ROOT}/cache/{layout.ROOT}", "subPath": str(layout.ROOT)}
+    cache = {"name": volume, **folder, "readOnly": True}
+    hashed = {"name": "start-check-hashed", "mountPath": f"{CHECK_ROOT}/hashed"}
+    env = {"CACHE_DIR": f"{CHECK_ROOT}/cache", "HASHED_DIR": hashed["mountPath"]}
     return {
-        "initContainers": [_container("check-weights", "start_check", args.jobs.image, env, mount)],
-        "volumes": [*volumes, _scripts(args, "start_check")],
+        "initContainers": [init(env, cache, hashed)],
+        **_check_on_restart(pod, views, scripts, cache, hashed),
+        "volumes": [*volumes, scripts, {"name": hashed["name"], "emptyDir": {}}],
     }
+
+
+def _check_on_restart(
+    pod: KubeObject, views: list[str], scripts: KubeObject, *mounts: KubeObject
+) -> KubeObject:
+    """A container that restarts inside its pod runs no init container, but does run its hook."""
+    main = _main(pod)
+    if dig(main, "lifecycle", "postStart") and not has_check_hook(main):
+        return {}  # A container has room for one, and this is the user's.
+    path = f"{CHECK_ROOT}/scripts/{SCRIPTS_PACKAGE}"
+    script = {"name": scripts["name"], "mountPath": path, "readOnly": True}
+    message = main.get("terminationMessagePath", "/dev/termination-log")
+    hook = {
+        "postStart": {"exec": {"command": [*CHECK_HOOK, CHECK_ROOT, json.dumps(views), message]}}
+    }
+    return {"containers": [{"name": "main", "lifecycle": hook, "volumeMounts": [script, *mounts]}]}
+
+
+def has_check_hook(container: KubeObject) -> bool:
+    command = dig(container, "lifecycle", "postStart", "exec", "command")
+    return isinstance(command, list) and command[: len(CHECK_HOOK)] == CHECK_HOOK
+
+
+def _same_limits(pod: KubeObject) -> KubeObject:
+    """One container without a CPU limit would end a pod's Guaranteed class, or fail its quota.
+
+    An init container that asks for what the engine does adds nothing to the pod's needs.
+    """
+    if not all(dig(item, "resources", "limits", "cpu") for item in containers_of(pod)):
+        return {}
+    needs = {
+        part: {name: amounts[name] for name in ("cpu", "memory") if name in amounts}
+        for part in ("requests", "limits")
+        if isinstance(amounts := dig(_main(pod), "resources", part), dict)
+    }
+    return {"resources": without_empty(needs)}
 
 
 def draft_path(draft: Checkpoint) -> str:
@@ -74,11 +144,17 @@ def draft_patch(weights: Weights, pod: KubeObject, draft: Checkpoint) -> KubeObj
     }
 
 
+def _main(pod: KubeObject) -> KubeObject:
+    return next(item for item in containers_of(pod) if item["name"] == "main")
+
+
 def _cache_volume(weights: Weights, pod: KubeObject) -> tuple[str, list[KubeObject]]:
     """Its name in the pod, and the volume if it must be added. A pod can hang on a claim that it
     lists twice."""
+    claim = dig(weights.volume.source, "persistentVolumeClaim", "claimName")
     for volume in pod.get("volumes", []):
-        if volume == weights.pod_volume(volume["name"]):
+        is_claim = claim and dig(volume, "persistentVolumeClaim", "claimName") == claim
+        if is_claim or volume == weights.pod_volume(volume["name"]):
             return volume["name"], []
     return "weights-cache", [weights.pod_volume("weights-cache")]
 

@@ -14,6 +14,8 @@ from typing import Any
 import pulumi
 
 from ...kube._client import JOB, POD, ClusterError
+from ...kube._crashes import weights_refusal
+from ...kube._diagnosis import is_down
 from ...kube._jobs import run_once
 from ...kube._objects import (
     container_statuses,
@@ -99,14 +101,17 @@ class WeightDownload(JobComponent):
                     pulumi.log.info(f"{source}: hashes from {found['hashesFrom']}", resource=beside)
             again = {**facts["env"], "LAST_COMMITS": json.dumps(facts["commits"])}
             stale = [with_env(job, again) for job, is_running, _ in pairs if not is_running]
-            if stale and await asyncio.to_thread(self._starts_an_engine):
+            if not await asyncio.to_thread(self._starts_an_engine):
+                return []
+            is_mended = False
+            if stale:
                 found = await in_thread(beside, lambda report: self._run_again(stale, report))
                 _require_alike(found)
                 if fetched := sum(result["fetchedBytes"] for result in found):
                     message = f"The cache had lost or damaged files. {bytes_text(fetched)} were"
                     pulumi.log.warn(f"{message} fetched again.", resource=beside)
-                if any(result["wrongFiles"] for result in found):
-                    await in_thread(beside, lambda _: self._replace_crashed_pods())
+                is_mended = any(result["wrongFiles"] for result in found)
+            await in_thread(beside, lambda _: self._replace_crashed_pods(is_mended))
             return []
 
         return pulumi.Output.all(
@@ -138,8 +143,11 @@ class WeightDownload(JobComponent):
             return True
         return False
 
-    def _replace_crashed_pods(self) -> None:
-        """They would wait out their back-off, and the watch would blame the crash that is cured."""
+    def _replace_crashed_pods(self, is_mended: bool) -> None:
+        """They would wait out their back-off, and the watch would blame the crash that is cured.
+
+        Those that their own check held back go whoever has mended the files.
+        """
         client, namespace = self._cluster.client, self._args.namespace
         going: dict[str, str] = {}
         for readers in self._args.readers or []:
@@ -149,7 +157,8 @@ class WeightDownload(JobComponent):
                     for status in container_statuses(pod)
                     for state in ("state", "lastState")
                 )
-                if has_died and not is_ready(pod):
+                is_held = any(is_down(s) and weights_refusal(s) for s in container_statuses(pod))
+                if is_held or (is_mended and has_died and not is_ready(pod)):
                     client.delete(POD, name_of(pod), namespace)
                     going[name_of(pod)] = pod["metadata"]["uid"]
         # The watch counts the deaths of a pod that is still on its way out.

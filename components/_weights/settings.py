@@ -116,7 +116,7 @@ class WeightsSettings(Model):
         default="default", description="parallel turns on the engine's own fast reader."
     )
     check_at_start: bool = Field(
-        default=False, description="Every pod checks the files as it starts, in an update or not."
+        default=True, description="No pod starts on a file that is missing or has changed."
     )
 
     @model_validator(mode="after")

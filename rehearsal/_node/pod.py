@@ -15,6 +15,7 @@ from ...kube._objects import KubeObject, dig, name_of
 from .._polling import poll
 from .._simulation import Simulation
 from .container import Container
+from .hooks import post_start
 from .images import Images
 from .injected_faults import InjectedFaults, now
 from .programs import start_program
@@ -35,6 +36,7 @@ class _ContainerStatus:
     ready: bool = False
     running: Container | None = None
     program: Program | None = None
+    hook: Program = field(default_factory=Program)
     started: float = 0
     next_start: float = 0
 
@@ -122,7 +124,10 @@ class PodRunner(threading.Thread):
         code = container.program.exit_code()
         if code is not None:
             self._exited(container, code)
-        elif not self._killed(container):
+        elif hook_code := container.hook.exit_code():
+            self._faults.tell("FailedPostStartHook", "PostStartHook failed")
+            self._exited(container, 143)
+        elif hook_code == 0 and not self._killed(container):
             container.ready = self._probes_pass(container) and container.program.is_ready()
 
     def _killed(self, container: _ContainerStatus) -> bool:
@@ -159,7 +164,9 @@ class PodRunner(threading.Thread):
             )
             if running.log.exists():
                 running.log.replace(running.log.with_suffix(".old"))
+            _message_file(running).unlink(missing_ok=True)
             container.program = start_program(running)
+            container.hook = post_start(running)
         except Missing as error:
             waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
             container.state = {"waiting": waiting}
@@ -184,6 +191,7 @@ class PodRunner(threading.Thread):
     ) -> None:
         assert container.running and container.program
         container.program.stop()
+        container.hook.stop()
         ended = {
             "exitCode": code,
             "reason": reason if code else "Completed",
@@ -278,8 +286,12 @@ def _budget(probe: KubeObject) -> int:
     return probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
 
 
+def _message_file(running: Container) -> Path:
+    return running.path(running.spec.get("terminationMessagePath", "/dev/termination-log"))
+
+
 def _termination_message(running: Container, code: int) -> str:
-    file = running.path(running.spec.get("terminationMessagePath", "/dev/termination-log"))
+    file = _message_file(running)
     if file.exists():
         return file.read_text(errors="replace")[:4096]
     falls_back = running.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError"

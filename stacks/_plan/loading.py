@@ -44,7 +44,7 @@ def loading_problems(recipe: Recipe) -> Iterator[Problem]:
     if settings.cache.kernels and not loading.kernel_caches:
         yield Problem("cache.kernels", f"{engine} compiles no kernels. Remove the key.")
     own, canary = settings.weights, settings.canary
-    if canary and canary.weights.check_at_start and not own.check_at_start:
+    if canary and canary.weights.given().get("checkAtStart") and not own.check_at_start:
         yield Problem(
             "canary.weights.checkAtStart", "is the whole stack's. Set it under `weights`."
         )

@@ -4,8 +4,6 @@ import json
 import os
 import random
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import pytest
 
 from kimi_serving.components._jobs import SCRIPTS_FOLDER
 from kimi_serving.components._scripts import cache_admin, layout
-from tests.download_pods import Pod, hf, start_pods, viewed, wrong_files
+from tests.download_pods import Pod, hf, start_check, start_pods, viewed, wrong_files
 from tests.mocks.hub import MockHub
 from tests.support import eventually
 
@@ -59,12 +57,7 @@ def states(cache):
 
 
 def may_start(cache):
-    """What `weights.checkAtStart` decides."""
-    env = {"CACHE_DIR": str(cache), "VIEWS": json.dumps([str(layout.view(REPO, "main"))])}
-    command = [sys.executable, "-I", "-S", SCRIPTS_FOLDER / "start_check.py"]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert done.returncode == 0 or "cache verify --repair" in done.stderr, done.stderr
-    return done.returncode == 0
+    return not start_check(cache, MAIN).refusal
 
 
 def damage(kind, name, cache, hub):

@@ -18,6 +18,16 @@
     "*.main.env.HF_MODULES_CACHE": /tmp/hf_modules
 - where: All
   manifests: "*"
+  what: "An init container checks the weights. `weights.checkAtStart: false` removes it."
+  why: A pod that restarts outside an update must not serve a file that has changed.
+  facts: {"*.check-weights.*": ...}
+- where: All, on your own storage or from a folder
+  manifests: "*"
+  what: A `postStart` hook checks the weights too.
+  why: Your files are hard-linked, and a container that restarts runs no init container.
+  facts: {"*.main.lifecycle.postStart.*": ..., "*.main.mounts./check-weights/*": ...}
+- where: All
+  manifests: "*"
   what: "`loadTimeout` sets the engine's timeout and a startup probe."
   why: AMD's probe gives up at 20 minutes, and a load from NFS takes up to 95.
   facts:

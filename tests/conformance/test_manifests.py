@@ -38,10 +38,13 @@ def test_every_difference_is_listed(target):
 
 
 def test_every_listed_departure_still_exists():
+    plans = [(target, plan_of(config_for(target))) for target in WITH_MANIFEST]
+    on_own_claim = {"cache": {"type": "existing", "claim": "model-cache"}}
+    plans.append((WITH_MANIFEST[0], plan_of(config_for(WITH_MANIFEST[0]), **on_own_claim)))
     used = {
         pair
-        for target in WITH_MANIFEST
-        for fact, (_, ours) in target_differences(target).items()
+        for target, plan in plans
+        for fact, (_, ours) in differences(plan, manifest_names(target)).items()
         for pair in explaining(manifest_names(target)[0], fact, ours)
     }
     listed = {(index, key) for index, entry in enumerate(DEPARTURES) for key in entry["facts"]}

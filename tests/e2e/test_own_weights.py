@@ -8,6 +8,7 @@ import pytest
 
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
+from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS
 from kimi_serving.kube._objects import container_statuses, dig, is_deleting, is_ready, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
@@ -16,7 +17,7 @@ from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_mod
 from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
 from tests.download_pods import viewed
 from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY, MockStorage, seaweedfs
-from tests.support import DEV, INFERA, eventually, plan_of
+from tests.support import DEV, INFERA, cli, eventually, plan_of
 from tests.user_cluster import UserCluster
 
 pytestmark = pytest.mark.long
@@ -154,7 +155,7 @@ def test_a_pod_that_restarts_by_itself_gets_its_kernels_and_no_damaged_file(clus
         **INFERA,
         "namespace": (namespace := "restarts"),
         "cache": {"kernels": True},
-        "weights": {"checkAtStart": True, "loader": "parallel"},
+        "weights": {"loader": "parallel"},
         "workers": {
             "args": {"speculative-config": {"model": "acme/draft"}},
             "patch": {"containers": [saves_soon]},
@@ -194,6 +195,40 @@ def test_a_pod_that_restarts_by_itself_gets_its_kernels_and_no_damaged_file(clus
     assert cache_command(stack, "remove", named, "--yes").returncode == 0
     assert not archive.exists()
     stack.require("preview", "--expect-no-changes", "--refresh")
+
+
+@pytest.mark.parametrize("restarts", ["pod", "container"])
+def test_nothing_starts_on_a_file_of_the_source_that_was_overwritten(cluster, rehearse, restarts):
+    namespace = f"overwritten-{restarts}"
+    config = {**INFERA, "namespace": namespace, "cache": {"type": "existing", "claim": "runs"}}
+    stack = rehearse("overwritten", config)
+    (folder := volume_of(cluster, namespace, "runs") / "runs/final").mkdir(parents=True)
+    for name, data in FILES.items():
+        (folder / name).write_bytes(data)
+    # A rehearsal would put the small model in the folder's place.
+    stack.configure({**config, "weights": {"source": "/runs/final"}})
+    stack.up()
+
+    def status():
+        return json.loads(cli("status", stack.stack_file, "--json", env=stack.env).stdout)
+
+    (folder / "1.safetensors").write_bytes(FILES["2.safetensors"])
+    assert status()["state"] == "ready", "it serves what it has loaded"
+    (worker,) = pods(cluster, namespace, "worker")
+    if restarts == "pod":
+        cluster.client.delete(POD, name_of(worker), namespace)
+    else:
+        inject(cluster.folder, Injected("crash", {labels.ROLE: "worker"}, times=1))
+    eventually(lambda: [fault["kind"] for fault in status()["faults"]] == ["weights-changed"], 30)
+    (fault,) = (found := eventually(lambda: (now := status())["faults"] and now))["faults"]
+    assert (found["state"], found["serving"]) == ("failing", False)
+    assert "1.safetensors" in fault["reason"] and "/runs/final" in fault["next"]
+    is_same_pod = uids(pods(cluster, namespace, "worker")) == uids([worker])
+    assert is_same_pod == (restarts == "container")
+
+    (folder / "1.safetensors").write_bytes(FILES["1.safetensors"])
+    stack.up()
+    assert status()["state"] == "ready"
 
 
 def test_a_second_stack_takes_the_shared_claim_as_it_is(cluster, rehearse, hub):

@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -163,6 +165,24 @@ spec:
         matchLabelKeys:
         - batch.kubernetes.io/job-name
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -199,6 +219,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0-kimi-k2.6-dev.1
         imagePullPolicy: IfNotPresent
         command:
@@ -265,6 +310,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0-kimi-k2.6-dev.1
         imagePullPolicy: IfNotPresent
         command:
@@ -325,7 +395,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-37ab
           kimi-serving/role: frontend
-          kimi-serving/revision: 7ef076a436
+          kimi-serving/revision: 567b4cb40a
           kimi-serving/serves: 'true'
       spec:
         enableServiceLinks: false
@@ -366,6 +436,49 @@ spec:
         - name: model-cache
           persistentVolumeClaim:
             claimName: kimi-k2-6-nvfp4-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/nvidia--Kimi-K2.6-NVFP4@main","kimi-serving/views/lightseekorg--kimi-k2.6-eagle3-mla@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
   - name: agg
     type: worker
     replicas: 1
@@ -375,7 +488,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-37ab
           kimi-serving/role: worker
-          kimi-serving/revision: 02fff29b36
+          kimi-serving/revision: 058687ebc4
         annotations:
           nvidia.com/deployment-strategy: Recreate
       spec:
@@ -482,6 +595,49 @@ spec:
         - name: model-cache
           persistentVolumeClaim:
             claimName: kimi-k2-6-nvfp4-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/nvidia--Kimi-K2.6-NVFP4@main","kimi-serving/views/lightseekorg--kimi-k2.6-eagle3-mla@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

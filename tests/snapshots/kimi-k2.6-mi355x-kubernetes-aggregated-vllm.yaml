@@ -107,6 +107,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -154,6 +156,24 @@ spec:
         matchLabelKeys:
         - batch.kubernetes.io/job-name
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -193,6 +213,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: docker.io/vllm/vllm-openai-rocm:v0.36.0
         imagePullPolicy: IfNotPresent
         command:
@@ -252,7 +297,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 9a27bd60e7
+        kimi-serving/revision: 83bb3e9b98
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -347,6 +392,49 @@ spec:
         emptyDir:
           medium: Memory
           sizeLimit: 64Gi
+      - name: start-check-script
+        configMap:
+          name: demo-start-check-HASH
+      initContainers:
+      - name: check-weights
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.start_check
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: CACHE_DIR
+          value: /cache
+        - name: VIEWS
+          value: '["kimi-serving/views/moonshotai--Kimi-K2.6@main"]'
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: start-check-script
+          mountPath: /scripts/job
+          readOnly: true
+        - name: model-cache
+          mountPath: /cache
+          readOnly: true
+        imagePullPolicy: IfNotPresent
+        resources:
+          requests:
+            cpu: 50m
+            memory: 64Mi
+          limits:
+            memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

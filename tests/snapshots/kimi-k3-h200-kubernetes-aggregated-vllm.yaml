@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -163,6 +165,24 @@ spec:
         matchLabelKeys:
         - batch.kubernetes.io/job-name
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -204,6 +224,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: docker.io/vllm/vllm-openai:kimi-k3
         imagePullPolicy: IfNotPresent
         command:
@@ -267,7 +312,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: a7e440a52c
+          kimi-serving/revision: 68acfc5c54
           kimi-serving/serves: 'true'
       spec:
         enableServiceLinks: false
@@ -384,13 +429,56 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 64Gi
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
     workerTemplate:
       metadata:
         labels:
           kimi-serving/name: demo
           kimi-serving/engine: demo-827a
           kimi-serving/role: worker
-          kimi-serving/revision: a7e440a52c
+          kimi-serving/revision: 68acfc5c54
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -485,6 +573,49 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 64Gi
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

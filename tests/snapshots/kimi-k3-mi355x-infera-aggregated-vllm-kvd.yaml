@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -162,6 +164,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -224,6 +244,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: vllm/vllm-openai-rocm:kimi-k3@sha256:5aa7e626ff73672f5ca7aae46754570488c23d33ca1ac90756a1d2d1a3fe099b
         imagePullPolicy: IfNotPresent
         command:
@@ -313,6 +358,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: vllm/vllm-openai-rocm:kimi-k3@sha256:5aa7e626ff73672f5ca7aae46754570488c23d33ca1ac90756a1d2d1a3fe099b
         imagePullPolicy: IfNotPresent
         command:
@@ -386,7 +456,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-68e6
         kimi-serving/role: frontend
-        kimi-serving/revision: 1ffa758611
+        kimi-serving/revision: 755af73714
         kimi-serving/serves: 'true'
       extraPodSpec:
         enableServiceLinks: false
@@ -448,12 +518,54 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
         - name: model
           persistentVolumeClaim:
             claimName: kimi-k3-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
     worker:
       componentType: worker
       role: mixed
@@ -463,7 +575,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-68e6
         kimi-serving/role: worker
-        kimi-serving/revision: 34e7736b3e
+        kimi-serving/revision: 1031e28003
       extraPodSpec:
         enableServiceLinks: false
         tolerations:
@@ -624,6 +736,45 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
@@ -639,6 +790,9 @@ spec:
         - name: kvd-l3
           persistentVolumeClaim:
             claimName: demo-kvd-worker
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
 ---
 apiVersion: v1
 kind: Service

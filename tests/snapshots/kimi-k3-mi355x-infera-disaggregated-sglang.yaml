@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -162,6 +164,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -224,6 +244,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: lmsysorg/sglang-rocm:rocm720-mi35x-k3-20260727@sha256:3c01f73fe23aebf4a8853de0899a70b75c2af6c0409d2331353847aac4d3f906
         imagePullPolicy: IfNotPresent
         command:
@@ -313,6 +358,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: lmsysorg/sglang-rocm:rocm720-mi35x-k3-20260727@sha256:3c01f73fe23aebf4a8853de0899a70b75c2af6c0409d2331353847aac4d3f906
         imagePullPolicy: IfNotPresent
         command:
@@ -372,7 +442,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: frontend
-        kimi-serving/revision: 47069b82d1
+        kimi-serving/revision: c1dd4e7607
         kimi-serving/serves: 'true'
       extraPodSpec:
         enableServiceLinks: false
@@ -434,12 +504,54 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
         - name: model
           persistentVolumeClaim:
             claimName: kimi-k3-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
     prefill:
       componentType: worker
       role: prefill
@@ -449,7 +561,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: prefill
-        kimi-serving/revision: b747721ed4
+        kimi-serving/revision: 7c6be1c730
       extraPodSpec:
         enableServiceLinks: false
         tolerations:
@@ -574,6 +686,45 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
@@ -592,6 +743,9 @@ spec:
           hostPath:
             path: /usr/lib/x86_64-linux-gnu/libionic.so.1
             type: File
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
         affinity:
@@ -616,7 +770,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: decode
-        kimi-serving/revision: 532f4f0c69
+        kimi-serving/revision: 8d632a7e56
       extraPodSpec:
         enableServiceLinks: false
         tolerations:
@@ -741,6 +895,45 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
@@ -759,6 +952,9 @@ spec:
           hostPath:
             path: /usr/lib/x86_64-linux-gnu/libionic.so.1
             type: File
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
         affinity:

@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -162,6 +164,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -224,6 +244,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: vllm/vllm-openai-rocm:kimi-k3@sha256:5aa7e626ff73672f5ca7aae46754570488c23d33ca1ac90756a1d2d1a3fe099b
         imagePullPolicy: IfNotPresent
         command:
@@ -313,6 +358,31 @@ spec:
           seccompProfile:
             type: RuntimeDefault
       - name: image-1
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-2
         image: vllm/vllm-openai-rocm:kimi-k3@sha256:5aa7e626ff73672f5ca7aae46754570488c23d33ca1ac90756a1d2d1a3fe099b
         imagePullPolicy: IfNotPresent
         command:
@@ -372,7 +442,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: frontend
-        kimi-serving/revision: 1ffa758611
+        kimi-serving/revision: 755af73714
         kimi-serving/serves: 'true'
       extraPodSpec:
         enableServiceLinks: false
@@ -434,12 +504,54 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
         - name: model
           persistentVolumeClaim:
             claimName: kimi-k3-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
     prefill:
       componentType: worker
       role: prefill
@@ -449,7 +561,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: prefill
-        kimi-serving/revision: 862866a600
+        kimi-serving/revision: fb290cd37d
       extraPodSpec:
         enableServiceLinks: false
         tolerations:
@@ -579,6 +691,45 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
@@ -597,6 +748,9 @@ spec:
           hostPath:
             path: /usr/lib/x86_64-linux-gnu/libionic.so.1
             type: File
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
         affinity:
@@ -621,7 +775,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-3b24
         kimi-serving/role: decode
-        kimi-serving/revision: 8cb5890f4b
+        kimi-serving/revision: 4ded9cb5a6
       extraPodSpec:
         enableServiceLinks: false
         tolerations:
@@ -750,6 +904,45 @@ spec:
           volumeMounts:
           - name: overlay
             mountPath: /overlay
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         volumes:
         - name: overlay
           emptyDir: {}
@@ -768,6 +961,9 @@ spec:
           hostPath:
             path: /usr/lib/x86_64-linux-gnu/libionic.so.1
             type: File
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
         affinity:

@@ -137,6 +137,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -183,6 +185,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -286,6 +306,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:d288a996e86281e181b57bbf6de07206f7a7003a26f661684d41185cf1bb3db7
         imagePullPolicy: IfNotPresent
         command:
@@ -407,7 +452,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-de84
           kimi-serving/role: worker
-          kimi-serving/revision: 2abe9ed1c6
+          kimi-serving/revision: 28ca7ce698
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -524,6 +569,9 @@ spec:
         - name: model-cache
           persistentVolumeClaim:
             claimName: kimi-k3-1-pro-weights
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         resourceClaims:
         - name: compute-domain-channel
           resourceClaimTemplateName: demo-compute-domain-channel
@@ -540,6 +588,46 @@ spec:
                   - worker
               topologyKey: nvidia.com/gpu.clique
         terminationGracePeriodSeconds: 60
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3.1-Pro@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

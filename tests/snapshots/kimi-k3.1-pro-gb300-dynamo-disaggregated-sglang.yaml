@@ -137,6 +137,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -183,6 +185,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -287,6 +307,31 @@ spec:
       containers:
       - name: image-0
         image: nvcr.io/nvidia/ai-dynamo/sglang-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:e7392b04e4b1e1142dbf0e4d31285a16728f430b6f9a331ac339682bb014d84d
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
+        image: python:3.12-slim
         imagePullPolicy: IfNotPresent
         command:
         - sleep
@@ -487,7 +532,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-2cd4
           kimi-serving/role: prefill
-          kimi-serving/revision: dede2873e7
+          kimi-serving/revision: e866abf101
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -612,6 +657,9 @@ spec:
         - name: scripts
           configMap:
             name: demo-model-card-2c6596
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         initContainers:
         - name: model-card
           image: nvcr.io/nvidia/ai-dynamo/sglang-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:e7392b04e4b1e1142dbf0e4d31285a16728f430b6f9a331ac339682bb014d84d
@@ -649,6 +697,45 @@ spec:
             readOnly: true
           - name: model-card
             mountPath: /tmp/kimi-k3-1-model-card
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3.1-Pro@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         resourceClaims:
         - name: compute-domain-channel
           resourceClaimTemplateName: demo-compute-domain-channel
@@ -678,7 +765,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-2cd4
           kimi-serving/role: decode
-          kimi-serving/revision: 9a433ca3c1
+          kimi-serving/revision: 32f7d1c005
       spec:
         enableServiceLinks: false
         nodeSelector:
@@ -807,6 +894,9 @@ spec:
         - name: scripts
           configMap:
             name: demo-model-card-2c6596
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         initContainers:
         - name: model-card
           image: nvcr.io/nvidia/ai-dynamo/sglang-runtime:1.7.0-kimi-k3.1-pro-dev.1@sha256:e7392b04e4b1e1142dbf0e4d31285a16728f430b6f9a331ac339682bb014d84d
@@ -844,6 +934,45 @@ spec:
             readOnly: true
           - name: model-card
             mountPath: /tmp/kimi-k3-1-model-card
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3.1-Pro@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model-cache
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
         resourceClaims:
         - name: compute-domain-channel
           resourceClaimTemplateName: demo-compute-domain-channel

@@ -116,6 +116,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '4'
         securityContext:
@@ -162,6 +164,24 @@ spec:
             kimi-serving/role: download
         matchLabelKeys:
         - batch.kubernetes.io/job-name
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
 ---
 apiVersion: batch/v1
 kind: Job
@@ -427,7 +447,7 @@ spec:
           kimi-serving/name: demo
           kimi-serving/engine: demo-b8c8
           kimi-serving/role: worker
-          kimi-serving/revision: aa66ceb016
+          kimi-serving/revision: 20593e915b
           kimi-serving/serves: 'true'
       spec:
         enableServiceLinks: false
@@ -529,15 +549,58 @@ spec:
           hostPath:
             path: /dev/infiniband
             type: Directory
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
+        initContainers:
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3.1-Pro@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
     workerTemplate:
       metadata:
         labels:
           kimi-serving/name: demo
           kimi-serving/engine: demo-b8c8
           kimi-serving/role: worker
-          kimi-serving/revision: aa66ceb016
+          kimi-serving/revision: 20593e915b
       spec:
         enableServiceLinks: false
         tolerations:
@@ -627,6 +690,9 @@ spec:
         - name: scripts
           configMap:
             name: demo-await-head-97af06
+        - name: start-check-script
+          configMap:
+            name: demo-start-check-HASH
         hostNetwork: true
         dnsPolicy: ClusterFirstWithHostNet
         initContainers:
@@ -657,6 +723,45 @@ spec:
           - name: scripts
             mountPath: /scripts/job
             readOnly: true
+        - name: check-weights
+          image: python:3.12-slim
+          command:
+          - python3
+          - -m
+          - job.start_check
+          workingDir: /scripts
+          env:
+          - name: RESULT_FILE
+            value: /dev/termination-log
+          - name: CACHE_DIR
+            value: /cache
+          - name: VIEWS
+            value: '["kimi-serving/views/moonshotai--Kimi-K3.1-Pro@main"]'
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+          - name: start-check-script
+            mountPath: /scripts/job
+            readOnly: true
+          - name: model
+            mountPath: /cache
+            readOnly: true
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+            limits:
+              memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

@@ -104,6 +104,8 @@ spec:
               fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
         - name: DEPLOYMENT
           value: kimi-serving-dev/demo
+        - name: CHECKS_AT_START
+          value: 'true'
         - name: PODS
           value: '1'
         securityContext:
@@ -152,6 +154,24 @@ spec:
                 - key: kimi-serving/engine
                   operator: Exists
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-start-check-HASH
+  namespace: kimi-serving-dev
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  files.py: '...'
+  job_io.py: '...'
+  layout.py: '...'
+  shares.py: '...'
+  start_check.py: '...'
+  store.py: '...'
+  stored.py: '...'
+  volume.py: '...'
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -188,6 +208,31 @@ spec:
         - batch.kubernetes.io/job-name
       containers:
       - name: image-0
+        image: python:3.12-slim
+        imagePullPolicy: IfNotPresent
+        command:
+        - sleep
+        - '15'
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        resources:
+          requests:
+            cpu: 10m
+            memory: 16Mi
+          limits:
+            memory: 64Mi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+      - name: image-1
         image: ollama/ollama:0.24.0
         imagePullPolicy: IfNotPresent
         command:
@@ -247,7 +292,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-9456
         kimi-serving/role: worker
-        kimi-serving/revision: bd29c3b752
+        kimi-serving/revision: 13ed9d6391
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -315,6 +360,49 @@ spec:
           claimName: smollm2-135m-instruct-weights
       - name: home
         emptyDir: {}
+      - name: start-check-script
+        configMap:
+          name: demo-start-check-HASH
+      initContainers:
+      - name: check-weights
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.start_check
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: CACHE_DIR
+          value: /cache
+        - name: VIEWS
+          value: '["kimi-serving/views/HuggingFaceTB--SmolLM2-135M-Instruct@main"]'
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: start-check-script
+          mountPath: /scripts/job
+          readOnly: true
+        - name: model
+          mountPath: /cache
+          readOnly: true
+        imagePullPolicy: IfNotPresent
+        resources:
+          requests:
+            cpu: 50m
+            memory: 64Mi
+          limits:
+            memory: 1Gi
 ---
 apiVersion: v1
 kind: Service

@@ -121,7 +121,7 @@ def test_the_size_key_sizes_the_claim_and_the_check():
         (INFERA, {"weights": {"draftSource": "s3://acme/draft"}}, "weights.draftSource"),
         (DEV, {"weights": {"loader": "parallel"}}, "weights.loader"),
         (
-            K26 | SPLIT,
+            K26 | SPLIT | {"weights": {"checkAtStart": False}},
             {"canary": {"weight": 5, "weights": {"checkAtStart": True}}},
             "canary.weights.checkAtStart",
         ),
@@ -230,7 +230,7 @@ def test_a_recipe_that_reads_in_parallel_already_restarts_nothing_and_says_so():
 
 @pytest.mark.parametrize("target", GPU_TARGETS, ids=target_id)
 def test_every_target_takes_every_key_and_mounts_its_claim_once(target):
-    weights = {**BUCKET, "loader": "parallel", "checkAtStart": True}
+    weights = {**BUCKET, "loader": "parallel"}
     more = {"cache": {"kernels": True}, "weights": weights}
     assert problems_of(config_for(target), **more) == {}
     plan = plan_of(config_for(target), **more)

@@ -10,7 +10,7 @@ import pytest
 
 from kimi_serving.components._scripts import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
-from tests.download_pods import Pod, viewed, wrong_files
+from tests.download_pods import Pod, start_check, viewed, wrong_files
 from tests.mocks.hub import MockHub
 from tests.upgrade.releases import RELEASES, git
 
@@ -58,6 +58,11 @@ def test_a_release_s_cache_opens_with_no_download_and_no_rewrite(released, hub, 
     assert (entry["state"], entry["verified_at"]) == ("verified", pytest.approx(marked, abs=1e-3))
     assert wrong_files(tmp_path, MAIN) == {}
     assert (as_it_is(tmp_path), hub.requests) == (before, [])
+
+
+def test_a_pod_starts_on_a_release_s_cache_without_reading_a_weight(released, hub, tmp_path):
+    Pod(tmp_path, hub.url, MAIN, scripts=released).result()
+    assert start_check(tmp_path, MAIN) == ("", 0)
 
 
 @pytest.mark.parametrize("hides_its_time", [False, True])

@@ -1,12 +1,14 @@
 """Why a role restarts: its entry in the live engine beside the planned one, on any platform."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
 from ....components._pod_parts import flag_words
+from ....components._weights.pod_patches import CHECK_CONTAINER, has_check_hook
 from ....inputs._plain_data import leaves
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject, containers_of, dig, values_under
@@ -15,6 +17,7 @@ from .flags import parse_flags, words_of
 _UNSET = "(unset)"
 _LONGEST = 60
 _WEIGHTS = "weights"
+_OF_THE_CHECK = re.compile(rf"\.?({CHECK_CONTAINER} |volume start-check-)")
 
 ConfigMaps = Callable[[str], KubeObject | None]
 
@@ -29,11 +32,32 @@ def role_changes(
     old, new = _described(old_entry, old_maps), _described(new_entry, new_maps)
     # The API server fills in defaults, so only what we describe by name can count as removed.
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    check = _start_check_change(_pod_spec(old_entry), _pod_spec(new_entry))
+    if check:
+        names = [name for name in names if not _OF_THE_CHECK.match(name)]
     named = [name for name in names if not name.startswith(".")]
     other = [name for name in names if name.startswith(".") and name in new]
-    if not (named or other) and _order(old) != _order(new):
+    if not (named or other or check) and _order(old) != _order(new):
         return ["the order of its flags or variables changes"]
-    return [_change(name.lstrip("."), old.get(name), new.get(name)) for name in [*named, *other]]
+    changes = [_change(name.lstrip("."), old.get(name), new.get(name)) for name in named + other]
+    return [*changes, *check]
+
+
+def _start_check_change(before: KubeObject, after: KubeObject) -> list[str]:
+    """One line for the container, the hook and the volumes of `weights.checkAtStart`."""
+
+    def parts(spec: KubeObject) -> int:
+        return sum(c["name"] == CHECK_CONTAINER or has_check_hook(c) for c in containers_of(spec))
+
+    old, new = parts(before), parts(after)
+    if old == new:
+        return []
+    if not new:
+        return ["weights.checkAtStart no longer checks the weights as a pod starts"]
+    if not old:
+        return ["weights.checkAtStart adds a check of the weights as a pod starts"]
+    verb = "also checks" if new > old else "no longer checks"
+    return [f"weights.checkAtStart {verb} the weights as a container restarts"]
 
 
 def _order(described: dict[str, str]) -> list[str]:
@@ -108,6 +132,8 @@ def _container(container: KubeObject, maps: ConfigMaps) -> Iterator[tuple[str, s
         if item["name"].endswith("_ARGS") and value.startswith("--"):
             yield from ((f"--{k}", v) for k, v in parse_flags(value.split()).items() if k)
             continue
+        if (container["name"], item["name"]) == (CHECK_CONTAINER, "VIEWS"):
+            continue  # The engine's own container shows that the weights change.
         yield _WEIGHTS if "kimi-serving/homes/" in value else f"env.{item['name']}", value
     for mount in container.get("volumeMounts", []):
         if mount.get("subPath", "").startswith("kimi-serving/"):
@@ -121,9 +147,9 @@ def _container(container: KubeObject, maps: ConfigMaps) -> Iterator[tuple[str, s
 def _options_in(config_map: KubeObject | None) -> dict[str, str]:
     """Engine options that are kept in a YAML file."""
     found = {}
-    for text in dig(config_map, "data", default={}).values():
+    for file, text in dig(config_map, "data", default={}).items():
         try:
-            options = yaml.safe_load(text)
+            options = None if file.endswith(".py") else yaml.safe_load(text)
         except yaml.YAMLError:
             continue
         if isinstance(options, dict):

@@ -1,4 +1,4 @@
-"""Gives an engine's roles their draft model, their reader, and the helpers that keys ask for."""
+"""Gives an engine's roles their draft model, reader, check of the weights and kept kernels."""
 
 from typing import TypeVar
 
@@ -17,11 +17,6 @@ Args = TypeVar("Args", bound=EngineArgs)
 
 
 def with_loading(inputs: PlanInputs, download: WeightDownloadArgs, engine: Args) -> Args:
-    """A stack that asks for none of them renders as it would without this step."""
-    loading, settings = loading_of(engine.engine), inputs.settings
-    has_draft = any(loading.drafts(role.args) for role in engine.workers.values())
-    if not (has_draft or pod_patches.pod_scripts(download) or settings.weights.loader != "default"):
-        return engine
     pods = {group.role: group.spec for group in inputs.platform.render(engine).groups}
     roles = {
         name: _changed(inputs, download, name, role, pods[name])
