@@ -51,9 +51,7 @@ class JobComponent(Component):
         """Run the Job once for each `key`, and again after a failure, which `diagnose` adds to."""
         scripts = self._add(f"{role}-scripts", script_job.scripts)
         static = script_job.job["metadata"]
-        name = pulumi.Output.from_input(key).apply(
-            lambda value: f"{name_of(script_job.job)}-{digest(value, 4)}"
-        )
+        name = run_name(script_job, key)
         metadata = {**static, "name": name}
         job = self._add(
             role,
@@ -89,6 +87,12 @@ class JobComponent(Component):
             **SHORT_LIVED,
         )
         return JobRun(job, results, all_ready(results.apply(lambda _: [job])))
+
+
+def run_name(script_job: ScriptJob, key: pulumi.Input[Any]) -> pulumi.Output[str]:
+    return pulumi.Output.from_input(key).apply(
+        lambda value: f"{name_of(script_job.job)}-{digest(value, 4)}"
+    )
 
 
 def _recorded(client: Client, job: JobRef) -> Results | None:

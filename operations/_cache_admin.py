@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..kube._jobs import run_once
 from ..stacks._config.stack import read_stack_file
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ..stacks._plan.planner import plan_stack
-from ._cache_users import User, users_elsewhere, users_in_cluster
+from ._cache_users import User, canary_in_file, users_elsewhere, users_in_cluster
 
 KERNELS = layout.KERNELS.name
 
@@ -108,11 +109,12 @@ class DeployedCache:
         claim: str | None,
         claim_uid: str | None = None,
         has_token: bool = False,
+        known_users: Sequence[User] = (),
     ) -> None:
         self.client, self.args, self.has_token = client, args, has_token
         self.copies = {node: [node] for node in args.volume.nodes} or {claim or "": args.nodes}
         """Each copy of the cache, and the nodes from which a pod reaches it."""
-        self._claim_uid = claim_uid
+        self._claim_uid, self._known_users = claim_uid, known_users
         self._seen: dict[str, dict[str, Any]] = {}
 
     def list(self) -> Listing:
@@ -179,7 +181,7 @@ class DeployedCache:
             raise Refused.because("cache", "it changed while it was read. Try again.") from None
 
     def _listing(self, inventories: dict[str, dict[str, Any]]) -> Listing:
-        here = [*users_in_cluster(self.client, self.args)]
+        here = [*self._known_users, *users_in_cluster(self.client, self.args)]
         listing = Listing([], [], {copy: found["freeBytes"] for copy, found in inventories.items()})
         for copy, found in inventories.items():
             users = [*here, *users_elsewhere(found["users"], self._claim_uid)]
@@ -225,4 +227,5 @@ def open_cache(stack_file: Path) -> DeployedCache:
                 "Run `pulumi up`.",
             )
         args, uid = plan.weights.download_on(args.volume.as_claimed(live)), live["metadata"]["uid"]
-    return DeployedCache(client, args, cache.claim, uid, plan.stack.settings.hf_token is not None)
+    has_token = plan.stack.settings.hf_token is not None
+    return DeployedCache(client, args, cache.claim, uid, has_token, [*canary_in_file(client, plan)])

@@ -1,4 +1,4 @@
-"""Who needs a revision of the cache: running pods, and deployments that are paused."""
+"""Who needs a revision of the cache: running pods, engines with none, and paused deployments."""
 
 import json
 import re
@@ -6,12 +6,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..components._platforms.registry import PLATFORMS
 from ..components._scripts import layout
 from ..components._weights.args import WeightDownloadArgs
 from ..components._weights.objects import DOWNLOAD, USES
 from ..kube import _labels as labels
-from ..kube._client import CONFIG_MAP, JOB, POD, Client
-from ..kube._objects import KubeObject, containers_of, dig, is_finished, is_true, labels_of, name_of
+from ..kube._client import CONFIG_MAP, JOB, POD, Client, ClusterError
+from ..kube._objects import (
+    KubeObject,
+    containers_of,
+    dig,
+    is_finished,
+    is_true,
+    labels_of,
+    name_of,
+    values_under,
+)
+from ..stacks._plan.kubernetes.plan import KubernetesPlan
+from ..stacks._plan.kubernetes.record import record_object
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,10 @@ def users_in_cluster(client: Client, args: WeightDownloadArgs) -> Iterator[User]
     for pod in client.each(POD, namespace):
         if not is_finished(pod) and _is_among(args, pod["spec"].get("volumes", [])):
             yield User(called("pod", name_of(pod), pod), _paths(pod["spec"]))
+    for kind, engine in _engines(client, namespace):
+        volumes = [item for found in values_under(engine["spec"], "volumes") for item in found]
+        if _is_among(args, volumes):
+            yield User(called(kind, name_of(engine), engine), json.dumps(engine["spec"]))
     jobs = set()
     for job in client.each(JOB, namespace):
         jobs.add((job["metadata"]["namespace"], name_of(job)))
@@ -55,6 +71,15 @@ def users_in_cluster(client: Client, args: WeightDownloadArgs) -> Iterator[User]
             yield from _recorded_user(args, owner, record)
 
 
+def canary_in_file(client: Client, plan: KubernetesPlan) -> Iterator[User]:
+    """Of a deployed stack. The cluster has no trace of one that has not been downloaded for."""
+    canary, record = plan.canary, name_of(record_object(plan.record))
+    is_on_this_cache = canary and canary.weights.cache.volume == plan.weights.cache.volume
+    if canary and is_on_this_cache and client.get(CONFIG_MAP, record, plan.namespace):
+        views = _views([item.model_dump() for item in canary.recipe.checkpoints])
+        yield User(f"deployment {plan.endpoint.canary_name}", json.dumps(views))
+
+
 def users_elsewhere(notes: Sequence[dict[str, Any]], claim_uid: str | None) -> Iterator[User]:
     """From the notes that downloads leave on the volume, of those that used another claim."""
     for note in notes:
@@ -63,13 +88,23 @@ def users_elsewhere(notes: Sequence[dict[str, Any]], claim_uid: str | None) -> I
             yield User(f"deployment {note['deployment']} (through another claim)", views, False)
 
 
+def _engines(client: Client, namespace: str | None) -> Iterator[tuple[str, KubeObject]]:
+    """Each with its kind. A user needs no right to the kinds of platforms that they do not use."""
+    for kind in dict.fromkeys(kind for each in PLATFORMS.values() for kind in each.engine_kinds):
+        try:
+            yield from ((kind.kind, engine) for engine in client.each(kind, namespace))
+        except ClusterError as error:
+            if error.status not in (403, 404):
+                raise
+
+
 def _recorded_user(args: WeightDownloadArgs, owner: str, record: KubeObject) -> Iterator[User]:
     if text := dig(record, "metadata", "annotations", USES):
         uses = json.loads(text)
         if _is_among(args, [uses["volume"]]):
             yield User(owner, json.dumps(_views(uses["checkpoints"])))
     elif f"-{DOWNLOAD}-" in name_of(record):
-        # An earlier release recorded the commits, and not the volume.
+        # The oldest results have the commits, and not the volume.
         results = json.loads(dig(record, "data", "results", default="[]"))
         commits = [pair for result in results for pair in result.get("commits", {}).items()]
         folders = [str(layout.commit_folder(*pair)) for pair in commits]

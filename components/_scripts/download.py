@@ -22,7 +22,7 @@ from .layout import KERNELS, USERS, flat_name, work_folder
 from .leases import Leases
 from .meter import bytes_text
 from .pinning import QUIET_SECONDS, FromSource
-from .resolve import FromHub, hub_checkpoints, network_from_env
+from .resolve import FromHub, hub_checkpoints, last_resolved, network_from_env
 from .shares import files_at_once, own_index, own_share
 from .store import Listing, Store
 from .stored import StoredFile, delete_replaced
@@ -45,7 +45,9 @@ def _wanted(store: Store) -> list[Wanted]:
         else:
             source = Folder(store.root, uri)
         quiet_seconds = float(env.get("SOURCE_QUIET_SECONDS", QUIET_SECONDS))
-        return FromSource(store, source, item["repo"], item["revision"], quiet_seconds)
+        return FromSource(
+            store, source, item["repo"], item["revision"], quiet_seconds, last_resolved(item)
+        )
 
     return [from_hub.get(n) or own(item) for n, item in enumerate(json.loads(env["CHECKPOINTS"]))]
 
@@ -157,7 +159,7 @@ def _download(store: Store) -> dict[str, Any]:
     sources = {
         listing.source: {
             "hashesFrom": listing.listed_by,
-            "content": flat_name(json.dumps([[file.path, file.hash] for file in listing.files])),
+            "content": listing.content,
         }
         for listing in listings
         if listing.source

@@ -65,6 +65,8 @@ class FromSource:
     repo: str
     revision: str
     quiet_seconds: float
+    last: str | None = None
+    """The `content` that the stack has had for the revision, in this cache or in another."""
     _entries: list[ModelFile] = field(default_factory=list)
     _changes: int = 0
 
@@ -80,6 +82,7 @@ class FromSource:
                 return Listing(self.repo, self.revision, files, listed_by, self.source.uri)
             except SourceChanged:
                 self._note_change()
+        self._require_last(marked)
         return marked
 
     def origin(self, listing: Listing) -> Origin:
@@ -105,12 +108,21 @@ class FromSource:
             return False  # By another pod, whose listing may differ.
         with contextlib.suppress(SourceChanged):
             if not changed and self.source.entries() == self._entries:
-                files = self._with_hashes(listing)
+                hashed = replace(listing, files=self._with_hashes(listing))
+                self._require_last(hashed)
                 self._delete_unlisted(listing)
-                self.store.mark(replace(listing, files=files))
+                self.store.mark(hashed)
                 return True
         self._note_change()
         return False
+
+    def _require_last(self, listing: Listing) -> None:
+        if self.last not in (None, listing.content):
+            raise Fatal(
+                f"{self.source.uri} has given this cache other files than the stack has for that "
+                "revision. Put the earlier files back there or, to serve what is there now, set "
+                "`weights.revision` (or `draftRevision`) to a new name."
+            )
 
     def _with_hashes(self, listing: Listing) -> list[ModelFile]:
         files = []

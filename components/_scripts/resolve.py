@@ -31,7 +31,7 @@ class FromHub:
     agreed: str | None = None
     """The commit that the nodes agreed on, where each has its own copy."""
     last: str | None = None
-    """The commit that the stack had, in case the cache has since lost the revision."""
+    """The commit that the stack has had for the revision, in this cache or in another."""
 
     @functools.cached_property
     def staged(self) -> list[Staged]:
@@ -44,6 +44,7 @@ class FromHub:
         return self.store.commit_of(self.repo, self.revision)
 
     def settle(self) -> Listing:
+        self._require_last(self.settled_commit)
         listing = self.listing(self.agreed) if self.agreed else self.choose()
         commit = self.store.pin(self.repo, self.revision, self.settled_commit or listing.commit)
         if self.agreed and commit != self.agreed:
@@ -51,7 +52,17 @@ class FromHub:
                 f"{self.repo}@{self.revision} is {commit} on this node and {self.agreed} on "
                 "another. Set `weights.revision` (or `draftRevision`) to the commit that you want."
             )
+        self._require_last(commit)
         return listing if commit == listing.commit else self.listing(commit)
+
+    def _require_last(self, commit: str | None) -> None:
+        """Pods mount what the revision means in the cache, which another stack may have decided."""
+        if self.last and commit not in (None, self.last):
+            raise Fatal(
+                f"{self.repo}@{self.revision} is {commit} in this cache, and the stack has it at "
+                f"{self.last}. Set `weights.revision` (or `draftRevision`) to the commit that you "
+                "want."
+            )
 
     def origin(self, listing: Listing) -> Origin:
         return Origin(
@@ -75,8 +86,17 @@ class FromHub:
 
     def choose(self) -> Listing:
         """What the volume has comes before what the branch has moved on to."""
-        if commit := self.settled_commit or self.last:
+        if commit := self.settled_commit:
             return self.listing(commit)
+        if self.last:
+            try:
+                return self.listing(self.last)
+            except Fatal as refusal:
+                raise Fatal(
+                    f"{refusal} The stack has {self.repo}@{self.revision} at {self.last}, and "
+                    "keeps that in a new cache. To serve another commit, set `weights.revision` "
+                    "(or `draftRevision`) to it."
+                ) from None
         for copy in self.staged:
             if copy.commit and self.revision in copy.revisions:
                 try:
@@ -116,14 +136,19 @@ def network_from_env() -> tuple[str | None, float, float]:
     return env.get("HUB_CA"), float(stall), float(patience)
 
 
+def last_resolved(item: dict[str, str]) -> str | None:
+    """What one of `CHECKPOINTS` has meant to the stack so far."""
+    return json.loads(os.environ.get("RESOLVED") or "{}").get(f"{item['repo']}@{item['revision']}")
+
+
 def hub_checkpoints(store: Store) -> dict[int, FromHub]:
     """By their place in `CHECKPOINTS`."""
     env = os.environ
     hub = Hub(env["HF_ENDPOINT"], env.get("HF_TOKEN"), *network_from_env())
-    agreed, last = (json.loads(env.get(name) or "{}") for name in ("COMMITS", "LAST_COMMITS"))
+    agreed = json.loads(env.get("COMMITS") or "{}")
     return {
         index: FromHub(
-            store, hub, repo, item["revision"], index == 0, agreed.get(repo), last.get(repo)
+            store, hub, repo, item["revision"], index == 0, agreed.get(repo), last_resolved(item)
         )
         for index, item in enumerate(json.loads(env["CHECKPOINTS"]))
         if (repo := item["repo"]) and not item.get("source")

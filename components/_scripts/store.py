@@ -10,7 +10,16 @@ from pathlib import Path
 
 from .files import ModelFile, is_commit
 from .job_io import Fatal
-from .layout import MARKER_FORMAT, commit_folder, home, marker_file, pin, repo_folder, view
+from .layout import (
+    MARKER_FORMAT,
+    commit_folder,
+    flat_name,
+    home,
+    marker_file,
+    pin,
+    repo_folder,
+    view,
+)
 from .stored import Receipt, StoredFile
 from .volume import open_now, sync_folder, write_text
 
@@ -30,6 +39,11 @@ class Listing:
     """The bucket or folder. None for the hub."""
     marked_ns: int | None = None
     """When the marker was written, by the volume's clock. None before that."""
+
+    @property
+    def content(self) -> str:
+        """A hash of the files' hashes. Stacks record it: never change how it is made."""
+        return flat_name(json.dumps([[file.path, file.hash] for file in self.files]))
 
 
 class Store:

@@ -5,6 +5,7 @@ state, which checks the files and fetches those that are wrong.
 """
 
 import asyncio
+import functools
 import json
 import time
 from collections.abc import Sequence
@@ -29,11 +30,12 @@ from ...kube._objects import (
 from ...kube._waiting import Report
 from .._cache.resource import ModelCache
 from .._cluster import Cluster
-from .._job_run import JobComponent, JobRun, Results
+from .._job_run import JobComponent, JobRun, Results, run_name
 from .._jobs import ScriptJob
 from .._resources import Ready, all_ready, in_thread
 from .._scripts.meter import bytes_text
 from .args import WeightDownloadArgs, Weights
+from .history import RESOLVED, DownloadHistory, resolved_by
 from .objects import (
     agreed_commits,
     differing_sources,
@@ -62,6 +64,8 @@ class WeightDownload(JobComponent):
         token: pulumi.Input[str] | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
+        *,
+        history: DownloadHistory | None = None,
     ) -> None:
         after = [*after, *([cache.ready] if cache else [])]
         super().__init__("WeightDownload", name, cluster, after, opts, args)
@@ -71,20 +75,28 @@ class WeightDownload(JobComponent):
             first.append(self._add("token", token_secret(args, pulumi.Output.secret(token))))
         key = cache.identity if cache else ""
         env: dict[str, Any] = {"CLAIM_UID": key}
+        earlier = history or DownloadHistory()
+
+        def history_env(job: ScriptJob, key: Any) -> dict[str, Any]:
+            value_for = functools.partial(earlier.value_for, args.checkpoints, args.namespace)
+            return {RESOLVED: run_name(job, key).apply(value_for)}
+
         if resolve := resolve_job(args, token is not None):
-            asked = self._run("resolve", resolve, key, first)
+            asked = self._run("resolve", with_env(resolve, history_env(resolve, key)), key, first)
             env["COMMITS"] = asked.results.apply(lambda found: json.dumps(agreed_commits(found)))
             key, first = [key, env["COMMITS"]], [*first, asked.ready]
         jobs = download_jobs(args, token is not None)
         runs = [
-            self._run(role, with_env(job, env), key, first, _one_line) for role, job in jobs.items()
+            self._run(role, with_env(job, env | history_env(job, key)), key, first, _one_line)
+            for role, job in jobs.items()
         ]
         self.weights = args.weights
         self.commits = runs[0].results.apply(lambda found: found[0]["commits"] if found else {})
         scripts = [self._add(module, item) for module, item in pod_scripts(args).items()]
         checked = self._checked(list(jobs.values()), runs, env)
         self.ready = all_ready(checked, *(run.ready for run in runs), *scripts)
-        self.register_outputs({"commits": self.commits})
+        resolved = runs[0].results.apply(functools.partial(resolved_by, args.checkpoints))
+        self.register_outputs({"commits": self.commits, "resolved": resolved})
 
     def _checked(self, jobs: list[ScriptJob], runs: list[JobRun], env: dict[str, Any]) -> Ready:
         """Resolves once this update has looked at the files, or found that it need not."""
@@ -99,7 +111,8 @@ class WeightDownload(JobComponent):
             if any(facts["running"]):
                 for source, found in dict(results[0].get("sources", {}) if results else {}).items():
                     pulumi.log.info(f"{source}: hashes from {found['hashesFrom']}", resource=beside)
-            again = {**facts["env"], "LAST_COMMITS": json.dumps(facts["commits"])}
+            resolved = resolved_by(self._args.checkpoints, results)
+            again = {**facts["env"], RESOLVED: json.dumps(resolved)}
             stale = [with_env(job, again) for job, is_running, _ in pairs if not is_running]
             if not await asyncio.to_thread(self._starts_an_engine):
                 return []
@@ -117,7 +130,6 @@ class WeightDownload(JobComponent):
         return pulumi.Output.all(
             running=[run.job.metadata.apply(self._is_running) for run in runs],
             results=[run.results for run in runs],
-            commits=self.commits,
             env=env,
         ).apply(check)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...components._weights.history import DownloadHistory
+
 STACK_ID = "stackId"
 
 
@@ -23,5 +25,7 @@ class StackState:
     """What its `KimiServing` was first deployed as, before any alias."""
     helm_releases: frozenset[str] | None = None
     """The names of those that its `KimiServing` manages, where they can be read."""
+    download: DownloadHistory = field(default_factory=DownloadHistory)
+    canary_download: DownloadHistory = field(default_factory=DownloadHistory)
     outputs: Mapping[str, Any] = field(default_factory=dict)
     """Those that its `KimiServing` registered. Only the component package registers them all."""

@@ -18,6 +18,7 @@ from ...components._names import dns_safe
 from ...components._operator.resource import Operator
 from ...components._pre_pull.resource import ImagePrePull
 from ...components._resources import Ready
+from ...components._weights.history import DownloadHistory
 from ...components._weights.resource import WeightDownload
 from ...inputs._outputs import derived
 from ...kube._heartbeat import beat
@@ -45,7 +46,10 @@ def deploy_kubernetes(
     if not pulumi.runtime.is_dry_run():
         beat(cluster.client, plan.namespace, plan.name)
     opts = pulumi.ResourceOptions(parent=parent)
-    cache, download = _weights(plan, name, cluster, opts)
+    history, canary_history = _histories(plan)
+    cache, download = _weights(plan, name, cluster, opts, history)
+    # Also while paused: its result is what keeps the canary's revision in the cache.
+    canary_weights = _canary_weights(plan, name, cluster, opts, canary_history)
     # A new name replaces all that serves, so then nothing is touched until the weights are there.
     first = download.ready if _is_renamed(plan, previous) else cache.namespace_ready
     first_name = plan.stack.state and plan.stack.state.first_component_name
@@ -73,7 +77,6 @@ def deploy_kubernetes(
     else:
         after = [record.ready, download.ready, *(operator.ready for operator in operators)]
         context = DeployContext(cluster, opts, after, first, {})
-        canary_weights = _canary_weights(plan, name, cluster, opts)
         served = serve(plan, name, context, found, canary_weights, make_endpoint)
         endpoint, done = served.endpoint, served.done
         served_model = served_model or served.smoke.model
@@ -93,8 +96,23 @@ def deploy_kubernetes(
     }
 
 
+def _histories(plan: KubernetesPlan) -> tuple[DownloadHistory, DownloadHistory]:
+    """The stack's and the canary's. Each knows the other's revisions, as a promotion needs."""
+    if not (state := plan.stack.state):
+        return DownloadHistory(), DownloadHistory()
+    stable, canary = state.download, state.canary_download
+    return (
+        replace(stable, resolved=canary.resolved | stable.resolved),
+        replace(canary, resolved=stable.resolved | canary.resolved),
+    )
+
+
 def _weights(
-    plan: KubernetesPlan, name: str, cluster: Cluster, opts: pulumi.ResourceOptions
+    plan: KubernetesPlan,
+    name: str,
+    cluster: Cluster,
+    opts: pulumi.ResourceOptions,
+    history: DownloadHistory,
 ) -> tuple[ModelCache, WeightDownload]:
     settings, weights = plan.stack.settings, plan.weights
     token = settings.hf_token and settings.hf_token.value
@@ -103,14 +121,20 @@ def _weights(
     cache = ModelCache(f"{name}-cache", cache_args, cluster, opts=opts, offline=offline)
     # Only the cluster knows whether the user's own claim takes more than one node.
     args = weights.download_on(cache.volume)
-    download = WeightDownload(f"{name}-weights", args, cluster, cache, token, opts=opts)
+    download = WeightDownload(
+        f"{name}-weights", args, cluster, cache, token, opts=opts, history=history
+    )
     if pulls := weights.pre_pulls(plan.workload):
         ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)
     return cache, download
 
 
 def _canary_weights(
-    plan: KubernetesPlan, name: str, cluster: Cluster, opts: pulumi.ResourceOptions
+    plan: KubernetesPlan,
+    name: str,
+    cluster: Cluster,
+    opts: pulumi.ResourceOptions,
+    history: DownloadHistory,
 ) -> list[Ready]:
     if (
         plan.canary is None
@@ -121,7 +145,7 @@ def _canary_weights(
     weights = plan.canary.weights
     inputs = replace(weights.inputs, name=dns_safe(plan.endpoint.canary_name))
     renamed = replace(plan.canary, weights=replace(weights, inputs=inputs))
-    return [_weights(renamed, f"{name}-canary", cluster, opts)[1].ready]
+    return [_weights(renamed, f"{name}-canary", cluster, opts, history)[1].ready]
 
 
 def _is_renamed(plan: KubernetesPlan, previous: Outputs) -> bool:

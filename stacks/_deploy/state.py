@@ -9,6 +9,7 @@ import tenacity
 
 from ...components._inputs import stored_id
 from ...components._names import digest
+from ...components._weights.history import DownloadHistory, history_from
 from ...kube import _labels as labels
 from ...kube._objects import dig
 from .._config.state import StackState
@@ -83,6 +84,10 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
     def outputs_of(owner: str, role: str) -> Any:
         return next((v for urn, v in resources.items() if urn.endswith(f"::{owner}-{role}")), {})
 
+    def history_of(owner: str, role: str) -> DownloadHistory:
+        children = [v for urn, v in resources.items() if f"::{owner}-{role}-" in urn]
+        return history_from(outputs_of(owner, role), children)
+
     names = [name, *(old_name(alias, name) for alias in aliases)]
     was = next((n for n in names if outputs_of(n, "record-map") or outputs_of(n, "gateway")), name)
     record = outputs_of(was, "record-map")
@@ -100,6 +105,8 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
         name=dig(record, "metadata", "labels", labels.NAME),
         namespace=dig(record, "metadata", "namespace"),
         cluster_id=dig(record, "data", "cluster"),
+        download=history_of(was, "weights"),
+        canary_download=history_of(was, "canary-weights"),
         coreweave_owner=dig(outputs_of(was, "gateway"), "owner"),
     )
 

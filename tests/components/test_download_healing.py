@@ -213,7 +213,9 @@ def test_a_removed_revision_comes_back_at_the_commit_that_the_stack_had(hub, tmp
     commits = Pod(tmp_path, hub.url, MAIN).result()["commits"]
     cache_admin.remove(tmp_path, REPO, "main")
     hub.publish(REPO, {"config.json": b"moved"})
-    Pod(tmp_path, hub.url, MAIN, env={"LAST_COMMITS": json.dumps(commits)}).result()
+    Pod(
+        tmp_path, hub.url, MAIN, env={"RESOLVED": json.dumps({f"{REPO}@main": commits[REPO]})}
+    ).result()
     assert viewed(tmp_path, REPO) == FILES
 
 

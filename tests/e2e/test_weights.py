@@ -14,6 +14,7 @@ from kimi_serving.kube._client import CLAIM
 from kimi_serving.kube._objects import name_of
 from kimi_serving.rehearsal._node.volumes import host_folder
 from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL
+from kimi_serving.stacks._config.secrets import Secret
 from tests.cache_stacks import REPO, cache_command, cluster_hub, pods, volume_of
 from tests.download_pods import Pod, hf, viewed
 from tests.support import INFERA, INFERA_PD, eventually, plan_of
@@ -118,6 +119,36 @@ def test_each_node_gets_a_copy_and_a_new_node_gets_the_same_commit(cluster, rehe
     assert stack.outputs()["weights"] == {REPO: hub.commit}
     for node in grown:
         assert viewed(host_folder(cluster.folder, node, "/mnt/nvme"), REPO) == FILES
+
+
+@pytest.mark.long
+def test_a_moved_stack_keeps_its_commits_and_a_paused_one_its_canary_s(cluster, rehearse, hub):
+    tried = {**FILES, "config.json": b"[2]"}
+    hub.publish(REPO, tried, "next")
+    config = {
+        **INFERA,
+        "namespace": "weights-before",
+        "apiKeys": Secret("k" * 32),
+        "rollout": {"strategy": "blueGreen"},
+        "canary": {"weight": 5, "weights": {"revision": "next"}},
+        "paused": True,
+    }
+    stack = rehearse("moves", config)
+    stack.up()
+    # By another stack's file, which says nothing of this one's canary.
+    other = rehearse("other", {**INFERA, "namespace": "weights-before"})
+    refused = cache_command(other, "remove", f"{REPO}@next", "--yes", "--force")
+    assert (refused.returncode, "deployment moves-canary" in refused.stderr) == (1, True)
+
+    for branch in ("main", "next"):
+        hub.publish(REPO, {**FILES, "config.json": b"moved"}, branch)
+    shown = rehearse("moves", {**config, "namespace": "weights-after"}).up()
+    assert "the claim weights-before/kimi-k3-weights" in shown
+    assert f"{REPO}@main stays at {hub.commit}" in shown
+    volume = volume_of(cluster, "weights-after")
+    assert (viewed(volume, REPO), viewed(volume, REPO, "next")) == (FILES, tried)
+    assert stack.outputs()["weights"] == {REPO: hub.commit}
+    assert "Left behind" not in stack.require("preview", "--expect-no-changes")
 
 
 @pytest.mark.long

@@ -4,16 +4,20 @@ import json
 import shutil
 
 import pytest
+import yaml
 
 from kimi_serving.components._names import metadata
 from kimi_serving.components._scripts import layout
 from kimi_serving.components._scripts.store import Store
-from kimi_serving.kube._client import CONFIG_MAP, JOB, POD
+from kimi_serving.kube._client import CLAIM, CONFIG_MAP, JOB, POD
+from kimi_serving.kube._objects import name_of
 from kimi_serving.operations import _cache_admin
 from kimi_serving.recipes import Refused
+from kimi_serving.stacks._plan.kubernetes.plan import KubernetesPlan
+from kimi_serving.stacks._plan.kubernetes.record import record_object
 from tests.download_pods import Pod, is_present, viewed
 from tests.mocks.hub import MockHub
-from tests.support import GB300, INFERA, env_of, plan_of
+from tests.support import GB300, INFERA, K26, NIM_H20, env_of, plan_of
 
 REPO = "moonshotai/Kimi-K3"
 SHARED = {"a.safetensors": b"weights"}
@@ -21,10 +25,16 @@ SHARED = {"a.safetensors": b"weights"}
 
 class Cluster:
     def __init__(self):
-        self.pods, self.jobs, self.records = [], [], []
+        self.pods, self.jobs, self.records, self.engines = [], [], [], []
 
-    def each(self, kind, namespace):
-        return {POD: self.pods, JOB: self.jobs, CONFIG_MAP: self.records}[kind]
+    def each(self, kind, namespace, *_):
+        engines = [item for item in self.engines if item["kind"] == kind.kind]
+        return {POD: self.pods, JOB: self.jobs, CONFIG_MAP: self.records}.get(kind, engines)
+
+    def get(self, kind, name, namespace):
+        if kind == CLAIM:
+            return {"metadata": {"uid": "our-claim"}}
+        return next((item for item in self.each(kind, namespace) if name_of(item) == name), None)
 
     def deploy(self, config, revision, paused=False, cache=None):
         weights, cache = {"repo": REPO, "revision": revision}, cache or {"name": "shared"}
@@ -112,6 +122,44 @@ def test_a_paused_stack_keeps_its_revision_once_its_jobs_are_pruned(cache, clust
     with pytest.raises(Refused, match=r"deployment test\."):
         cache.plan_removal(f"{REPO}@v10", force=True)
     assert cache.plan_removal(f"{REPO}@v1").effects
+
+
+@pytest.mark.parametrize(
+    "config", [INFERA, GB300, NIM_H20, {**K26, "platform": "kubernetes"}], ids=str
+)
+def test_an_engine_with_no_pod_keeps_its_revision(cache, cluster_view, config):
+    """As an old one that a failed update left, or one whose pods a quota refuses."""
+    weights = {"repo": REPO, "revision": "v10", "checkAtStart": False}
+    plan = plan_of(config, weights=weights, speculation="none", cache={"name": "shared"})
+    cluster_view.engines.append(plan.workload.engine)
+    with pytest.raises(Refused, match=plan.workload.name):
+        cache.plan_removal(f"{REPO}@v10", force=True)
+    assert cache.plan_removal(f"{REPO}@v1").effects
+
+
+@pytest.mark.parametrize("canary", [{"revision": "v10"}, {"draftRevision": "v10"}], ids=str)
+def test_a_paused_stack_keeps_what_its_canary_names(
+    cache, cluster_view, tmp_path, monkeypatch, canary
+):
+    """With no Job or result of the canary's download, which an earlier pause deleted."""
+    is_draft = "draftRevision" in canary
+    draft = {"args": {"speculative-config": {"model": REPO}}} if is_draft else {}
+    config = {
+        **K26,
+        "cache": {"name": "shared"},
+        "weights": {} if is_draft else {"repo": REPO, "revision": "v1"},
+        "workers": draft,
+        "apiKeys": {"secure": "v1:not-decrypted"},
+        "rollout": {"strategy": "blueGreen"},
+        "canary": {"weight": 5, "weights": canary},
+        "paused": True,
+    }
+    (file := tmp_path / "Pulumi.test.yaml").write_text(yaml.safe_dump({"config": config}))
+    monkeypatch.setattr(KubernetesPlan, "connect", lambda plan: cluster_view)
+    assert _cache_admin.open_cache(file).plan_removal(f"{REPO}@v10").effects, "once destroyed"
+    cluster_view.records.append(record_object(plan_of(K26).record))
+    with pytest.raises(Refused, match="deployment test-canary"):
+        _cache_admin.open_cache(file).plan_removal(f"{REPO}@v10", force=True)
 
 
 def test_two_stacks_of_one_name_each_keep_their_revision(cache, cluster_view):

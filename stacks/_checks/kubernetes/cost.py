@@ -16,6 +16,7 @@ from ..._plan.kubernetes.plan import KubernetesPlan
 from ..by_role import by_role
 from ..money import money_lines
 from ..redaction import without_secrets
+from .cache_move import move_lines, offline_move_lines
 from .clients import client_changes, term_changes
 from .cluster_state import ClusterState
 from .context import CANARY, CheckContext
@@ -33,6 +34,7 @@ def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
     """What holds whatever the cluster has."""
     return [
         *_downloads(context.plan, lambda *_: "unknown"),
+        *offline_move_lines(context.plan, previous),
         "Restarts and outage: not known without the cluster",
         f"GPUs: {sum(track.gpus for track in context.plan.tracks)} afterwards",
         *_money(context, None),
@@ -49,6 +51,7 @@ def cost(cluster: ClusterState) -> list[str]:
     held = sum(gpus_of(pod["spec"]) for pod in cluster.engine_pods() if pod["spec"].get("nodeName"))
     return [
         *_downloads(context.plan, is_there),
+        *move_lines(cluster),
         *_pod_lines(cluster),
         f"Outage: {change.outage}",
         *change.advice,
