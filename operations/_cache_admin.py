@@ -213,9 +213,24 @@ def _users(item: dict[str, Any], homes: dict[str, Any], users: list[User]) -> di
 
 
 def open_cache(stack_file: Path) -> DeployedCache:
+    return _deployed(_plan_of(stack_file))
+
+
+def open_canary_cache(stack_file: Path) -> DeployedCache | None:
+    """Where the stack has a canary with weights of its own."""
+    plan = _plan_of(stack_file)
+    is_other = plan.canary and plan.canary.recipe.checkpoints != plan.recipe.checkpoints
+    return _deployed(plan.canary) if plan.canary and is_other else None
+
+
+def _plan_of(stack_file: Path) -> KubernetesPlan:
     plan = plan_stack(read_stack_file(stack_file))
     if not isinstance(plan, KubernetesPlan):
         raise Refused.because("platform", "only a stack on Kubernetes has a cache.")
+    return plan
+
+
+def _deployed(plan: KubernetesPlan) -> DeployedCache:
     client, cache, args = plan.connect(), plan.weights.cache, plan.weights.download
     uid = None
     if cache.claim:

@@ -26,8 +26,14 @@ class Verdict:
     named: list[str]
     """As many of the wrong files as the pods had room to name."""
     hashes_from: dict[str, str]
+    canary: bool = False
+    """Whether these are the canary's weights."""
     fetched_bytes: int | None = None
     """None unless it was repaired."""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.copy}, for the canary" if self.canary else self.copy
 
     @property
     def is_sound(self) -> bool:
@@ -37,10 +43,10 @@ class Verdict:
         origins = "; ".join(f"{repo} from {origin}" for repo, origin in self.hashes_from.items())
         whole = f"{counted(self.files, 'file')} ({bytes_text(self.bytes)})"
         if not self.wrong:
-            return [f"{self.copy}: all {whole} match their hashes. Hashes: {origins}."]
+            return [f"{self.subject}: all {whole} match their hashes. Hashes: {origins}."]
         unnamed = self.wrong - len(self.named)
         return [
-            f"{self.copy}: {self.wrong} of {whole} are wrong. Hashes: {origins}.",
+            f"{self.subject}: {self.wrong} of {whole} are wrong. Hashes: {origins}.",
             *(f"  {line}" for line in sorted(self.named)),
             *([f"  and {unnamed} more"] if unnamed else []),
         ]
@@ -48,12 +54,13 @@ class Verdict:
     def as_json(self) -> dict[str, Any]:
         return {
             **{key: getattr(self, key) for key in ("copy", "files", "bytes", "wrong", "named")},
+            "canary": self.canary,
             "hashesFrom": self.hashes_from,
             "fetchedBytes": self.fetched_bytes,
         }
 
 
-def verify(cache: DeployedCache, report: Report) -> list[Verdict]:
+def verify(cache: DeployedCache, report: Report, canary: bool) -> list[Verdict]:
     jobs = {copy: verify_job(cache.args, nodes) for copy, nodes in cache.copies.items()}
     return [
         Verdict(
@@ -61,6 +68,7 @@ def verify(cache: DeployedCache, report: Report) -> list[Verdict]:
             *(sum(pod[key] for pod in pods) for key in ("files", "bytes", "wrong")),
             named=[line for pod in pods for line in pod["named"]],
             hashes_from=pods[0]["hashesFrom"],
+            canary=canary,
         )
         for copy, pods in _run(cache, jobs, "hashing", report).items()
     ]

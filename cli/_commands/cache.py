@@ -66,24 +66,27 @@ def verify(file: StackFile, repair: Repair = False, as_json: AsJson = False) -> 
     """Hash every file of a stack's weights again. Exits 1 if any is wrong, and is left so."""
     from ...components._scripts.meter import bytes_text
     from ...operations import _cache_verify
-    from ...operations._cache_admin import open_cache
+    from ...operations._cache_admin import open_cache, open_canary_cache
     from ...operations._progress import progress_line
 
-    cache = open_cache(file)
-    with progress_line("starting the pods") as report:
-        verdicts = _cache_verify.verify(cache, report)
-    for verdict in [] if as_json else verdicts:
-        print("\n".join(verdict.lines()), file=sys.stderr if verdict.wrong else sys.stdout)
-    if repair:
+    stable, canary = open_cache(file), open_canary_cache(file)
+    verdicts: list[_cache_verify.Verdict] = []
+    for cache in filter(None, [stable, canary]):
         with progress_line("starting the pods") as report:
-            verdicts = _cache_verify.repair(cache, verdicts, report)
+            found = _cache_verify.verify(cache, report, cache is canary)
+        for verdict in [] if as_json else found:
+            print("\n".join(verdict.lines()), file=sys.stderr if verdict.wrong else sys.stdout)
+        if repair:
+            with progress_line("starting the pods") as report:
+                found = _cache_verify.repair(cache, found, report)
+        verdicts += found
     if as_json:
         print(json.dumps([verdict.as_json() for verdict in verdicts], indent=2))
     for verdict in [] if as_json else verdicts:
         if verdict.fetched_bytes is not None:
             print(
-                f"{verdict.copy}: repaired, with {bytes_text(verdict.fetched_bytes)} fetched. A "
-                "worker that loaded a wrong file keeps it until it restarts."
+                f"{verdict.subject}: repaired, with {bytes_text(verdict.fetched_bytes)} fetched. "
+                "A worker that loaded a wrong file keeps it until it restarts."
             )
     if not all(verdict.is_sound for verdict in verdicts):
         print("Run this again with --repair to fetch them.", file=sys.stderr)

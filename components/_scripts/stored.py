@@ -19,7 +19,7 @@ from typing import Literal
 
 from .files import ModelFile
 from .layout import commit_folder, flat_name, receipts_folder, replaced_folder
-from .volume import make_shared_folder, names_in, open_now, write_text
+from .volume import drop_from_memory, make_shared_folder, names_in, open_now, write_text
 
 State = Literal["good", "missing", "unchecked", "damaged"]
 """`unchecked` has the right size, and has changed since it was last hashed or never was."""
@@ -99,6 +99,7 @@ class StoredFile:
             # A bad sector is damage like any other.
             with contextlib.suppress(OSError):
                 if status.st_size == self.file.size:
+                    drop_from_memory(content)
                     digest = self.file.hash_of(content, count)
         before = self._receipt()
         self.record(status, digest, with_ctime=bool(before and before.ctime_ns))

@@ -42,6 +42,12 @@ def _refresh(folder: Path) -> None:
             _refresh(folder.parent)
 
 
+def drop_from_memory(file: BinaryIO) -> None:
+    """So that it is read from the volume. The node's sound copy would hide a damaged one."""
+    with contextlib.suppress(OSError):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def names_in(folder: Path) -> list[str]:
     try:
         return [entry.name for entry in os.scandir(folder)]

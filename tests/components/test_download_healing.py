@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import resource
 import shutil
 import time
 from pathlib import Path
@@ -217,6 +218,23 @@ def test_a_removed_revision_comes_back_at_the_commit_that_the_stack_had(hub, tmp
         tmp_path, hub.url, MAIN, env={"RESOLVED": json.dumps({f"{REPO}@main": commits[REPO]})}
     ).result()
     assert viewed(tmp_path, REPO) == FILES
+
+
+def test_verify_reads_the_disk_and_not_the_page_cache(hub, tmp_path):
+    def bytes_read_from_disk(who):
+        return resource.getrusage(who).ru_inblock * 512
+
+    hub.publish(REPO, {"a.safetensors": (data := os.urandom(8 << 20))})
+    Pod(tmp_path, hub.url, MAIN).result()
+    before = bytes_read_from_disk(resource.RUSAGE_SELF)
+    with (folder_of(tmp_path) / "a.safetensors").open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        file.read()
+    if bytes_read_from_disk(resource.RUSAGE_SELF) - before < len(data):
+        pytest.skip("the temporary folder is not on a disk")
+    before = bytes_read_from_disk(resource.RUSAGE_CHILDREN)
+    assert wrong_files(tmp_path, MAIN, 1) == {}
+    assert bytes_read_from_disk(resource.RUSAGE_CHILDREN) - before >= len(data)
 
 
 def test_verify_names_a_revision_that_was_never_finished(tmp_path):

@@ -5,13 +5,15 @@ import shutil
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from kimi_serving.cli._commands import cache as cache_commands
 from kimi_serving.components._names import metadata
 from kimi_serving.components._scripts import layout
 from kimi_serving.components._scripts.store import Store
 from kimi_serving.kube._client import CLAIM, CONFIG_MAP, JOB, POD
 from kimi_serving.kube._objects import name_of
-from kimi_serving.operations import _cache_admin
+from kimi_serving.operations import _cache_admin, _cache_verify
 from kimi_serving.recipes import Refused
 from kimi_serving.stacks._plan.kubernetes.plan import KubernetesPlan
 from kimi_serving.stacks._plan.kubernetes.record import record_object
@@ -160,6 +162,29 @@ def test_a_paused_stack_keeps_what_its_canary_names(
     cluster_view.records.append(record_object(plan_of(K26).record))
     with pytest.raises(Refused, match="deployment test-canary"):
         _cache_admin.open_cache(file).plan_removal(f"{REPO}@v10", force=True)
+
+
+def test_verify_covers_the_canary_s_weights(cache, cluster_view, tmp_path, monkeypatch):
+    def run_once(client, objects, *_):
+        env = env_of(objects[-1]["spec"]["template"]["spec"]["containers"][0])
+        own = {"CHECKPOINTS": env["CHECKPOINTS"]}
+        return [json.dumps(Pod(tmp_path, "", [], "verify", own).result())]
+
+    config = {
+        **INFERA,
+        "cache": {"name": "shared"},
+        "weights": {"revision": "v1", "parallelism": 1},
+        "apiKeys": {"secure": "v1:not-decrypted"},
+        "rollout": {"strategy": "blueGreen"},
+        "canary": {"weight": 5, "weights": {"revision": "v10"}},
+    }
+    (file := tmp_path / "Pulumi.test.yaml").write_text(yaml.safe_dump({"config": config}))
+    monkeypatch.setattr(KubernetesPlan, "connect", lambda plan: cluster_view)
+    monkeypatch.setattr(_cache_verify, "run_once", run_once)
+    (tmp_path / layout.view(REPO, "v10") / "config.json").write_bytes(b"11")
+    done = CliRunner().invoke(cache_commands.app, ["verify", str(file), "--json"])
+    assert done.exit_code == 1, done.output
+    assert [(v["canary"], v["wrong"]) for v in json.loads(done.stdout)] == [(False, 0), (True, 1)]
 
 
 def test_two_stacks_of_one_name_each_keep_their_revision(cache, cluster_view):
