@@ -42,6 +42,8 @@ TARGET_SECONDS = 30
 # Pinned, so that its worker never takes the node of another engine.
 BASE_WORKERS = {"nodes": ["base"]}
 CONFIG = {**INFERA, "namespace": "faults", "smoke": {"checks": []}, "workers": BASE_WORKERS}
+# Most engines here are applied without a download, and so without the script that would check it.
+CONFIG["weights"] = {"checkAtStart": False}
 EXPECTED = {
     **{case.name: case.says[0].strip("[]") for case in WORKER_FAULTS},
     "deleted pod keeps its GPUs": "stuck-terminating",

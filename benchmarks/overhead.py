@@ -112,7 +112,7 @@ def first_answer() -> None:
     with MockHub(bytes_per_second=SHARDS * SHARD_BYTES / ONE_POD_SECONDS, page_size=1000) as hub:
         hub.publish(REPO, {"config.json": b"{}", **shards})
         ours = _to_an_answer(hub, {}, Rehearsal.up)
-        baseline = _to_an_answer(hub, {"parallelism": 1}, _follow_the_page)
+        baseline = _to_an_answer(hub, {"parallelism": 1, "checkAtStart": False}, _follow_the_page)
     report("empty cluster to first answer (simulated)", ours, baseline, 0.5)
 
 

@@ -16,7 +16,7 @@ class Injected:
     slow-pull     each of its images takes `seconds` to reach a node that lacks it
     slow-restart  a container that has died backs off for `seconds`
     slow-stop     once deleted, it takes `seconds` to stop, whatever its grace period
-    bad-image     its images cannot be pulled
+    bad-image     its images cannot be pulled, but for that of the check of the weights
     no-mount      its volumes cannot be mounted, for the reason in `message`
     crash         `main` logs `message` and exits after `seconds`
     oom           `main` is killed for memory after `seconds`

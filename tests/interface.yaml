@@ -117,6 +117,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -150,6 +151,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:Secret kimi-weights-token
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
@@ -202,6 +204,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > kimi-serving:index:DynamoDeployment kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
@@ -239,6 +242,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -277,6 +281,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:batch/v1:Job kimi-weights-job
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
+    - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache

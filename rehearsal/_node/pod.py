@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...components._weights.pod_patches import CHECK_CONTAINER
 from ...kube._client import POD, ClusterError
 from ...kube._objects import KubeObject, dig, name_of
 from .._polling import poll
@@ -149,7 +150,7 @@ class PodRunner(threading.Thread):
         return container.program is None
 
     def _start(self, container: _ContainerStatus) -> None:
-        if self._faults.injected("bad-image"):
+        if container.spec["name"] != CHECK_CONTAINER and self._faults.injected("bad-image"):
             image = container.spec["image"]
             self._faults.tell("Failed", f'Failed to pull image "{image}": not found')
             waiting = {"reason": "ImagePullBackOff", "message": f'Back-off pulling image "{image}"'}
