@@ -3,13 +3,19 @@
 import os
 import random
 import shutil
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
+from kimi_serving.components._jobs import script_files
 from kimi_serving.components._scripts import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
+from kimi_serving.kube._crashes import weights_refusal
 from tests.download_pods import Pod, start_check, viewed, wrong_files
+from tests.support import INFERA, main_of, plan_of
 
 REPO = "org/model"
 SHARD = "a.bin"
@@ -137,3 +143,37 @@ def test_deleting_the_original_does_not_hide_an_overwrite(cache):
 
 def test_a_revision_that_is_not_there_holds_the_pod(cache):
     assert V2.revision in start_check(cache, [V1, V2]).refusal
+
+
+def run_hook(cache, root, path):
+    """The engine container's own hook, with its mounts under `root`."""
+    plan = plan_of(INFERA, weights={"repo": REPO, "source": V1.source, "revision": "v1"})
+    main = main_of(plan, "worker")
+    sources = {
+        "model": cache,
+        "start-check-script": root / "map",
+        "start-check-hashed": root / "dir",
+    }
+    for name in ("map", "dir"):
+        (root / name).mkdir(parents=True)
+    for name, text in script_files("start_check").items():
+        (root / "map" / name).write_text(text)
+    for mount in (mount for mount in main["volumeMounts"] if mount["name"] in sources):
+        (link := root / mount["mountPath"].lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(sources[mount["name"]] / mount.get("subPath", ""))
+    (root / "dev").mkdir()
+    _, *words = main["lifecycle"]["postStart"]["exec"]["command"]
+    words = [f"{root}{word}" if word.startswith("/") else word for word in words]
+    return subprocess.run(["/bin/sh", *words], env={"PATH": path}, capture_output=True).returncode
+
+
+def test_the_hook_ends_a_container_on_a_changed_file_unless_its_image_has_no_python(
+    cache, tmp_path
+):
+    with_python = str(Path(sys.executable).parent)
+    assert run_hook(cache, tmp_path / "sound", with_python) == 0
+    original(cache).write_bytes(OTHER)
+    assert run_hook(cache, tmp_path / "changed", with_python) == 1
+    message = (tmp_path / "changed/dev/termination-log").read_text()
+    assert SHARD in weights_refusal({"lastState": {"terminated": {"message": message}}})
+    assert run_hook(cache, tmp_path / "no-python", str(tmp_path / "empty")) == 0
