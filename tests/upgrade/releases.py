@@ -18,6 +18,13 @@ def keeping_pods(config):
     return {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
 
 
+def keeping_pods(config):
+    """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
+    settings = {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
+    settings["weights"] = {"checkAtStart": False, **settings.get("weights", {})}
+    return settings
+
+
 def git(*arguments):
     return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True)
 

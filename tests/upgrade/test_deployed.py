@@ -18,7 +18,7 @@ from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA_PD, K26, NIM_H20
-from tests.upgrade.releases import RELEASES, installed, pinned_sdk, render
+from tests.upgrade.releases import RELEASES, installed, keeping_pods, pinned_sdk, render
 
 pytestmark = [pytest.mark.e2e, pytest.mark.parametrize("release", RELEASES)]
 
@@ -89,6 +89,7 @@ def test_on_kubernetes(cluster, rehearse, release, config, request):
     with running(release, stack):
         stack.up()
     outputs, before = stack.outputs(), what_must_stay(cluster, namespace)
+    rehearse("upgrade", keeping_pods({**config, "namespace": namespace}))
 
     assert disturbances(stack) == []
     stack.up()
