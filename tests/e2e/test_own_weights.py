@@ -8,6 +8,7 @@ import pytest
 
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.components._scripts import layout
+from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS
 from kimi_serving.kube._objects import container_statuses, dig, is_deleting, is_ready, name_of
@@ -206,7 +207,8 @@ def test_nothing_starts_on_a_file_of_the_source_that_was_overwritten(cluster, re
     for name, data in FILES.items():
         (folder / name).write_bytes(data)
     # A rehearsal would put the small model in the folder's place.
-    stack.configure({**config, "weights": {"source": "/runs/final"}})
+    staged = {key.partition(":")[2]: v for key, v in read_yaml(stack.stack_file)["config"].items()}
+    stack.configure({**staged, "weights": {"source": "/runs/final"}})
     stack.up()
 
     def status():

@@ -15,11 +15,6 @@ RELEASES = ("a5281b7", "316fd1d")
 
 def keeping_pods(config):
     """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
-    return {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
-
-
-def keeping_pods(config):
-    """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
     settings = {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
     settings["weights"] = {"checkAtStart": False, **settings.get("weights", {})}
     return settings

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from kimi_serving.components._weights.args import WeightDownloadArgs
 from kimi_serving.stacks._config.stack import read_stack_file
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.upgrade.record import RECORDS, long_lived
@@ -18,9 +19,12 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_it_renders_as_it_did(case, tmp_path):
+def test_it_renders_as_it_did(case, tmp_path, monkeypatch):
     file = tmp_path / "Pulumi.released.yaml"
     config = keeping_pods(yaml.safe_load(case["stackFile"])["config"])
     file.write_text(yaml.safe_dump({"config": config}))
+    if config["weights"]["checkAtStart"] and config.get("cache", {}).get("type") == "existing":
+        # These restart once, to check a restarted container too. Nothing else of them may change.
+        monkeypatch.setattr(WeightDownloadArgs, "has_originals", False)
     assert case["objects"]
     assert long_lived(plan_stack(read_stack_file(file)).documents()) == case["objects"]
