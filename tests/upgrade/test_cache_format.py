@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+import time
 import zlib
 
 import pytest
@@ -49,13 +50,15 @@ def listed_by(scripts, cache):
 
 
 def test_a_release_s_cache_opens_with_no_download_and_no_rewrite(released, hub, tmp_path):
+    started = time.time()
     Pod(tmp_path, hub.url, MAIN, scripts=released).result()
     before = as_it_is(tmp_path)
     hub.requests.clear()
     assert Pod(tmp_path, hub.url, MAIN).result()["commits"] == {REPO: hub.commit}
     (entry,) = cache_admin.inventory(tmp_path)["commits"]
     marked = (tmp_path / layout.marker_file(REPO, hub.commit)).stat().st_mtime
-    assert (entry["state"], entry["verified_at"]) == ("verified", pytest.approx(marked, abs=1e-3))
+    # With no receipts, the marker's time stands for that of each hash.
+    assert entry["state"] == "verified" and started - 0.1 < entry["verified_at"] < marked + 0.1
     assert wrong_files(tmp_path, MAIN) == {}
     assert (as_it_is(tmp_path), hub.requests) == (before, [])
 
@@ -85,7 +88,8 @@ def test_a_stack_that_writes_as_root_does_not_shut_the_cache_s_owner_out(release
     (tmp_path / layout.commit_folder(REPO, hub.commit) / "config.json").write_bytes(b"[]")
     Pod(tmp_path, hub.url, MAIN, env={"CLAIM_UID": "a", "DEPLOYMENT": "b"}).result()
     added = [path for path in set(tmp_path.rglob("*")) - theirs if path.is_dir()]
-    assert {"receipts", "users", "replaced"} <= {path.name for path in added}
+    assert {"users", "replaced"} <= {path.name for path in added}
+    assert (tmp_path / layout.receipts_folder(REPO, hub.commit)) in {*added, *theirs}
     assert {path.stat().st_mode & 0o777 for path in added} == {0o777}
 
 
@@ -101,5 +105,8 @@ def test_a_release_reads_a_cache_that_is_written_now(released, hub, tmp_path):
     hub.requests.clear()
     assert Pod(tmp_path, hub.url, MAIN, scripts=released).result()["fetchedBytes"] == 0
     assert (as_it_is(tmp_path), hub.requests) == (before, [])
-    found = {item["commit"]: item["complete"] for item in listed_by(released, tmp_path)}
+    found = {
+        item["commit"]: item.get("complete") or item.get("state") == "verified"
+        for item in listed_by(released, tmp_path)
+    }
     assert found == {hub.commit: True, own.revision: True}

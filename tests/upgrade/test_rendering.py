@@ -23,7 +23,7 @@ def test_it_renders_as_it_did(case, tmp_path, monkeypatch):
     file = tmp_path / "Pulumi.released.yaml"
     config = keeping_pods(yaml.safe_load(case["stackFile"])["config"])
     file.write_text(yaml.safe_dump({"config": config}))
-    if config["weights"]["checkAtStart"] and config.get("cache", {}).get("type") == "existing":
+    if config["weights"]["checkAtStart"] and config["weights"].get("source", "").startswith("/"):
         # These restart once, to check a restarted container too. Nothing else of them may change.
         monkeypatch.setattr(WeightDownloadArgs, "has_originals", False)
     assert case["objects"]
