@@ -17,7 +17,7 @@ from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
-from tests.support import DEV, GB300_PD, INFERA_PD, K26, NIM_H20
+from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
 from tests.upgrade.releases import RELEASES, installed, keeping_pods, pinned_sdk, render
 
 pytestmark = [pytest.mark.e2e, pytest.mark.parametrize("release", RELEASES)]
@@ -101,6 +101,33 @@ def test_on_kubernetes(cluster, rehearse, release, config, request):
     request = {"model": outputs["servedModel"], "messages": question, "temperature": 0}
     assert "Paris" in stack.ask({**request, "max_tokens": 10})
     stack.require("preview", "--expect-no-changes")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("had_the_check", [False, True], ids=["unchecked", "checked"])
+def test_the_check_at_a_start_restarts_only_pods_without_it(
+    cluster, rehearse, release, had_the_check, request
+):
+    if had_the_check and release == "a5281b7":
+        pytest.skip("that release has no such key")
+    namespace = f"check-{request.node.callspec.id}"
+    own = {"weights": {"checkAtStart": True}} if had_the_check else {}
+    stack = rehearse("upgrade", {**INFERA, "namespace": namespace, **own})
+    released = yaml.safe_load_all(render(release, stack.stack_file))
+    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+    with running(release, stack):
+        stack.up()
+    before = what_must_stay(cluster, namespace)
+
+    says = "Restarts: none" if had_the_check else "weights.checkAtStart adds a check"
+    assert says in stack.require("preview")
+    stack.up()
+
+    after = what_must_stay(cluster, namespace)
+    assert (after["claims"], after["weights"]) == (before["claims"], before["weights"])
+    assert (after["pods"] == before["pods"]) == had_the_check
+    assert not any(any(restarts) for _, restarts in after["pods"].values())
+    assert "Restarts: none" in stack.require("preview", "--expect-no-changes")
 
 
 @pytest.mark.long
