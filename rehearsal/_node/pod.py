@@ -25,6 +25,7 @@ from .volumes import Missing, volume_folder
 
 _TICK_SECONDS = 0.2
 _BACK_OFF_SECONDS = 2
+_SYNC_SECONDS = 5  # A real kubelet refreshes a mounted Secret about once a minute.
 _EVICTED = {"reason": "Evicted", "message": "The node was low on resource: ephemeral-storage."}
 
 
@@ -72,7 +73,7 @@ class PodRunner(threading.Thread):
         self._volumes: dict[str, Path] | None = None
         self._reported: KubeObject | None = None
         self._start_time = now()
-        self._admitted = time.monotonic()
+        self._admitted = self._synced = time.monotonic()
         self._faults = InjectedFaults(simulation, pod)
         self._evicted = False
 
@@ -108,6 +109,11 @@ class PodRunner(threading.Thread):
             except Missing as error:
                 self._faults.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
                 return
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            self._synced = time.monotonic()
+            for volume in (v for v in self._pod["spec"].get("volumes", []) if "secret" in v):
+                with contextlib.suppress(Missing):
+                    volume_folder(self._simulation, self._pod, volume, self._scratch)
         for container in self._init:
             self._run_job(container)
             if container.exit_code != 0:

@@ -58,5 +58,6 @@ def volume_folder(
                 raise Missing(f"{name} references non-existent key: {item['key']}")
             file = inside(folder, item["path"])
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data[item["key"]])
+            (draft := scratch / "draft").write_bytes(data[item["key"]])
+            draft.replace(file)
     return folder
