@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ....components._engine.workload import PodGroup, is_side_by_side
+from ....components._engine.workload import PodGroup, is_side_by_side, replicas_in
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP, POD, SERVICE, ClusterError, Kind
 from ....kube._engines import engine_of, selected_by
 from ....kube._facts import Facts
-from ....kube._objects import KubeObject, is_deleting, is_finished, labels_of, name_of
+from ....kube._objects import KubeObject, is_deleting, is_finished, labels_of, name_of, values_under
 from ..._plan.base import Outputs
 from ..._plan.kubernetes.record import RECORD_SELECTOR, Record, read_record
 from .context import CANARY, CheckContext
@@ -91,6 +91,15 @@ class ClusterState:
         return pod["metadata"]["namespace"] == self.context.namespace and all(
             labels_of(pod).get(key) == group.labels[key] for key in (labels.ENGINE, labels.REVISION)
         )
+
+    def starts_pods(self, group: PodGroup) -> bool:
+        """False where the live engine asks for these pods already, whether or not they run."""
+        kind = Kind.of(self.context.plan.workload.engine)
+        spec = (self.get(kind, group.labels[labels.ENGINE]) or {}).get("spec", {})
+        if group.labels[labels.REVISION] not in values_under(spec, labels.REVISION):
+            return True
+        asked = replicas_in(spec, group.labels[labels.ROLE])
+        return asked is not None and asked < group.replicas
 
     def engine_object(self, pod: KubeObject) -> KubeObject | None:
         """The pod's engine, unless that is of another kind than the planned one."""

@@ -47,6 +47,8 @@ def _read_fit(cluster: ClusterState, lingering: list[KubeObject]) -> Fit:
         leaving -= {_uid(pod) for pod in kept}
         staying[group.role] = [pod["spec"]["nodeName"] for pod in kept]
         count = max(0, group.pods - len(current))
+        # Pods that a lost node left waiting must not hold up another change, such as a revocation.
+        count = count if count and cluster.starts_pods(group) else 0
         demands.append(Demand(group.role, group.spec, group.labels, count))
     if not any(demand.count for demand in demands):
         return Fit([], {}, {}, staying)

@@ -83,6 +83,7 @@ def _pod_references(section: str, spec: KubeObject) -> Iterator[Reference]:
 
 
 def named_nodes(cluster: ClusterState) -> Iterator[Problem]:
+    """A node that has gone from under a running stack refuses only an update that starts pods."""
     context = cluster.context
     for pod in context.running_pods:
         for host in sorted(pinned_hosts(pod.spec) or ()):
@@ -95,4 +96,10 @@ def named_nodes(cluster: ClusterState) -> Iterator[Problem]:
                     context.typed.key_of(host, pod.key),
                     f"no node has the host name {host}. "
                     + (advice if 0 < len(advice) < 300 else "See `kubectl get nodes`."),
+                    "warning" if _starts_nothing(cluster) else "error",
                 )
+
+
+def _starts_nothing(cluster: ClusterState) -> bool:
+    groups = cluster.context.running_groups
+    return bool(groups) and not any(map(cluster.starts_pods, groups))
