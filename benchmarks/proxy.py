@@ -3,10 +3,11 @@
 Run `python -m benchmarks.proxy` on an otherwise idle machine.
 
 A real nginx runs the generated config over plain HTTP, with named keys, a rate and a concurrency
-limit on each, and the access log. Behind it a stand-in engine sends its first token at once, so
-that the whole difference is the proxy's. Another process holds 200 streams of 50 tokens a second
-on the path that is being measured. Requests of 4 KB go one at a time, at random moments, on a kept
-connection and on a new one. The two paths take turns, five times each.
+limit on each, the media filter and the access log. A second one is the guard in the engine's pod.
+Behind it a stand-in engine sends its first token at once, so that the whole difference is theirs.
+Another process holds 200 streams of 50 tokens a second on the path that is being measured. Requests
+of 4 KB go one at a time, at random moments, on a kept connection and on a new one. The two paths
+take turns, five times each.
 """
 
 import asyncio
@@ -26,6 +27,7 @@ from typing import Any
 from kimi_serving.components._endpoint.settings import Limits
 from kimi_serving.rehearsal._processes import free_port
 from tests.components.test_endpoint_proxy import CHAT, CONFIG, bearer, running
+from tests.components.test_guard import guarding
 from tests.support import eventually
 
 STREAMS, TOKENS_A_SECOND = 200, 50
@@ -135,15 +137,18 @@ def _measure(port: int, times: dict[str, list[float]]) -> float:
 
 def main() -> None:
     changes = {"limits": Limits.parse(LIMITS), "ends_tls": False, "timeout_seconds": 60}
+    config = CONFIG.model_copy(update=changes | {"filters_media": True, "sends_engine_key": True})
     engine = free_port()
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     carried = defaultdict(list)
     with (
         tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory() as pod,
         _process(_engine, engine),
-        running(Path(folder), f"127.0.0.1:{engine}", CONFIG.model_copy(update=changes)) as proxy,
+        guarding(Path(pod), f"http://127.0.0.1:{engine}") as guard,
+        running(Path(folder), f"127.0.0.1:{guard.port}", config) as proxy,
     ):
-        proxy.set_keys("".join(f"{name}:{key}\n" for name, key in KEYS.items()))
+        proxy.set_keys("".join(f"{name}: {key}\n" for name, key in KEYS.items()))
         eventually(lambda: proxy.status("/v1/none", bearer(KEYS["probe"])) == 404)
         for _ in range(ROUNDS):
             for path, port in (("direct", engine), ("proxy", proxy.port)):

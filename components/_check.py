@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..inputs._problems import Problem
 
-Needs = Literal["config", "pods", "connection", "cluster", "api", "bucket"]
+Needs = Literal["config", "pods", "connection", "cluster", "api", "bucket", "update"]
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,10 @@ class Check:
     name: str
     """What `checks.skip` calls it."""
     needs: Needs
-    """What `run` is given. Where that cannot be had, the check is listed as not run."""
+    """What `run` is given. Where that cannot be had, the check is listed as not run.
+
+    One that needs the "update" starts pods, so the update calls it, and a review never does.
+    """
     run: Callable[..., Iterable[Problem] | None]
     """Returns None where it cannot know."""
     description: str

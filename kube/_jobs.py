@@ -7,7 +7,7 @@ reports progress in log lines that start with `PROGRESS_PREFIX`.
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,9 +40,16 @@ class JobRef:
 
 
 async def follow(
-    client: Client, job: JobRef, report: Report, summarise: Summarise = "; ".join
+    client: Client,
+    job: JobRef,
+    report: Report,
+    summarise: Summarise = "; ".join,
+    until: Callable[[list[KubeObject]], bool] = lambda pods: False,
 ) -> list[str]:
-    """The termination messages of the Job's successful pods. Raises `WaitFailed`."""
+    """The termination messages of the Job's successful pods. Raises `WaitFailed`.
+
+    `until` ends the wait early, for a Job that does not end by itself.
+    """
     results: list[str] = []
     patience = Patience(job.timeout_seconds)
 
@@ -51,7 +58,7 @@ async def follow(
         if live is None:
             raise JobMissing(f"The Job {job.name} is gone.\n  Next: run `pulumi up --refresh`.")
         pods = _pods_of(client, live)
-        if _has_succeeded(live, pods):
+        if until(pods) or _has_succeeded(live, pods):
             results.extend(_message(live, pod) for pod in pods if _exit_code(live, pod) == 0)
             return Progress(True, "done")
         if _has_failed(live, pods):
@@ -75,10 +82,18 @@ def run_once(
     report: Report,
     summarise: Summarise = "; ".join,
 ) -> list[str]:
-    """Run the one Job among `objects` under a name of its own, as `follow` does, and clean up.
+    """Follow the one Job among `objects` to its end. Raises `WaitFailed` or `ClusterError`."""
+    with started(client, objects, timeout_seconds) as job:
+        return asyncio.run(follow(client, job, report, summarise))
 
-    The ConfigMaps and Secrets among them are copied for this run, so that it never deletes what
-    a stack owns. Raises `WaitFailed` or `ClusterError`.
+
+@contextlib.contextmanager
+def started(
+    client: Client, objects: Sequence[KubeObject], timeout_seconds: int
+) -> Iterator[JobRef]:
+    """Start the one Job among `objects` under a name of its own, and clean up afterwards.
+
+    The other objects are copied for this run, so that it never deletes what a stack owns.
     """
     suffix = secrets.token_hex(3)
     names = {name_of(item): f"{name_of(item)[:50].rstrip('-.')}-{suffix}" for item in objects}
@@ -100,8 +115,7 @@ def run_once(
         for item in inputs:
             owned = {"metadata": {"ownerReferences": [owner]}}
             client.patch(Kind.of(item), name_of(item), namespace, owned)
-        ref = JobRef(namespace, name_of(job), timeout_seconds, retry="")
-        return asyncio.run(follow(client, ref, report, summarise))
+        yield JobRef(namespace, name_of(job), timeout_seconds, retry="")
     finally:
         for item in (job, *inputs):
             with contextlib.suppress(ClusterError):

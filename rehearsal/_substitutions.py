@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..components._endpoint.enforcement import POLICY_CHECK
 from ..components._platforms.nim.args import NimArgs
 from ..kube._client import CONFIG_MAP, POD
 from ..kube._objects import dig, name_of
@@ -59,6 +60,11 @@ def substitute(
     _weights(result, plan, cluster)
     for change in endpoint_substitutions(plan.endpoint):
         result.set(*change)
+    if plan.endpoint.tests_policy:
+        skipped = [*settings.checks.skip, POLICY_CHECK]
+        result.set(
+            "checks.skip", skipped, f"with {POLICY_CHECK}, since simulated nodes enforce none"
+        )
     for name, operator in plan.operators.items():
         chart = write_chart(cluster.folder.part("charts"), name, operator.version)
         result.set(f"operators.{name}.chart", str(chart), "a stand-in for the vendor's operator")

@@ -15,7 +15,7 @@ GUARDED = {
     "apiKeys": Secret("k" * 32),
     "expose": {"type": "ingress", "host": "kimi.example.com", "tlsSecret": "tls"},
     "networkPolicy": True,
-    "monitoring": True,
+    "monitoring": {"namespace": "watch"},
 }
 STACKS = {
     "plain": {**DEV, **OFFLINE},

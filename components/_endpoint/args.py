@@ -3,11 +3,11 @@ from typing import Literal
 from pydantic import Field
 
 from ...inputs._model import Model
-from ...inputs._values import DnsLabel
+from ...inputs._values import DnsLabel, ObjectName
 from .._images import Images
 from .._jobs import JobSettings
 from .._names import Name
-from .settings import ExposeSettings, Monitoring, NetworkPolicy
+from .settings import ExposeSettings, MediaSettings, Monitoring, NetworkPolicy
 
 PORT = 8000
 
@@ -39,6 +39,12 @@ class EndpointArgs(Model):
     """Whether `Endpoint` is given `api_keys`."""
     expose: ExposeSettings | None = None
     network_policy: NetworkPolicy | None = None
+    """By default, with a proxy: the engine is closed, and every namespace may call the proxy."""
+    tests_policy: bool = False
+    """Fail the update on a cluster that does not enforce NetworkPolicy."""
+    engine_key_secret: ObjectName | None = None
+    """The Secret to make for an engine whose `guard` names it."""
+    media: MediaSettings = MediaSettings()
     monitoring: Monitoring | None = None
     metrics: list[MetricsSource] = []
     paused: bool = False
@@ -55,7 +61,7 @@ class EndpointArgs(Model):
 
     @property
     def internal_url(self) -> str:
-        """Straight to the engine, with no key."""
+        """Straight to the engine. A client's key does not open it."""
         return f"http://{self.name}.{self.namespace}.svc:{PORT}/v1"
 
     @property
@@ -99,7 +105,13 @@ class EndpointArgs(Model):
 
     @property
     def active_policy(self) -> NetworkPolicy | None:
-        return self.network_policy if self.network_policy and self.network_policy.enabled else None
+        policy = self.network_policy or NetworkPolicy(enabled=self.has_proxy)
+        return policy if policy.enabled else None
+
+    @property
+    def trusts_gateway(self) -> bool:
+        """Whether the proxy asks for no key, because a gateway in front of it does."""
+        return self.expose is not None and self.expose.auth == "gateway"
 
     @property
     def active_monitoring(self) -> Monitoring | None:

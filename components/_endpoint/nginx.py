@@ -1,6 +1,8 @@
 """The proxy's nginx.conf. Of a user's input only numbers and checked names enter it."""
 
+import itertools
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,6 +10,7 @@ from pydantic import Field, PositiveInt
 
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
+from .._engine.guard import HEADER_ENTRY
 from .._scripts.api_keys import (
     FILE_PREFIX,
     FILE_SUFFIX,
@@ -16,6 +19,7 @@ from .._scripts.api_keys import (
     NAMES_FOLDER,
     READY_FILE,
 )
+from .._scripts.media_filter import ENGINE_LOCATION, LISTENING_FILE, PID_FILE, SOCKET_FILE
 from .args import PORT
 from .limits import limit_directives
 from .settings import Limits
@@ -26,6 +30,8 @@ HEALTH_PATH = "/healthz"
 CONFIG_FILE = "/proxy/config/nginx.conf"
 KEYS_FOLDER = "/proxy/keys"
 TLS_FOLDER = "/proxy/tls"
+ENGINE_KEY_FOLDER = "/proxy/engine-key"
+RUN_FOLDER = "/proxy/run"
 IPV6_FILE = "/tmp/listen-ipv6.conf"
 TRACK_HEADER = "X-Kimi-Track"
 """On an answer, which engine gave it: stable or canary. On a request, which one must."""
@@ -49,12 +55,14 @@ _ERRORS = {
     504: (504, "timeout", "The model did not answer in time."),
 }
 _ONE_MODEL = r'~ "^/v1/models/(?<model>[A-Za-z0-9][-\w.:/@]{0,199})\z"'
+# The engine gets our spelling of the path, and no query, which it would write to its own log.
+_OWN_SPELLING = "rewrite ^ $route? break;"
 _TRACK_ANSWER = f"        add_header {TRACK_HEADER} $track always;\n"
 # The path is nginx's own spelling, with no query. No header and no body is logged.
 _LOG_FORMAT = (
     '{"time":"$time_iso8601","client":"$remote_addr","key":"$key_name","track":"$track",'
     '"method":"$request_method","path":"$uri","status":$status,"seconds":$request_time,'
-    '"bytes":$body_bytes_sent}'
+    '"bytes":$body_bytes_sent,"upstream":"$upstream_status"}'
 )
 
 
@@ -66,6 +74,8 @@ class ProxyConfig(Model):
     timeout_seconds: PositiveInt
     max_body_bytes: PositiveInt
     limits: Limits = Limits()
+    sends_engine_key: bool = False
+    filters_media: bool = False
     canary_service: DnsLabel | None = None
     canary_weight: float = Field(default=0, ge=0, le=100)
 
@@ -96,16 +106,22 @@ def nginx_conf(config: ProxyConfig, locations: Locations | None = None) -> str:
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     upstreams = locations.upstreams or config.upstreams
+    run = f"{locations.root}{RUN_FOLDER}"
+    to_engine = _to_engine(upstreams)
+    passes = {"GET": to_engine, "POST": _to_filter(run) if config.filters_media else to_engine}
     routes = "".join(
-        _route(f"= {path}", method, path, upstreams) for path, method in ROUTES.items()
+        _route(f"= {path}", method, path, passes[method]) for path, method in ROUTES.items()
     )
-    routes += _route(_ONE_MODEL, "GET", "/v1/models/$model", upstreams)
+    routes += _route(_ONE_MODEL, "GET", "/v1/models/$model", to_engine)
+    routes += f"\n        location {ENGINE_LOCATION} {{ {to_engine} }}\n"
+    engine_key = f"include {locations.root}{ENGINE_KEY_FOLDER}/{HEADER_ENTRY};"
+    awaits_filter = f"if (!-f {run}/{LISTENING_FILE}) {{ return 503; }} " * config.filters_media
     errors = "".join(_error(status, *reply) for status, reply in _ERRORS.items())
     zones, limits = limit_directives(config.limits)
     return f"""\
-# {config.model_dump_json(by_alias=True, exclude_defaults=True)}
+{_header(config)}
 daemon off;
-pid {locations.root}/tmp/nginx.pid;
+pid {locations.root}{RUN_FOLDER if config.filters_media else "/tmp"}/{PID_FILE};
 error_log stderr warn;
 # Not auto, which would count every core of a GPU node.
 worker_processes 2;
@@ -114,6 +130,13 @@ events {{ worker_connections 8192; }}
 
 http {{
 {temporary}
+    # A request's error would be logged with its query, where some clients put their key.
+    error_log /dev/null emerg;
+    # For the names of 100 keys at their longest.
+    map_hash_bucket_size 256;
+    map_hash_max_size 8192;
+    variables_hash_bucket_size 256;
+    variables_hash_max_size 4096;
     server_tokens off;
     default_type application/json;
     types {{ }}
@@ -121,6 +144,7 @@ http {{
     access_log /dev/stdout json;
 
     client_max_body_size {config.max_body_bytes};
+    client_body_buffer_size 128k;
     send_timeout {config.timeout_seconds}s;
     # Longer than a load balancer's idle timeout, so that it is the one to close.
     keepalive_timeout 650s;
@@ -133,8 +157,9 @@ http {{
     proxy_ignore_headers X-Accel-Redirect X-Accel-Buffering;
     # A connection per request, so that the Service spreads them and follows a new engine.
     proxy_set_header Connection close;
-    proxy_set_header Authorization "";
+    proxy_set_header Authorization $engine_authorization;
     proxy_set_header X-Api-Key "";
+    proxy_set_header Api-Key "";
 {_tracks(config)}
 {_key_maps() if config.checks_keys else "    geo $key_name { default all; }"}
 {zones}
@@ -143,12 +168,13 @@ http {{
         listen {locations.http};
         include {locations.root}{IPV6_FILE}*;
 {_tls(locations) if config.ends_tls else ""}\
+        {engine_key if config.sends_engine_key else 'set $engine_authorization "";'}
         # Tells an nginx in front not to buffer either.
         add_header X-Accel-Buffering no;
 {_TRACK_ANSWER if config.canary_service else ""}\
 {_key_check(locations) if config.checks_keys else ""}
 {limits}
-        location = {HEALTH_PATH} {{ access_log off; return 200 '{{}}'; }}
+        location = {HEALTH_PATH} {{ access_log off; {awaits_filter}return 200 '{{}}'; }}
         location / {{ return 404; }}
 {routes}{errors}\
     }}
@@ -156,10 +182,17 @@ http {{
 """
 
 
+def _header(config: ProxyConfig) -> str:
+    """On several lines, since nginx refuses a comment of over 4 kB."""
+    settings = config.model_dump_json(by_alias=True, exclude_defaults=True)
+    return "\n".join(f"# {line}" for line in re.findall(".{1,1000}", settings))
+
+
 def header_of(text: str) -> ProxyConfig | None:
-    """The settings that the first line of an nginx.conf states."""
+    """The settings that the first lines of an nginx.conf state."""
+    lines = itertools.takewhile(lambda line: line.startswith("# "), text.splitlines())
     try:
-        return ProxyConfig.model_validate_json(text.partition("\n")[0].removeprefix("# "))
+        return ProxyConfig.model_validate_json("".join(line[2:] for line in lines))
     except ValueError:
         return None
 
@@ -170,18 +203,29 @@ def config_of(text: str) -> ProxyConfig | None:
     return config if config and nginx_conf(config) == text else None
 
 
-def _route(match: str, method: str, path: str, upstreams: Mapping[str, str]) -> str:
-    # After the rewrite the engine gets that path, and never the client's spelling.
-    # No upstream block, since nginx would keep its connections open to an engine that has gone.
-    passes = {t: f"rewrite ^ {path} break; proxy_pass http://{to};" for t, to in upstreams.items()}
-    canary = f"if ($track = canary) {{ {passes['canary']} }}" if "canary" in passes else ""
+def _route(match: str, method: str, path: str, passes: str) -> str:
     return f"""
         location {match} {{
             if ($request_method != {method}) {{ return 405; }}
-            {canary}
-            {passes["stable"]}
+            set $route {path};
+            {passes}
         }}
 """
+
+
+def _to_engine(upstreams: Mapping[str, str]) -> str:
+    # No upstream block, since nginx would keep its connections open to an engine that has gone.
+    passes = {track: f"{_OWN_SPELLING} proxy_pass http://{to};" for track, to in upstreams.items()}
+    canary = f"if ($track = canary) {{ {passes['canary']} }} " if "canary" in passes else ""
+    return canary + passes["stable"]
+
+
+def _to_filter(run: str) -> str:
+    """The filter answers with an error, or with a redirect on which nginx sends the body again."""
+    return (
+        "proxy_request_buffering on; proxy_ignore_headers X-Accel-Buffering; "
+        f"{_OWN_SPELLING} proxy_pass http://unix:{run}/{SOCKET_FILE};"
+    )
 
 
 def _tracks(config: ProxyConfig) -> str:

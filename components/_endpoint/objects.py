@@ -1,6 +1,7 @@
 from typing import Any
 
 from ...kube._objects import KubeObject
+from .._engine.guard import KEY_ENTRIES
 from .._names import HIDDEN, metadata, secret
 from .args import PORT, CanaryRoute, EndpointArgs
 from .exposure import exposure_objects
@@ -31,20 +32,24 @@ def keys_object(args: EndpointArgs, keys: Any = HIDDEN) -> KubeObject:
     return secret(name, args.namespace, args.name, {entry: keys})
 
 
-def optional_objects(args: EndpointArgs) -> dict[str, KubeObject]:
-    """The NetworkPolicies and what `monitoring` adds, by role."""
-    policy, monitoring = args.active_policy, args.active_monitoring
-    return {
-        **(policy_objects(args, policy) if policy else {}),
-        **(monitoring_objects(args, monitoring) if monitoring else {}),
-    }
+def engine_key_object(args: EndpointArgs, entries: dict[str, str] | None = None) -> KubeObject:
+    assert args.engine_key_secret
+    data = entries or dict.fromkeys(KEY_ENTRIES, HIDDEN)
+    return secret(args.engine_key_secret, args.namespace, args.name, data)
+
+
+def monitors(args: EndpointArgs) -> dict[str, KubeObject]:
+    """What `monitoring` adds, by role."""
+    return monitoring_objects(args, args.active_monitoring) if args.active_monitoring else {}
 
 
 def endpoint_objects(args: EndpointArgs) -> list[KubeObject]:
     return [
         service_object(args),
         *([engine_service(args.canary_name, args, args.canary)] if args.canary else []),
-        *optional_objects(args).values(),
+        *policy_objects(args).values(),
+        *monitors(args).values(),
+        *([engine_key_object(args)] if args.engine_key_secret else []),
         *([keys_object(args)] if args.has_api_keys else []),
         *([*proxy_support(args).values(), proxy_deployment(args)] if args.has_proxy else []),
         *exposure_objects(args).values(),

@@ -14,12 +14,15 @@ from .settings import Monitoring, NetworkPolicy
 _LAST_PORT = 65535
 
 
-def policy_objects(args: EndpointArgs, policy: NetworkPolicy) -> dict[str, KubeObject]:
+def policy_objects(args: EndpointArgs) -> dict[str, KubeObject]:
     """By role."""
-    objects = {"policy": _policy(args, args.name, engine_pods(args), _engine_rules(args, policy))}
-    if args.has_proxy:
-        pods = {"matchLabels": proxy_selector(args)}
-        objects["proxy-policy"] = _policy(args, args.proxy_name, pods, [_proxy_rule(args, policy)])
+    if not (policy := args.active_policy):
+        return {}
+    rules = _engine_rules(args, policy)
+    objects = {"policy": network_policy(args, args.name, engine_pods(args), rules)}
+    if args.has_proxy and args.network_policy:
+        pods, rules = {"matchLabels": proxy_selector(args)}, [_proxy_rule(args, policy)]
+        objects["proxy-policy"] = network_policy(args, args.proxy_name, pods, rules)
     return objects
 
 
@@ -70,7 +73,9 @@ def _ports(numbers: Iterable[int]) -> list[KubeObject]:
     return [{"port": number} for number in sorted(set(numbers))]
 
 
-def _policy(args: EndpointArgs, name: str, pods: KubeObject, rules: list[KubeObject]) -> KubeObject:
+def network_policy(
+    args: EndpointArgs, name: str, pods: KubeObject, rules: list[KubeObject]
+) -> KubeObject:
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 
 from ...inputs._problems import Problem
 from .args import EndpointArgs
+from .nginx import HTTP_PORT
 from .settings import ExposeSettings
 
 
 def endpoint_errors(args: EndpointArgs) -> list[Problem]:
     found = [*_watcher_errors(args)]
+    if args.media.model_fields_set and not args.has_proxy:
+        found.append(("media", "is applied by the proxy. Set `apiKeys` or `expose`, or remove it."))
     if args.expose:
         found += [*_auth_errors(args, args.expose), *_route_errors(args.expose)]
+    found = found or [*_leaks(args)]
     return [Problem(key, message) for key, message in found]
 
 
@@ -84,47 +88,50 @@ def _watcher_errors(args: EndpointArgs) -> Iterator[tuple[str, str]]:
         )
 
 
-def _gaps(args: EndpointArgs) -> Iterator[tuple[str, str]]:
+def _leaks(args: EndpointArgs) -> Iterator[tuple[str, str]]:
+    """What would leave a way to the model or to its keys open, and has no safe default."""
     expose, policy, monitoring = args.expose, args.active_policy, args.active_monitoring
-    if args.host_network_roles and (policy or args.has_proxy):
-        yield (
-            "networkPolicy" if policy else "expose" if expose else "apiKeys",
-            f"the {' and '.join(args.host_network_roles)} pods use host networking, so whatever "
-            "reaches their nodes can call them, past any NetworkPolicy or key. Close their ports "
-            "with the nodes' firewall.",
-        )
-    if args.has_api_keys and not expose and not policy:
-        yield (
-            "apiKeys",
-            "pods can still call the engine's own Service with no key. "
-            "Set `networkPolicy: true` to close it.",
-        )
-    if policy and monitoring and not monitoring.namespace:
+    if policy and monitoring and not (monitoring.namespace or args.engine_key_secret):
         yield (
             "monitoring.namespace",
-            "is not set, so the NetworkPolicy admits pods labelled as Prometheus from any "
-            "namespace. Set it to where yours runs.",
+            "is required: the engine serves metrics and the model on one port, which any pod "
+            "labelled as Prometheus could call. Set it to where yours runs.",
         )
-    if expose:
-        yield from _exposure_gaps(args, expose)
-
-
-def _exposure_gaps(args: EndpointArgs, expose: ExposeSettings) -> Iterator[tuple[str, str]]:
-    if not expose.is_https and expose.tls is None:
+    if expose and not expose.is_https and expose.tls is None:
         yield (
             "expose.tlsSecret",
-            "is not set, so keys and prompts travel in clear. Set it, or set `expose.tls`: true "
-            "if TLS ends in front, false to accept plain HTTP.",
+            "is not set, so keys and prompts would travel in clear. Set it, or set `expose.tls`: "
+            "true if TLS ends in front, false to accept plain HTTP.",
         )
-    policy = args.active_policy
+    if not (expose and args.trusts_gateway):
+        return
     if expose.type == "loadBalancer":
-        if expose.auth == "gateway" and not expose.source_ranges:
+        if not expose.source_ranges:
+            yield (
+                "expose.sourceRanges",
+                "is required with `auth: gateway`, or anyone who reaches the load balancer would "
+                "be served. Set it to your gateway's addresses.",
+            )
+    elif policy and not policy.gateway_namespaces:
+        yield (
+            "networkPolicy.gatewayNamespaces",
+            "is required with `auth: gateway`, or any pod could call the proxy, which asks for no "
+            "key. Set it to where your gateway's pods run. `networkPolicy: false` accepts it.",
+        )
+
+
+def _gaps(args: EndpointArgs) -> Iterator[tuple[str, str]]:
+    expose, policy = args.expose, args.active_policy
+    if not (expose and policy):
+        return
+    if expose.type == "loadBalancer":
+        if args.trusts_gateway:
             yield (
                 "expose.auth",
-                "is gateway, so anyone who reaches the load balancer is served. "
-                "Set `expose.sourceRanges` to your gateway's addresses.",
+                f"is gateway, so any pod can call the proxy's port {HTTP_PORT} with no key: a "
+                "NetworkPolicy cannot tell it from the load balancer. Use API keys to close it.",
             )
-    elif policy and not policy.gateway_namespaces and (policy.clients or expose.auth == "gateway"):
+    elif policy.clients and not policy.gateway_namespaces:
         yield (
             "networkPolicy.gatewayNamespaces",
             "is not set, so every pod may call the proxy. Set it to where your gateway's pods run.",

@@ -1,4 +1,4 @@
-"""The proxy's objects: nginx, and beside it the script that follows the Secret of keys."""
+"""The proxy's objects: nginx, the script that follows the Secret of keys, and the media filter."""
 
 from pathlib import PurePosixPath
 
@@ -6,6 +6,7 @@ from ...inputs._quantities import quantity
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, name_of
 from ...recipes._roles import Resources
+from .._engine.guard import HEADER_ENTRY
 from .._jobs import restricted_container, script_container, script_files
 from .._names import config_map, digest, metadata
 from .._pod_parts import HOSTNAME, patched, placement, resource_needs
@@ -18,6 +19,7 @@ _SECRET_FOLDER = "/proxy/secret"
 _NGINX_NEEDS = Resources(requests={"cpu": "100m", "memory": "64Mi"}, limits={"memory": "1Gi"})
 _SCRIPT_NEEDS = Resources(requests={"cpu": "10m", "memory": "32Mi"}, limits={"memory": "128Mi"})
 _LEAVE_SECONDS = 5
+_ENGINE_KEY_VOLUME = "engine-key"
 _READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
 
 
@@ -35,6 +37,8 @@ def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
         timeout_seconds=expose.timeout,
         max_body_bytes=max(1, int(quantity(expose.max_body_size))),
         limits=expose.limits,
+        sends_engine_key=args.engine_key_secret is not None,
+        filters_media=args.media.is_filtered,
         canary_service=args.canary_name if args.canary else None,
         canary_weight=args.canary.weight if args.canary else 0,
     )
@@ -69,7 +73,15 @@ def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
     if args.key_secret:
         scripts = script_files("api_keys")
         objects["proxy-scripts"] = config_map(args.name, args.namespace, "keys", scripts)
+    if args.media.is_filtered:
+        scripts = script_files("media_filter")
+        objects["proxy-media"] = config_map(args.name, args.namespace, "media", scripts)
     return objects
+
+
+def sends_engine_key(deployment: KubeObject) -> bool:
+    volumes = deployment["spec"]["template"]["spec"].get("volumes", [])
+    return any(volume["name"] == _ENGINE_KEY_VOLUME for volume in volumes)
 
 
 def proxy_deployment(args: EndpointArgs) -> KubeObject:
@@ -118,6 +130,10 @@ def _pod(args: EndpointArgs) -> KubeObject:
     }
     if args.key_secret:
         pod = patched(pod, _keys_patch(args, *args.key_secret, name_of(support["proxy-scripts"])))
+    if args.engine_key_secret:
+        pod = patched(pod, _engine_key_patch(args.engine_key_secret))
+    if args.media.is_filtered:
+        pod = patched(pod, _media_patch(args, name_of(support["proxy-media"])))
     if proxy_config(args).ends_tls:
         main = {
             "name": "nginx",
@@ -184,6 +200,40 @@ def _keys_patch(args: EndpointArgs, secret: str, entry: str, scripts: str) -> Ku
             {"name": "scripts", "configMap": {"name": scripts}},
             {"name": "secret", "secret": {"secretName": secret, "items": items}},
             {"name": "keys", "emptyDir": {"medium": "Memory"}},
+        ],
+    }
+
+
+def _engine_key_patch(secret: str) -> KubeObject:
+    mount = _mount(_ENGINE_KEY_VOLUME, nginx.ENGINE_KEY_FOLDER)
+    source = {"secretName": secret, "items": [{"key": HEADER_ENTRY, "path": HEADER_ENTRY}]}
+    return {
+        "containers": [{"name": "nginx", "volumeMounts": [mount]}],
+        "volumes": [{"name": _ENGINE_KEY_VOLUME, "secret": source}],
+    }
+
+
+def _media_patch(args: EndpointArgs, scripts: str) -> KubeObject:
+    env = {"RUN_FOLDER": nginx.RUN_FOLDER, "ALLOWED_HOSTS": ",".join(args.media.allowed_domains)}
+    container = script_container("media", "media_filter", args.jobs.image, env)
+    run = {"name": "run", "mountPath": nginx.RUN_FOLDER}
+    # It holds one body at a time: as bytes, as text, and parsed at up to four bytes a character.
+    mebibytes = 768 + 7 * proxy_config(args).max_body_bytes // 2**20
+    needs = Resources(
+        requests={"cpu": "50m", "memory": "64Mi"}, limits={"memory": f"{mebibytes}Mi"}
+    )
+    own = {
+        "resources": resource_needs(needs),
+        "volumeMounts": [{**container["volumeMounts"][0], "name": "media"}, run],
+    }
+    return {
+        "containers": [
+            {"name": "nginx", "volumeMounts": [run]},
+            patched(container | own, _READ_ONLY),
+        ],
+        "volumes": [
+            {"name": "media", "configMap": {"name": scripts}},
+            {"name": "run", "emptyDir": {}},
         ],
     }
 

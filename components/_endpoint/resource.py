@@ -1,10 +1,14 @@
+import asyncio
+import base64
+import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import pulumi
 
 from ...inputs._problems import Refused, refuse_any
 from .._cluster import Cluster
+from .._engine.guard import key_entries
 from .._inputs import with_unknowns
 from .._refusing import refusing
 from .._resources import (
@@ -14,16 +18,21 @@ from .._resources import (
     KubeResource,
     Ready,
     all_ready,
+    in_thread,
     wait_on,
 )
 from .acceptance import wait_for_acceptance
 from .args import EndpointArgs
+from .enforcement import require_enforcement
 from .exposure import balancer_address, exposure_objects
 from .keys import keys_text
-from .objects import engine_service, keys_object, optional_objects, service_object
+from .objects import engine_key_object, engine_service, keys_object, monitors, service_object
+from .policy import policy_objects
 from .problems import endpoint_errors
 from .proxy import proxy_deployment, proxy_support
 from .readiness import INPUTS_ANNOTATION, wait_for_proxy
+
+ApiKeys = pulumi.Input[str | Sequence[str] | Mapping[str, str]]
 
 _WAIT_FOR_ADDRESS = {"pulumi.com/waitFor": "jsonpath={.status.loadBalancer.ingress}"}
 _NO_WORD = (
@@ -34,13 +43,15 @@ _NO_WORD = (
 _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
 
 
-class Endpoint(Component):
-    """`api_keys` is one key, several between commas or newlines, a list, or a map of names.
+class StagedEndpoint(Component):
+    """The endpoint in two steps: what has to be there before the engine starts, then `route`.
 
-    Traffic moves only after `engine_ready`. The keys do not wait for it, so that one can be revoked
-    while an engine loads or fails.
+    `serving` holds the uids of the Services of an open engine that this update closes. The proxy
+    then starts first, so that clients have a way in at every moment.
     """
 
+    closed: Ready
+    """The keys are written, and the NetworkPolicies are in place."""
     service: KubeResource
     url: pulumi.Output[str]
     """The OpenAI base URL that clients use."""
@@ -49,12 +60,11 @@ class Endpoint(Component):
         self,
         name: str,
         args: EndpointArgs,
-        cluster: Cluster | None = None,
-        after: Sequence[Ready] = (),
-        opts: pulumi.ResourceOptions | None = None,
-        *,
-        api_keys: pulumi.Input[str | Sequence[str] | Mapping[str, str]] | None = None,
-        engine_ready: Sequence[Ready] = (),
+        cluster: Cluster | None,
+        after: Sequence[Ready],
+        opts: pulumi.ResourceOptions | None,
+        api_keys: ApiKeys | None,
+        serving: Sequence[str] = (),
     ) -> None:
         if api_keys is not None:
             args = args.model_copy(update={"has_api_keys": True})
@@ -62,37 +72,69 @@ class Endpoint(Component):
             raise Refused.because("apiKeys", "has no value. Pass `api_keys`.")
         refuse_any(endpoint_errors(args))
         super().__init__("Endpoint", name, cluster, after, opts, args)
+        self._args = args
+        self._secrets = self._add_secrets(api_keys)
+        self._early_proxy = [self._proxy([], serving)] if serving else []
+        # Without a proxy the policy names the engine's port, and so changes with the engine.
+        policies = policy_objects(args) if args.has_proxy else {}
+        added = [self._add(role, item, self._early_proxy) for role, item in policies.items()]
+        self.closed = all_ready(*self._secrets, *self._early_proxy, *added)
+
+    def route(self, engine_ready: Sequence[Ready]) -> Self:
+        """Sends the traffic to the engine, once that is ready."""
+        args = self._args
         # The provider would wait ten minutes for pods, which a paused stack does not have.
         self.service = self._add("service", service_object(args), engine_ready, SKIP_AWAIT)
+        services = [self.service]
+        if args.canary and args.has_proxy:
+            item = engine_service(args.canary_name, args, args.canary)
+            services.append(self._add("canary-service", item, engine_ready, SKIP_AWAIT))
+        others = {**({} if args.has_proxy else policy_objects(args)), **monitors(args)}
         parts: list[Ready | pulumi.Resource] = [
-            self.service,
-            *(self._add(role, item, engine_ready) for role, item in optional_objects(args).items()),
+            self.closed,
+            *services,
+            *(self._add(role, item, engine_ready) for role, item in others.items()),
         ]
         self.url = pulumi.Output.from_input(with_unknowns(args.cluster_url))
         if args.has_proxy:
-            services = [self.service]
-            if args.canary:
-                item = engine_service(args.canary_name, args, args.canary)
-                services.append(self._add("canary-service", item, engine_ready, SKIP_AWAIT))
-            proxy = self._proxy(args, services, api_keys)
+            uids = [each.metadata.apply(lambda metadata: metadata.get("uid")) for each in services]
+            (proxy,) = self._early_proxy or [self._proxy([self.closed, *services], uids)]
             parts += [proxy, *self._expose(args, proxy)]
         self.ready = all_ready(*parts)
         self.register_outputs({"url": self.url})
+        return self
 
-    def _proxy(self, args: EndpointArgs, services: list[KubeResource], api_keys: Any) -> Ready:
-        support = [
-            self._add(role, item, services, SKIP_AWAIT)
-            for role, item in proxy_support(args).items()
-        ]
-        # nginx looks a Service up once. The Secret's version says nothing about its keys.
-        versions = [each.metadata.apply(lambda metadata: metadata.get("uid")) for each in services]
+    def _add_secrets(self, api_keys: ApiKeys | None) -> list[KubeResource]:
+        args, added = self._args, []
         if api_keys is not None:
             keys = pulumi.Output.secret(api_keys).apply(_keys_text)
-            secret = self._add("keys", keys_object(args, keys))
-            versions.append(secret.metadata.apply(lambda metadata: metadata.get("resourceVersion")))
-        inputs = pulumi.Output.all(*versions).apply(lambda found: "/".join(map(str, found)))
+            added.append(self._add("keys", keys_object(args, keys)))
+        if args.engine_key_secret:
+            item = engine_key_object(args, key_entries(secrets.token_hex(32)))
+            entries = item.pop("stringData").items()
+            data = {entry: base64.b64encode(text.encode()).decode() for entry, text in entries}
+            # Pulumi keeps the key that was drawn first.
+            item["data"] = pulumi.Output.secret(data)
+            added.append(self._add("engine-key", item, ignore_changes=["data"]))
+        return added
+
+    def _proxy(
+        self, after: Sequence[Ready | pulumi.Resource], service_uids: Sequence[pulumi.Input[Any]]
+    ) -> Ready:
+        args = self._args
+        support = [
+            self._add(role, item, after, SKIP_AWAIT) for role, item in proxy_support(args).items()
+        ]
+        # nginx looks a Service up once. A Secret's version says nothing about its keys.
+        versions = [
+            secret.metadata.apply(lambda metadata: metadata.get("resourceVersion"))
+            for secret in self._secrets
+        ]
+        inputs = pulumi.Output.all(*service_uids, *versions)
         item = proxy_deployment(args)
-        item["spec"]["template"]["metadata"]["annotations"] = {INPUTS_ANNOTATION: inputs}
+        item["spec"]["template"]["metadata"]["annotations"] = {
+            INPUTS_ANNOTATION: inputs.apply(lambda found: "/".join(map(str, found)))
+        }
         proxy = self._add("proxy", item, support, RETURN_AT_ONCE, custom_timeouts=_DELETE_TIMEOUT)
 
         async def rolled_out(_: str) -> list[pulumi.Resource]:
@@ -131,6 +173,47 @@ class Endpoint(Component):
             return added
 
         return [pulumi.Output.all(*(each.id for each in added)).apply(accepted)]
+
+
+class Endpoint(StagedEndpoint):
+    """`api_keys` is one key, several between commas or newlines, a list, or a map of names.
+
+    Traffic moves only after `engine_ready`. The keys do not wait for it, so that one can be revoked
+    while an engine loads or fails, and so that an engine with a `guard` finds its key.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        args: EndpointArgs,
+        cluster: Cluster | None = None,
+        after: Sequence[Ready] = (),
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        api_keys: ApiKeys | None = None,
+        engine_ready: Sequence[Ready] = (),
+    ) -> None:
+        super().__init__(name, args, cluster, after, opts, api_keys)
+        tested = (
+            [policy_tested(self, self._cluster, args, self.closed)] if args.tests_policy else []
+        )
+        self.route([*engine_ready, *tested])
+
+
+def policy_tested(
+    beside: pulumi.Resource, cluster: Cluster, args: EndpointArgs, after: Ready
+) -> Ready:
+    """It runs in every update, since a network plugin can be changed under a running stack."""
+
+    async def test(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
+        if not pulumi.runtime.is_dry_run():
+            await asyncio.gather(*(part.urn.future() for part in parts))
+            await in_thread(
+                beside, lambda report: require_enforcement(cluster.client, args, report)
+            )
+        return parts
+
+    return after.apply(test)
 
 
 def _keys_text(value: Any) -> str:

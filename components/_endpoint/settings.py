@@ -141,6 +141,35 @@ class ExposeSettings(Model):
         return bool(self.tls_secret or self.gateway) if self.tls is None else self.tls
 
 
+def _hosts_or_any(hosts: list[str]) -> list[str]:
+    if "*" in hosts and len(hosts) > 1:
+        raise ValueError('has "*", which allows every host. Remove it, or the others.')
+    return hosts
+
+
+_MediaHost = Annotated[
+    Text,
+    AnyCase,
+    matching(
+        rf"\*|(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*",
+        'a whole host name such as images.example.com, with no scheme, port or path; or "*"',
+    ),
+]
+
+
+class MediaSettings(Model):
+    allowed_domains: Annotated[list[_MediaHost], AfterValidator(_hosts_or_any)] = Field(
+        default=[],
+        max_length=100,
+        description="The hosts that a request may name as a media URL. By default none: data URLs "
+        'only. `["*"]` turns the filter off.',
+    )
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.allowed_domains != ["*"]
+
+
 class _Switch(Model):
     """A map of options that may also be a plain true or false."""
 

@@ -15,6 +15,7 @@ from ...recipes._schema import Gpu
 from .._check import Check
 from .._jobs import JobSettings
 from .args import EngineArgs, Role
+from .guard import Guard
 from .stopping import LEAVE_SECONDS, draining, sleep
 from .workload import Workload
 
@@ -38,6 +39,8 @@ class PlatformInputs:
     settings: Mapping[str, Any]
     """What the user set of the platform's own `config_keys`. A secret shows as True."""
     jobs: JobSettings
+    guard: Guard | None = None
+    """For a platform whose engine can listen on loopback."""
 
 
 @dataclass(frozen=True)

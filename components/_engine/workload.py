@@ -12,6 +12,7 @@ from ...recipes._roles import RoleName
 from .._names import digest, metadata
 from .._pod_parts import without_empty, without_nulls
 from .args import EngineArgs
+from .guard import GuardConfig
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Workload:
     operator_namespace: str | None = None
     runs: str = "vllm"
     """The engine in its workers, whose description says what their logs mean."""
+    guard: GuardConfig | None = None
+    """Set where the pods refuse every caller that lacks the engine key."""
 
     @property
     def gpus(self) -> int:

@@ -23,19 +23,38 @@ READY_FILE = "ready"
 NAMES_FOLDER = "names"
 NAME_PATTERN = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}"
 NAME_RULE = "up to 63 letters, digits and -_."
+SHORTEST_SAFE_KEY = 16
+SEPARATOR_RULE = (
+    f"beside a key of under {SHORTEST_SAFE_KEY} characters, put a space after each , : and #, "
+    "which could otherwise be a part of it"
+)
 _POLL_SECONDS = 1
 
 
 def split_keys(text: str) -> list[tuple[str, str]]:
-    """Each name and key. An entry is KEY or NAME:KEY, and # starts a comment."""
-    uncommented = re.sub("#.*", "", text.replace("\ufeff", "").replace("\r", "\n"))
-    entries = [entry for part in re.split(r"[,\n]", uncommented) if (entry := part.strip())]
-    found = []
-    for position, entry in enumerate(entries, 1):
+    """Each name and key. A key with no name is called by its position."""
+    entries = enumerate(entries_of(text), 1)
+    return [(name or f"key-{position}", key) for position, (name, key) in entries]
+
+
+def entries_of(text: str) -> list[tuple[str, str]]:
+    """An entry is KEY or NAME:KEY. # starts a comment at the start of a line or after a space."""
+    lines = [line.strip() for line in re.split(r"[\r\n]", text.replace("\ufeff", ""))]
+    return [entry for line in lines if line[:1] not in ("", "#") for entry in _line_entries(line)]
+
+
+def _line_entries(line: str) -> list[tuple[str, str]]:
+    """A line that may be one key with a separator in it stays whole, and so is not usable."""
+    content, *comment = re.split(r"\s#", line, maxsplit=1)
+    entries = []
+    for entry in filter(None, map(str.strip, content.split(","))):
         name, colon, key = (part.strip() for part in entry.partition(":"))
         is_named = colon and re.fullmatch(NAME_PATTERN, name)
-        found.append((name.lower(), key) if is_named else (f"key-{position}", entry))
-    return found
+        entries.append((name.lower(), key) if is_named else ("", entry))
+    is_ambiguous = re.search(r"[,:]\S", content) or "".join(comment)[:1].strip()
+    if is_ambiguous and not all(is_usable(k) and len(k) >= SHORTEST_SAFE_KEY for _, k in entries):
+        return [("", line)]
+    return entries
 
 
 def is_usable(key: str) -> bool:
@@ -49,7 +68,7 @@ def sync(text: str, folder: Path) -> int:
         if is_usable(key):
             wanted[folder / f"{FILE_PREFIX}{key}{FILE_SUFFIX}"] = folder / NAMES_FOLDER / name
         else:
-            print(f"Key {position} is left out. Use {KEY_RULE}.", flush=True)
+            print(f"Key {position} is left out. Use {KEY_RULE}; {SEPARATOR_RULE}.", flush=True)
     try:
         for link in set(folder.rglob(f"*{FILE_SUFFIX}")) - wanted.keys():
             link.unlink()

@@ -128,14 +128,31 @@ def _served_model(api: Api, wanted: str | None, checks: set[str], engine: str) -
     return wanted or listed[0]
 
 
-def _refuses_strangers(proxy_url: str) -> None:
+def _await_new_key(url: str, key: str, settle_seconds: float) -> None:
+    """A running guard learns of a new engine key only when the kubelet refreshes its volume."""
+    api = Api(url, key, progress, settle_seconds, REQUEST_SECONDS, direct=True)
+
+    def attempt() -> None:
+        try:
+            api.get(f"{url}/models")
+        except Failed as error:
+            if error.status == 401:
+                raise NotYet("the engine does not take its key yet") from None
+
     try:
-        Api(proxy_url, None, progress, 0, REQUEST_SECONDS, direct=True).get(f"{proxy_url}/models")
+        api.while_settling(attempt)
+    except Failed as error:
+        raise Fatal(f"{error}\n  Next: {_MEND}") from None
+
+
+def _refuses_strangers(url: str) -> None:
+    try:
+        Api(url, None, progress, 0, REQUEST_SECONDS, direct=True).get(f"{url}/models")
     except Failed as error:
         if error.status == 401:
             return
         raise Fatal(f"a request with no key did not get 401: {error}\n  Next: {_MEND}") from None
-    raise Fatal(f"{proxy_url} answers a request that has no key.\n  Next: {_MEND}")
+    raise Fatal(f"{url} answers a request that has no key.\n  Next: {_MEND}")
 
 
 def main() -> dict[str, Any]:
@@ -148,7 +165,12 @@ def main() -> dict[str, Any]:
         "engine": env.get("ENGINE", ""),
         "direct": True,
     }
-    result = ask(env["BASE_URL"], env.get("MODEL"), checks, env.get("API_KEY"), **options)
+    if engine_key := env.get("ENGINE_KEY"):
+        _await_new_key(env["BASE_URL"], engine_key, options["settle_seconds"])
+    key = engine_key or env.get("API_KEY")
+    result = ask(env["BASE_URL"], env.get("MODEL"), checks, key, **options)
+    if engine_key:
+        _refuses_strangers(env["BASE_URL"])
     if not (proxy_url := env.get("PROXY_URL")):
         return result
     text = Path(env["KEYS_FILE"]).read_text(errors="replace") if "KEYS_FILE" in env else None

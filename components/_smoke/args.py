@@ -54,6 +54,9 @@ class SmokeTestArgs(JobOwner):
     key_secret: tuple[str, str] | None = Field(
         default=None, description="The Secret and its entry that hold the proxy's keys."
     )
+    engine_key_secret: str | None = Field(
+        default=None, description="The Secret with the key that `base_url` asks for."
+    )
     track: Literal["stable", "canary"] | None = Field(
         default=None, description="Which engine the proxy is asked for, where it has two."
     )

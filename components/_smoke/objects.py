@@ -1,4 +1,6 @@
+from .._engine.guard import KEY_ENTRY
 from .._jobs import ScriptJob, script_job
+from .._pod_parts import from_secret
 from .args import SmokeTestArgs
 
 _START_SECONDS = 1800  # To find a node and pull the image.
@@ -14,6 +16,7 @@ def smoke_job(args: SmokeTestArgs) -> ScriptJob:
         "REQUEST_SECONDS": args.request_seconds,
         "JUDGE_CONTENT": None if args.judge_content else "no",
         "ENGINE": args.engine_name,
+        "ENGINE_KEY": args.engine_key_secret and from_secret(args.engine_key_secret, KEY_ENTRY),
         "PROXY_URL": args.proxy_url,
         "KEYS_FILE": args.key_secret and "/keys/keys",
         "TRACK": args.track,

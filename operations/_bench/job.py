@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...components._engine.guard import KEY_ENTRY
 from ...components._jobs import JobOwner, script_job
-from ...components._pod_parts import HOSTNAME
+from ...components._pod_parts import HOSTNAME, from_secret
 from ...components._scripts.layout import ROOT
 from ...components._weights.args import Weights
 from ...kube._objects import KubeObject, name_of
@@ -40,6 +41,7 @@ class BenchJob:
     """The labels of the pods that take the requests."""
     worker_pods: Mapping[str, str]
     """The labels of pods that have the cache mounted."""
+    engine_key_secret: str | None = None
     image: str | None = None
     mirror: str | None = None
     proxy: str | None = None
@@ -104,6 +106,8 @@ class BenchJob:
             "HF_HOME": f"{root}/hub-home",
             "HF_MODULES_CACHE": "/tmp/modules",
         }
+        if self.engine_key_secret:
+            env["BENCH_API_KEY"] = from_secret(self.engine_key_secret, KEY_ENTRY)
         if self.load.workload.kind == "scenario":
             env["BENCH_DATASETS_DIR"] = f"{root}/datasets"
             env["HF_ENDPOINT"] = self.mirror

@@ -43,6 +43,7 @@ def bench_job(
             labels.ENGINE: name_of(plan.workload.engine),
             labels.ROLE: plan.recipe.worker_roles[0],
         },
+        engine_key_secret=plan.endpoint.engine_key_secret,
         image=image,
         mirror=download.mirror,
         proxy=download.proxy,

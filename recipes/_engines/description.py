@@ -36,6 +36,8 @@ class Server:
     health_path: str
     health_seconds: int
     """How long a healthy answer may take."""
+    other_probe_paths: tuple[str, ...]
+    """Further routes that say only whether it is up."""
     metrics_flags: Flags
     load_timeout_variable: str | None
     own_address_variable: str
@@ -84,6 +86,8 @@ class EngineDescription:
     """By key under the role, what prefill and decode must have alike to share KV cache."""
     may_differ: tuple[str, ...] = ()
     """Those keys of `handoff` in which the engine allows a difference."""
+    no_media_redirects: Mapping[str, str] = field(default_factory=dict)
+    """The variables with which it follows no redirect when it fetches a request's media."""
     causes: tuple[Cause, ...] = ()
 
 

@@ -93,6 +93,7 @@ SGLANG = EngineDescription(
         health_path="/health",
         # The route generates a token, and waits up to 20 s for it.
         health_seconds=30,
+        other_probe_paths=("/health_generate", "/ready"),
         metrics_flags={"enable-metrics": True},
         load_timeout_variable=None,
         own_address_variable="SGLANG_HOST_IP",

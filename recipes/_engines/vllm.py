@@ -117,6 +117,7 @@ VLLM = EngineDescription(
         model_is_positional=True,
         health_path="/health",
         health_seconds=10,
+        other_probe_paths=("/ping",),
         metrics_flags={},
         load_timeout_variable="VLLM_ENGINE_READY_TIMEOUT_S",
         own_address_variable="VLLM_HOST_IP",
@@ -138,5 +139,6 @@ VLLM = EngineDescription(
     splits=_splits,
     host_memory=_host_memory,
     handoff=_handoff,
+    no_media_redirects={"VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0"},
     causes=_CAUSES,
 )

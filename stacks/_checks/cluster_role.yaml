@@ -27,6 +27,9 @@ rules:
       [gatewayclasses, gateways, httproutes, ingressclasses, ingresses, networkpolicies,
        podmonitors, prometheusrules, runtimeclasses]
     verbs: [get]
+  - apiGroups: [networking.k8s.io, gateway.networking.k8s.io]
+    resources: [httproutes, ingresses]
+    verbs: [list]
   - apiGroups: [batch, keda.sh, networking.gke.io, rbac.authorization.k8s.io]
     resources:
       [cronjobs, gcpbackendpolicies, healthcheckpolicies, rolebindings, roles, scaledobjects]

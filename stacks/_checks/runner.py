@@ -82,7 +82,8 @@ class CheckRunner:
         unread = {name: self._unread[name] for name in names if name in self._unread}
         problems += _unread({name: why for name, why in unread.items() if name not in self._skip})
         problems += _unknown(self._skip, declared)
-        not_run = [name for name in names if name not in self._ran or name in self._unread]
+        later = {c.name for c in self._checks if c.needs == "update" and c.name not in self._skip}
+        not_run = [n for n in names if n not in self._ran | later or n in self._unread]
         return Review(problems, summary, not_run, outputs or {})
 
 

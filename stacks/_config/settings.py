@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ...components._cache.settings import CacheSettings
-from ...components._endpoint.settings import ExposeSettings, Monitoring, NetworkPolicy
+from ...components._endpoint.settings import (
+    ExposeSettings,
+    MediaSettings,
+    Monitoring,
+    NetworkPolicy,
+)
 from ...components._images import Images
 from ...components._jobs import JobSettings
 from ...components._names import Name
@@ -103,7 +108,17 @@ class Settings(Model):
     api_keys: Secret | None = Field(default=None, description="The keys that clients must send.")
     expose: ExposeSettings | None = Field(default=None, description="By default, private.")
     network_policy: NetworkPolicy | None = Field(
-        default=None, description="Limits who can reach the pods."
+        default=None,
+        description="Who can reach the pods. With `apiKeys` or `expose`, by default only the "
+        "proxy reaches the engine; `false` accepts an open engine.",
+    )
+    engine_key: bool = Field(
+        default=True,
+        description="Platform kubernetes, behind the proxy: a sidecar refuses every other caller. "
+        "`false` relies on the NetworkPolicy alone.",
+    )
+    media: MediaSettings = Field(
+        default=MediaSettings(), description="Where a request's images and video may come from."
     )
     monitoring: Monitoring | None = Field(
         default=None, description="Metrics, alerts and a dashboard."

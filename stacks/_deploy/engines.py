@@ -4,13 +4,13 @@ inPlace, rolling:  engine ──> watch ──> endpoint ──> smoke
 blueGreen:         engine ──> watch ──> smoke, in private ──> endpoint ──> ask ──> drain the old
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pulumi
 from pydantic.alias_generators import to_camel
 
-from ...components._endpoint.resource import Endpoint
+from ...components._endpoint.resource import StagedEndpoint
 from ...components._engine.platform import DeployContext
 from ...components._resources import Ready, all_ready, in_thread, then, wait_on
 from ...components._smoke.resource import SmokeTest, ask_once
@@ -26,7 +26,6 @@ from .steps import Objects
 
 @dataclass(frozen=True)
 class Served:
-    endpoint: Endpoint
     smoke: SmokeTest
     done: Ready
 
@@ -37,7 +36,7 @@ def serve(
     context: DeployContext,
     found: Review,
     canary_weights: Sequence[Ready],
-    make_endpoint: Callable[..., Endpoint],
+    endpoint: StagedEndpoint,
 ) -> Served:
     cluster, opts, settings = context.cluster, context.opts, plan.stack.settings
     parent, counts = opts.parent, {}
@@ -76,11 +75,11 @@ def serve(
         beside = Objects("Companions", f"{name}-engine", {}, cluster, [], own)
         ready = all_ready(ready, beside.add(companions, [applied]))
     if not (beside and plan.is_side_by_side):
-        endpoint = make_endpoint(engine_ready=[ready])
+        endpoint.route([ready])
         present = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
         smoke = SmokeTest(f"{name}-smoke", plan.smoke, cluster, engine, after=[present], opts=opts)
         done = _drained(plan, context, endpoint, smoke.ready) if settings.rollout.given() else None
-        return Served(endpoint, smoke, smoke.ready if done is None else done)
+        return Served(smoke, smoke.ready if done is None else done)
     smoke = SmokeTest(f"{name}-smoke", plan.first_smoke, cluster, engine, [ready], opts)
     passed = [smoke.ready]
     if canary := plan.canary:
@@ -89,7 +88,7 @@ def serve(
         passed.append(
             SmokeTest(f"{name}-canary", canary.first_smoke, cluster, second, its_own, opts).ready
         )
-    return _move_traffic(plan, context, found, smoke, make_endpoint(engine_ready=passed))
+    return _move_traffic(plan, context, found, smoke, endpoint.route(passed))
 
 
 def _move_traffic(
@@ -97,14 +96,14 @@ def _move_traffic(
     context: DeployContext,
     found: Review,
     smoke: SmokeTest,
-    endpoint: Endpoint,
+    endpoint: StagedEndpoint,
 ) -> Served:
     async def ask_each() -> None:
         for track in plan.tracks:
             await ask_once(endpoint, context.cluster, track.smoke.once_more())
 
     present = all_present(plan, context.cluster, found.drift, endpoint, endpoint.ready)
-    return Served(endpoint, smoke, _drained(plan, context, endpoint, then([present], ask_each)))
+    return Served(smoke, _drained(plan, context, endpoint, then([present], ask_each)))
 
 
 def _drained(

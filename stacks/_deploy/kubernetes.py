@@ -1,10 +1,9 @@
 """Composing the components of a Kubernetes stack.
 
-operators ───────────┐
-cache ──> download ──┴─> engine ──> watch ──> endpoint ──> smoke
+keys, policies, operators ──────────┐
+cache ──> policy test ──> download ─┴─> engine ──> watch ──> endpoint ──> smoke
 """
 
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,8 @@ import pulumi
 
 from ...components._cache.resource import ModelCache
 from ...components._cluster import Cluster
-from ...components._endpoint.resource import Endpoint
+from ...components._endpoint.handover import services_to_close
+from ...components._endpoint.resource import StagedEndpoint, policy_tested
 from ...components._engine.platform import DeployContext
 from ...components._names import dns_safe
 from ...components._operator.resource import Operator
@@ -47,7 +47,7 @@ def deploy_kubernetes(
         beat(cluster.client, plan.namespace, plan.name)
     opts = pulumi.ResourceOptions(parent=parent)
     history, canary_history = _histories(plan)
-    cache, download = _weights(plan, name, cluster, opts, history)
+    cache, download = _weights(plan, name, cluster, opts, history, plan.endpoint.tests_policy)
     # Also while paused: its result is what keeps the canary's revision in the cache.
     canary_weights = _canary_weights(plan, name, cluster, opts, canary_history)
     # A new name replaces all that serves, so then nothing is touched until the weights are there.
@@ -66,19 +66,23 @@ def deploy_kubernetes(
         for key, args in plan.installs.items()
     ]
     keys = settings.api_keys.value if settings.api_keys else None
-    make_endpoint = functools.partial(
-        Endpoint, f"{name}-endpoint", plan.endpoint, cluster, [record.ready], opts, api_keys=keys
+    serving = (
+        [] if pulumi.runtime.is_dry_run() else services_to_close(cluster.client, plan.endpoint)
+    )
+    endpoint = StagedEndpoint(
+        f"{name}-endpoint", plan.endpoint, cluster, [record.ready], opts, keys, serving
     )
     served_model: Any = plan.recipe.served_model
     if settings.paused:
-        endpoint = make_endpoint()
+        endpoint.route([])
         done = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
         served_model = served_model or previous.get("servedModel", "")
     else:
-        after = [record.ready, download.ready, *(operator.ready for operator in operators)]
+        after = [record.ready, endpoint.closed, download.ready]
+        after += [operator.ready for operator in operators]
         context = DeployContext(cluster, opts, after, first, {})
-        served = serve(plan, name, context, found, canary_weights, make_endpoint)
-        endpoint, done = served.endpoint, served.done
+        served = serve(plan, name, context, found, canary_weights, endpoint)
+        done = served.done
         served_model = served_model or served.smoke.model
     Objects("Record", f"{name}-applied", {"map": applied_object(plan)}, cluster, [done], opts)
     return {
@@ -113,16 +117,20 @@ def _weights(
     cluster: Cluster,
     opts: pulumi.ResourceOptions,
     history: DownloadHistory,
+    tests_policy: bool = False,
 ) -> tuple[ModelCache, WeightDownload]:
     settings, weights = plan.stack.settings, plan.weights
     token = settings.hf_token and settings.hf_token.value
     offline = settings.cluster.offline
     cache_args = derived(weights.cache, settings, "cache")
     cache = ModelCache(f"{name}-cache", cache_args, cluster, opts=opts, offline=offline)
+    after = []
+    if tests_policy:
+        after.append(policy_tested(cache, cluster, plan.endpoint, cache.namespace_ready))
     # Only the cluster knows whether the user's own claim takes more than one node.
     args = weights.download_on(cache.volume)
     download = WeightDownload(
-        f"{name}-weights", args, cluster, cache, token, opts=opts, history=history
+        f"{name}-weights", args, cluster, cache, token, after, opts, history=history
     )
     if pulls := weights.pre_pulls(plan.workload):
         ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)

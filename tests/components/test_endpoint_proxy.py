@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kimi_serving.components._endpoint import nginx
+from kimi_serving.components._engine.guard import key_entries
 from kimi_serving.components._scripts.api_keys import READY_FILE, is_usable, sync
 from kimi_serving.rehearsal._certificates import write_certificate
 from kimi_serving.rehearsal._node.programs.nginx import local_command
@@ -34,6 +35,7 @@ CONFIG = nginx.ProxyConfig(
     timeout_seconds=2,
     max_body_bytes=16 << 20,
 )
+ENGINE_KEY = key_entries("0123abcd" * 8)
 CHAT = "/v1/chat/completions"
 
 
@@ -64,6 +66,7 @@ class Proxy:
     root: Path
     port: int
     tls_port: int
+    processes: tuple = ()
 
     def send(self, path=CHAT, headers=None, method="POST", body=b"{}"):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)
@@ -98,21 +101,34 @@ def key_script(root):
     return spawn(command, root / "log", env)
 
 
-@contextlib.contextmanager
-def running(root, upstream, config=CONFIG, more=None):
-    for folder in ("tmp", "proxy/tls"):
+def media_script(root, hosts=""):
+    env = {"RUN_FOLDER": str(root / "proxy/run"), "ALLOWED_HOSTS": hosts}
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.media_filter"]
+    return spawn(command, root / "log", env)
+
+
+def lay_out(root):
+    """The files that the proxy's pod mounts."""
+    for folder in ("tmp", "proxy/tls", "proxy/run", "proxy/engine-key"):
         (root / folder).mkdir(parents=True, exist_ok=True)
     write_certificate(root / "proxy/tls/tls.crt", root / "proxy/tls/tls.key")
+    (root / "proxy/engine-key/header.conf").write_text(ENGINE_KEY["header.conf"])
+
+
+@contextlib.contextmanager
+def running(root, upstream, config=CONFIG, more=None, media_hosts=""):
+    lay_out(root)
     proxy = Proxy(root, free_port(), free_port())
     proxy.set_keys(f"{KEY}, {BASE64_KEY}\r\n{LONGEST_KEY}\n")
     addresses = {"http": f"127.0.0.1:{proxy.port}", "https": f"127.0.0.1:{proxy.tls_port}"}
-    command = local_command(
-        root, config, upstreams={"stable": upstream, **(more or {})}, **addresses
-    )
-    processes = [spawn(command, root / "log", {}, root)]
+    at = nginx.Locations(upstreams={"stable": upstream, **(more or {})}, root=".", **addresses)
+    processes = [spawn(local_command(root, nginx.nginx_conf(config, at)), root / "log", {}, root)]
     try:
         if config.checks_keys:
             processes.append(key_script(root))
+        if config.filters_media:
+            processes.append(media_script(root, media_hosts))
+        proxy.processes = processes
         eventually(proxy.is_ready, 20)
         yield proxy
     finally:
@@ -298,7 +314,7 @@ def test_behind_a_gateway_no_key_is_asked_and_an_absent_engine_is_a_503(tmp_path
 @given(st.lists(st.text("ab./", min_size=1, max_size=6), max_size=5))
 def test_each_usable_key_has_a_file_of_its_own_inside_the_folder(tmp_path_factory, keys):
     root = tmp_path_factory.mktemp("keys")
-    sync(",".join(keys), root / "keys")
+    sync(", ".join(keys), root / "keys")
     files = {str(file.relative_to(root)) for file in root.rglob("*") if file.is_file()}
     names = {file for file in files if re.fullmatch(r"keys/names/key-\d", file)}
     assert files - names == {f"keys/key-{key}," for key in keys if is_usable(key)}

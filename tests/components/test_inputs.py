@@ -187,7 +187,12 @@ def test_on_coreweave_the_deployment_depends_on_the_source_of_its_weights(previe
         lambda: {"prefill": {"nodeSelector": {"pool": unknown()}, "image": unknown()}},
         lambda: {
             "apiKeys": pulumi.Output.secret(unknown()),
-            "expose": {"type": "loadBalancer", "host": unknown(), "sourceRanges": [unknown()]},
+            "expose": {
+                "type": "loadBalancer",
+                "tls": True,
+                "host": unknown(),
+                "sourceRanges": [unknown()],
+            },
         },
     ],
     ids=lambda make: str(make.__code__.co_firstlineno),

@@ -24,7 +24,7 @@ from tests.components.test_endpoint_proxy import CHAT, CONFIG, KEY, bearer, runn
 from tests.mocks.scripted_endpoint import ScriptedEndpoint
 from tests.support import eventually
 
-NAMED = "Team-A: key-of-a\nteam-b:key/of/b\ndefault:key-of-default\nbare-key\n"
+NAMED = "Team-A: key-of-a\nteam-b: key/of/b\ndefault: key-of-default\nbare-key\n"
 QUESTION = {"model": "kimi", "messages": [{"role": "user", "content": "a private prompt"}]}
 
 
@@ -64,7 +64,7 @@ def client(proxy, key, retries=0):
     ("text", "keys"),
     [
         ("# team a, revoked\nlive", [("key-1", "live")]),
-        ("\ufeffa:one # was two, then three\r\n\r\nfour,", [("a", "one"), ("key-2", "four")]),
+        ("\ufeffa: one # was two, then three\r\n\r\nfour,", [("a", "one"), ("key-2", "four")]),
         ("old\r# gone, too\rnew", [("key-1", "old"), ("key-2", "new")]),
     ],
 )
@@ -102,7 +102,7 @@ def test_the_smoke_test_needs_the_proxy_to_take_a_key_and_refuse_none(
 
 
 def test_a_map_becomes_named_lines_and_released_keys_stay_as_they_were():
-    assert keys_text({"Team-A": "one,two", "b": "three"}) == "team-a:one\nteam-a:two\nb:three"
+    assert keys_text({"Team-A": "one, two", "b": "three"}) == "team-a: one\nteam-a: two\nb: three"
     assert keys_text("one, two") == keys_text(["one", "two"]) == "one\ntwo"
 
 
@@ -167,7 +167,7 @@ def test_one_model_and_token_counts_are_passed_on(engines, tmp_path):
         found = client(proxy, KEY).models.retrieve("moonshotai/Kimi-K3")
         assert found.id == "/v1/models/moonshotai/Kimi-K3"
         with proxy.send("/v1/messages/count_tokens?beta=true") as reply:
-            assert json.load(reply)["id"] == "/v1/messages/count_tokens?beta=true"
+            assert json.load(reply)["id"] == "/v1/messages/count_tokens"
         for path in ("/v1/models/../../metrics", "/v1/models/%252e%252e/x", "/v1/models/a%0Ab"):
             assert proxy.status(path, method="GET") == 404
 

@@ -23,7 +23,7 @@ CONFIG = {
     "apiKeys": Secret(),
     "expose": {"type": "gateway", "host": "kimi.example.com", "className": "edge", "tls": False},
     "networkPolicy": True,
-    "monitoring": True,
+    "monitoring": {"namespace": "watch"},
 }
 REFRESH = ("up", "--yes", "--skip-preview", "--refresh")
 ELSEWHERE = {"matchLabels": {"kimi-serving/name": "other"}}

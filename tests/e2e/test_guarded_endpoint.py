@@ -64,7 +64,7 @@ def _engine_pods(cluster, namespace):
 
 def test_a_key_streams_nothing_else_passes_and_rotation_restarts_no_worker(cluster, rehearse):
     expose = {"type": "gateway", "host": HOST, "className": "edge", "tlsSecret": "kimi-tls"}
-    guard = {"apiKeys": Secret(), "expose": expose, "networkPolicy": True, "monitoring": True}
+    guard = {"apiKeys": Secret(), "expose": expose, "monitoring": {"namespace": "watch"}}
     stack = rehearse("guarded", {**INFERA, "namespace": "guarded", **guard, "images": MIRRORED})
     pulled = PulledImages(cluster, "guarded")
     said = stack.up()
@@ -146,7 +146,12 @@ def test_a_restricted_namespace_admits_the_proxy_the_smoke_job_and_dev(cluster):
     "expose",
     [
         {"type": "ingress", "host": HOST, "tlsSecret": "kimi-tls", "className": "nginx"},
-        {"type": "loadBalancer", "className": "example.com/lb", "sourceRanges": ["10.0.0.0/8"]},
+        {
+            "type": "loadBalancer",
+            "className": "example.com/lb",
+            "sourceRanges": ["10.0.0.0/8"],
+            "tls": False,
+        },
     ],
     ids=lambda expose: expose["type"],
 )
@@ -200,6 +205,7 @@ def test_existing_secrets_behind_a_load_balancer_and_then_an_ingress(cluster, re
         cluster.client.patch(SERVICE, "lb-public", "balanced", {"status": status}, "/status")
 
     # Past the rehearsal's made-up host, with the test in the part of the cloud.
+    expose["tls"] = False
     stack.configure({**stack.plan.stack.settings.given(), "expose": expose})
     with ThreadPoolExecutor() as pool:
         cloud = pool.submit(give_an_address)

@@ -10,14 +10,15 @@ from kimi_serving.components._endpoint.keys import parse_keys
 from kimi_serving.components._endpoint.objects import endpoint_objects
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import containers_of
+from kimi_serving.stacks._checks.kubernetes.access import exposure
 from kimi_serving.stacks._checks.kubernetes.context import CheckContext
-from kimi_serving.stacks._checks.kubernetes.endpoint import exposure
 from kimi_serving.stacks._config.secrets import Secret
 from tests.support import (
     DEV,
     INFERA,
     INFERA_PD,
     KUBERNETES_TARGETS,
+    NIM_H20,
     config_for,
     plan_of,
     problems_of,
@@ -59,7 +60,7 @@ def test_keys_alone_guard_the_address_inside_the_cluster():
 
 
 def test_no_object_depends_on_a_key_and_no_engine_on_the_guard():
-    guard = {"expose": INGRESS, "networkPolicy": True, "monitoring": True}
+    guard = {"expose": INGRESS, "monitoring": {"namespace": "watch"}}
     first, second, unread = (
         plan_of(INFERA, **guard, apiKeys=Secret(key)) for key in (KEY, "another", None)
     )
@@ -68,7 +69,7 @@ def test_no_object_depends_on_a_key_and_no_engine_on_the_guard():
     assert first.workload.objects() == plan_of(INFERA).workload.objects()
 
 
-@pytest.mark.parametrize("value", ["a,b", " a\r\nb\n", ["a", "b"], ["a, b"], "a,,b,"])
+@pytest.mark.parametrize("value", ["a, b", " a\r\nb\n", ["a", "b"], ["a, b"], "a, , b,"])
 def test_keys_come_as_text_or_a_list(value):
     assert parse_keys(value) == [("key-1", "a"), ("key-2", "b")]
 
@@ -84,7 +85,7 @@ def test_keys_come_as_text_or_a_list(value):
             " , ",
             ["hush", 1],
             {"hush hush": "x"},
-            "hush," * 1001,
+            "hush, " * 1001,
         ),
     ],
     ids=lambda value: repr(value)[:20],
@@ -110,7 +111,7 @@ def test_a_bad_host_is_refused(host):
 def test_a_host_never_enters_the_proxys_config():
     objects = objects_of(DEV, **KEYS, expose=BALANCER).values()
     maps = [item for item in objects if item["kind"] == "ConfigMap"]
-    assert len(maps) == 3
+    assert len(maps) == 4
     assert HOST not in json.dumps(maps)
 
 
@@ -136,6 +137,11 @@ def test_a_host_never_enters_the_proxys_config():
         ({"networkPolicy": "perhaps"}, "networkPolicy"),
         ({"networkPolicy": {"gatewayNamespaces": ["edge"]}}, "networkPolicy.gatewayNamespaces"),
         ({"monitoring": True}, "monitoring"),
+        ({"media": {"allowedDomains": ["a.com"]}}, "media"),
+        ({**KEYS, "media": {"allowedDomains": ["*", "a.com"]}}, "media.allowedDomains"),
+        ({**KEYS, "media": {"allowedDomains": ["*.a.com"]}}, "media.allowedDomains.0"),
+        ({**KEYS, "media": {"allowedDomains": ["https://a.com"]}}, "media.allowedDomains.0"),
+        ({"engineKey": True}, "engineKey"),
     ],
 )
 def test_what_cannot_work_is_refused_under_its_key(config, key):
@@ -147,24 +153,44 @@ def test_what_cannot_work_is_refused_under_its_key(config, key):
     [
         ({**KEYS, "expose": INGRESS, "networkPolicy": True}, []),
         ({**KEYS, "expose": {"type": "LoadBalancer", "tls": False}}, []),
-        ({**KEYS, "expose": {"type": "loadbalancer"}}, ["expose.tlsSecret"]),
-        (KEYS, ["apiKeys"]),
+        (KEYS, []),
         ({"apiKeys": Secret("short"), "networkPolicy": True}, ["apiKeys"]),
-        ({"expose": {**BALANCER, "auth": "gateway"}}, ["expose.auth"]),
         (
-            {"expose": {**ROUTE, "auth": "gateway"}, "networkPolicy": True},
+            {"expose": {**BALANCER, "auth": "gateway", "sourceRanges": ["10.0.0.0/8"]}},
+            ["expose.auth"],
+        ),
+        (
+            {**KEYS, "expose": ROUTE, "networkPolicy": {"clients": ["apps"]}},
             ["networkPolicy.gatewayNamespaces"],
         ),
-        ({"monitoring": True, "networkPolicy": True}, ["monitoring.namespace"]),
     ],
 )
 def test_a_gap_in_the_guard_is_a_warning(config, keys):
     assert list(warnings_of(INFERA, **config)) == keys
 
 
-def test_host_networking_is_said_to_escape_the_policy():
-    warning = warnings_of(INFERA_PD, networkPolicy="true")["networkPolicy"]
-    assert "prefill and decode pods use host networking" in warning
+@pytest.mark.parametrize(
+    ("config", "key"),
+    [
+        ({**KEYS, "expose": {"type": "loadbalancer"}}, "expose.tlsSecret"),
+        ({"expose": {**BALANCER, "auth": "gateway"}}, "expose.sourceRanges"),
+        ({"expose": {**ROUTE, "auth": "gateway"}}, "networkPolicy.gatewayNamespaces"),
+        ({**KEYS, "monitoring": True}, "monitoring.namespace"),
+        ({"monitoring": True, "networkPolicy": True}, "monitoring.namespace"),
+    ],
+)
+def test_a_leak_that_no_default_can_close_is_refused(config, key):
+    assert list(problems_of(INFERA, **config)) == [key]
+
+
+@pytest.mark.parametrize(
+    ("config", "roles", "port"),
+    [(INFERA_PD, "prefill and decode", 30000), (NIM_H20, "worker", 38083)],
+)
+def test_a_port_on_the_hosts_network_is_named(config, roles, port):
+    warning = warnings_of(config, **KEYS)["networkPolicy"]
+    assert f"{roles} pods use host networking" in warning
+    assert f"port {port} " in warning
 
 
 def test_an_ingress_leads_to_the_proxy_with_room_for_long_requests():
@@ -203,7 +229,7 @@ def test_a_route_joins_an_existing_gateway_or_one_of_its_own():
     [
         (BALANCER, (443, 8443), f"https://{HOST}/v1"),
         ({"type": "loadBalancer", "host": HOST, "tls": True}, (443, 8080), f"https://{HOST}/v1"),
-        ({"type": "loadBalancer"}, (80, 8080), "http://[2001:db8::1]/v1"),
+        ({"type": "loadBalancer", "tls": False}, (80, 8080), "http://[2001:db8::1]/v1"),
     ],
 )
 def test_a_load_balancer_selects_the_proxy(expose, ports, url):
@@ -293,6 +319,18 @@ def test_the_policy_shuts_strangers_out_and_nothing_that_the_stack_needs(target)
         assert not _admits(plan, front, port, namespace, {})
     assert not _admits(plan, front, port, "other", proxy)
     assert not _admits(plan, proxy, 8080, "other", {})
+
+
+@pytest.mark.parametrize("way_in", [KEYS, {**KEYS, "expose": INGRESS}], ids=["keys", "expose"])
+@pytest.mark.parametrize("target", KUBERNETES_TARGETS, ids=target_id)
+def test_by_default_only_the_proxy_reaches_the_engine_and_everyone_the_proxy(target, way_in):
+    plan = plan_of(config_for(target), **way_in)
+    front = {**plan.workload.groups[0].labels, **plan.workload.selector}
+    proxy = _template_labels(plan, "Deployment")[-1]
+    assert _admits(plan, front, plan.workload.port, plan.namespace, proxy)
+    for namespace in (plan.namespace, "other"):
+        assert not _admits(plan, front, plan.workload.port, namespace, {})
+        assert _admits(plan, proxy, 8080, namespace, {})
 
 
 def test_without_a_proxy_clients_reach_the_serving_port_alone():

@@ -1,14 +1,16 @@
 from pydantic import Field
 
 from ....recipes._engines.description import Server
-from ....recipes._engines.registry import describe
+from ....recipes._engines.registry import OLLAMA, describe
 from ..._compute_domain.args import ComputeDomainArgs
 from ..._engine.args import EngineArgs
+from ..._engine.guard import Guard
 
 
 class PlainArgs(EngineArgs):
     cache_path: str = "/model-cache"
     nvlink: bool = Field(default=False, description="Whether the GPU's NVLink spans nodes.")
+    guard: Guard | None = Field(default=None, description="Refuses all callers but the proxy.")
 
     @classmethod
     def of(cls, args: EngineArgs) -> "PlainArgs":
@@ -16,13 +18,11 @@ class PlainArgs(EngineArgs):
 
     @property
     def runs_ollama(self) -> bool:
-        """A recipe or a program may leave `engine` at its default, and give ollama's command."""
-        program = "".join(self.roles["worker"].command[:1]).rpartition("/")[2]
-        return "ollama" in (self.engine, program)
+        return self.engine == OLLAMA.name
 
     @property
     def server(self) -> Server | None:
-        return None if self.runs_ollama else describe(self.engine).server
+        return describe(self.engine).server
 
     @property
     def multi_node(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from ....kube._objects import KubeObject
 from ....recipes._engines.description import Server
 from ..._compute_domain.args import one_clique_patch
+from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.leader_worker_set import LWS_RANKS, LWS_VARIABLES, leader_worker_set
 from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
 from ..._engine.workload import (
@@ -44,11 +45,16 @@ def plain_workload(args: PlainArgs) -> Workload:
         LWS_VARIABLES if args.multi_node else (),
         Metrics(port, except_pods=LWS_OTHER_RANKS if args.multi_node else {}),
     )
-    if not args.multi_node:
-        return Workload(deployment(args, name, group, annotations), [group], port, runs=args.engine)
-    engine = leader_worker_set(args, name, leader, group, annotations)
-    operator = args.operator_namespace or "lws-system"
-    return Workload(engine, [group], port, operator_namespace=operator, runs=args.engine)
+    if args.multi_node:
+        engine = leader_worker_set(args, name, leader, group, annotations)
+        operator = args.operator_namespace or "lws-system"
+    else:
+        engine, operator = deployment(args, name, group, annotations), None
+    guard = _guard_config(args, server)
+    support = {"guard": guard_config_map(args, guard)} if guard else {}
+    return Workload(
+        engine, [group], port, support, operator_namespace=operator, runs=args.engine, guard=guard
+    )
 
 
 def _port(args: PlainArgs, server: Server) -> int:
@@ -56,6 +62,15 @@ def _port(args: PlainArgs, server: Server) -> int:
     text = str(value_text(args.roles["worker"].args.get("port", "")))
     is_port = text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536
     return int(text) if is_port else server.port
+
+
+def _guard_config(args: PlainArgs, server: Server) -> GuardConfig | None:
+    """The flags `host` and `port` say where the pod listens, so the guard takes them over."""
+    return args.guard and GuardConfig(
+        port=_port(args, server),
+        ipv6=":" in value_text(args.roles["worker"].args.get("host", "")),
+        open_paths=[server.health_path, *server.other_probe_paths, "/metrics"],
+    )
 
 
 def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObject:
@@ -71,6 +86,8 @@ def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObjec
         **role.args,
         **(server.rank_flags(LWS_RANKS, role.args, is_leader) if args.multi_node else {}),
     }
+    if guard := _guard_config(args, server):
+        flags |= {"host": LOOPBACK, "port": guard.engine_port}
     return {"command": command, "args": [args.weights.repo] * model_first + flag_words(flags)}
 
 
@@ -119,4 +136,6 @@ def _pod(args: PlainArgs, server: Server, engine: str, is_leader: bool) -> KubeO
     }
     if domain := args.compute_domain:
         pod = patched(patched(pod, domain.claim_patch()), one_clique_patch(engine, ["worker"]))
+    if args.guard and (guard := _guard_config(args, server)):
+        pod = patched(pod, guard_patch(args, args.guard, guard))
     return role_pod(args, "worker", main, env, pod)

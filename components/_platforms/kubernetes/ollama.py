@@ -2,18 +2,19 @@
 
 import math
 
-from ..._engine.args import EngineArgs
+from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.pods import pod_annotations, role_pod
 from ..._engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
 from ..._jobs import restricted_container
-from ..._pod_parts import flag_words
+from ..._pod_parts import flag_words, patched
+from .args import PlainArgs
 
 PORT = 11434
 _WEIGHTS = "/model"
 _HOME = "/home/ollama"
 
 
-def ollama_workload(args: EngineArgs) -> Workload:
+def ollama_workload(args: PlainArgs) -> Workload:
     role = args.roles["worker"]
     main = {
         "command": [*role.command, *flag_words(role.args)],
@@ -38,9 +39,17 @@ def ollama_workload(args: EngineArgs) -> Workload:
         "automountServiceAccountToken": False,
         "volumes": [args.weights.pod_volume("model"), {"name": "home", "emptyDir": {}}],
     }
-    spec = role_pod(args, "worker", main, {"HOME": _HOME, "OLLAMA_HOST": f"0.0.0.0:{PORT}"}, pod)
+    address, guard, support = f"0.0.0.0:{PORT}", None, {}
+    if args.guard:
+        guard = GuardConfig(port=PORT, open_paths=["/"])
+        address, support = (
+            f"{LOOPBACK}:{guard.engine_port}",
+            {"guard": guard_config_map(args, guard)},
+        )
+        pod = patched(pod, guard_patch(args, args.guard, guard))
+    spec = role_pod(args, "worker", main, {"HOME": _HOME, "OLLAMA_HOST": address}, pod)
     name = engine_name(args, "plain")
     annotations = pod_annotations(args, "worker")
     group_labels = pod_labels(args, name, "worker", [spec, annotations], serves=True)
     group = PodGroup("worker", spec, group_labels, role.replicas)
-    return Workload(deployment(args, name, group, annotations), [group], PORT)
+    return Workload(deployment(args, name, group, annotations), [group], PORT, support, guard=guard)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from ....inputs._problems import Problem, Refused, refuse_any
@@ -10,6 +11,7 @@ from ..._engine.leader_worker_set import LWS_RANKS
 from ..._engine.platform import DeployContext, Platform, PlatformInputs
 from ..._engine.workload import Workload
 from .args import PlainArgs
+from .guard_problems import guard_problems
 from .objects import plain_workload
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 class Kubernetes(Platform[PlainArgs]):
     name = "kubernetes"
     has_frontend = False
+    config_keys = ("engineKey",)
     unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
     derived_flags = {
         "model": "weights.repo",
@@ -31,10 +34,8 @@ class Kubernetes(Platform[PlainArgs]):
         if common.disaggregated:
             advice = "the platform kubernetes has no router to pair prefill and decode."
             raise Refused.because("topology", f"{advice} Use aggregated.")
-        args = PlainArgs.of(common)
-        if not args.runs_ollama:
-            fields = {**dict(common), **inputs.options, "nvlink": inputs.gpu.compute_domain}
-            args = PlainArgs.parse(fields)
+        own = {"nvlink": inputs.gpu.compute_domain, "guard": inputs.guard}
+        args = PlainArgs.parse({**dict(common), **inputs.options, **own})
         refuse_any(_problems(args))
         return args
 
@@ -49,6 +50,9 @@ class Kubernetes(Platform[PlainArgs]):
         needed = {"lws": args.multi_node, "dra": args.compute_domain}
         return {name: {} for name, is_needed in needed.items() if is_needed}
 
+    def problems(self, args: PlainArgs, workload: Workload) -> list[Problem]:
+        return guard_problems(args, workload)
+
     def deploy(self, name: str, args: PlainArgs, context: DeployContext) -> "Engine":
         from .resource import PlainDeployment
 
@@ -60,6 +64,9 @@ def _problems(args: PlainArgs) -> Iterator[Problem]:
     if args.runs_ollama:
         if role.rdma.model_fields_set:
             yield Problem("workers.rdma", "the small model runs on one CPU pod. Remove the key.")
+    elif PurePosixPath(*role.command[:1]).name == "ollama":
+        advice = "Set `engine: ollama` in the recipe's target."
+        yield Problem("engine", f"is {args.engine}, and the command starts ollama. {advice}")
     elif args.server is None:
         advice = f"the platform kubernetes cannot run {args.engine}. Use {', '.join(ENGINES)}."
         yield Problem("engine", advice)

@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from ....components._check import Check
+from ....components._endpoint.enforcement import POLICY_CHECK, require_enforcement
 from ....components._engine.platform import Platform
 from ....components._platforms.registry import PLATFORMS
 from ....inputs._problems import Problem
 from ....kube._client import ClusterError
 from ..config_values import CONFIG_CHECKS
 from . import (
+    access,
     capacity,
     clique,
-    endpoint,
     engine,
+    hosts,
     named_models,
     named_objects,
     namespace,
@@ -97,7 +99,12 @@ CHECKS = (
     SERVER_FLAGS_CHECK,
     METRICS_CHECK,
     *(_only_on(platform, check) for platform in PLATFORMS.values() for check in platform.checks),
-    Check("endpoint", "pods", endpoint.exposure, "Warns about how the endpoint is exposed."),
+    Check(
+        "endpoint",
+        "pods",
+        access.exposure,
+        "Warns of a port that cannot be closed, and of a key that can be guessed.",
+    ),
     Check(
         "reachable",
         "connection",
@@ -116,6 +123,31 @@ CHECKS = (
         "cluster",
         ownership.name_taken,
         "A name that belongs to another stack, or to objects made by hand.",
+    ),
+    Check(
+        "host-taken",
+        "cluster",
+        hosts.host_taken,
+        "An `expose.host` that another stack, Ingress or route serves already.",
+    ),
+    Check(
+        "existing-keys",
+        "cluster",
+        access.existing_keys,
+        "Warns of a key in `expose.apiKeySecret` that the proxy cannot use.",
+    ),
+    Check(
+        "engine-key",
+        "cluster",
+        access.canary_while_closing,
+        "A new canary in the update that gives a serving engine its key.",
+    ),
+    Check(
+        POLICY_CHECK,
+        "update",
+        require_enforcement,
+        "A cluster that ignores NetworkPolicy, where nothing else closes the engine. It starts "
+        "two small pods, so it runs in `pulumi up`, before the download.",
     ),
     Check(
         "storage",

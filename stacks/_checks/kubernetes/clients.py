@@ -8,7 +8,7 @@ from ....inputs._problems import counted
 from ....kube._client import SECRET, ClusterError
 from ....kube._objects import dig
 from ..._plan.base import Outputs
-from ..._plan.kubernetes.applied import client_terms
+from ..._plan.kubernetes.applied import ANY_HOST, client_terms
 from ..._plan.kubernetes.endpoint import known_keys
 from ..._plan.kubernetes.plan import KubernetesPlan
 from .cluster_state import ClusterState
@@ -44,6 +44,9 @@ def term_changes(plan: KubernetesPlan, before: Outputs) -> Iterator[str]:
     if "namespaces" in changed:
         old, new = changed["namespaces"]
         yield f"the namespaces that may connect become {new}, from {old}"
+    # The outputs say nothing of it, and a note that lacks it was written with no filter.
+    if "namespaces" in before and (old := before.get("media", ANY_HOST)) != after["media"]:
+        yield f"a request's media URLs may name {after['media']}, where they could name {old}"
 
 
 def _needs_key(plan: KubernetesPlan) -> str:
@@ -56,15 +59,17 @@ def _revoked(cluster: ClusterState) -> Iterator[str]:
     """Only Pulumi has the new keys decrypted."""
     plan = cluster.context.plan
     wanted = {key for _, key in known_keys(plan.stack.settings.api_keys)}
-    if not wanted or not plan.endpoint.key_secret:
-        return
-    name, entry = plan.endpoint.key_secret
+    if wanted and (gone := {key for _, key in split_keys(stored_keys(cluster))} - wanted):
+        yield f"requests with {counted(len(gone), 'removed key')} get 401"
+
+
+def stored_keys(cluster: ClusterState) -> str:
+    """The text of the proxy's Secret. Empty without the right to read it."""
+    secret = cluster.context.plan.endpoint.key_secret
     try:
-        stored = dig(cluster.get(SECRET, name), "data", entry, default="")
+        stored = dig(cluster.get(SECRET, secret[0]), "data", secret[1]) if secret else None
     except ClusterError as error:
         if error.status != 403:
             raise
-        return
-    live = {key for _, key in split_keys(base64.b64decode(stored).decode(errors="replace"))}
-    if gone := live - wanted:
-        yield f"requests with {counted(len(gone), 'removed key')} get 401"
+        return ""
+    return base64.b64decode(stored or "").decode(errors="replace")

@@ -13,6 +13,7 @@ from ..._plan.base import Outputs
 from ..._plan.kubernetes.plan import KubernetesPlan
 from ..._plan.recipe import NOT_FIT_TO_SERVE
 from ..runner import CheckRunner, Review
+from .access import access_lines
 from .catalogue import CHECKS
 from .cluster_state import ClusterState
 from .context import CheckContext
@@ -58,7 +59,9 @@ def review_kubernetes(
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
         runner.problems += one_node_offline(context)
         summary += offline_cost(context, previous)
-    found = runner.review([*summary, *departure_lines(context, summary)], outputs)
+    found = runner.review(
+        [*summary, *access_lines(plan), *departure_lines(context, summary)], outputs
+    )
     return replace(found, drift=drift, abandoned=abandoned)
 
 

@@ -22,7 +22,8 @@ def unreachable_servers(context: CheckContext) -> Iterator[Problem]:
             ports = {str(context.plan.workload.port)}
         if not ports:
             continue
-        flags = engine_flags(context, group)
+        # A guard listens where the flags say, and has a check of its own.
+        flags = {} if context.plan.workload.guard else engine_flags(context, group)
         asked = "its Service sends" if group.role == "frontend" else "its probes send"
         for name in ("port", "http-port"):
             if "$" not in flags.get(name, "$") and {flags[name]} != ports:

@@ -31,6 +31,7 @@ _INSTEAD = {
     "apiKeys": "Clients send a CoreWeave API token.",
     "cache": "The weights go to `coreweave.bucket`.",
     "expose": "The gateway is the public address.",
+    "media": "CoreWeave's gateway and engine decide what is fetched.",
     "weights.proxy": "Export HTTPS_PROXY on the machine that uploads.",
     "weights.tokenSecret": "Use `hfToken`.",
     "workers.image": "Use `coreweave.engineVersion`.",

@@ -12,6 +12,7 @@ from .plan import KubernetesPlan
 # Jobs come and go, and what holds data is shared between stacks and has checks of its own.
 _NOT_COMPARED = ("Job", "Namespace", "PersistentVolume", "PersistentVolumeClaim")
 _CLIENTS = "clients."
+ANY_HOST = "any host"
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,17 @@ def _without_fetched_data(item: KubeObject) -> KubeObject:
 
 def client_terms(plan: KubernetesPlan) -> dict[str, str]:
     """What a client has to know or to have. An empty value is one that the plan cannot know."""
-    endpoint, policy = plan.endpoint, plan.endpoint.active_policy
+    endpoint = plan.endpoint
+    policy = endpoint.network_policy and endpoint.active_policy
     allowed = policy and sorted({plan.namespace, *policy.clients, *policy.gateway_namespaces})
+    media = endpoint.media
+    is_filtered = endpoint.has_proxy and media.is_filtered
     return {
         "endpoint": endpoint.url or "a load balancer's address",
         "servedModel": plan.recipe.served_model or "",
         "auth": endpoint.auth,
         "namespaces": ", ".join(allowed) if allowed else "all",
+        "media": ", ".join(media.allowed_domains) or "no host" if is_filtered else ANY_HOST,
     }
 
 

@@ -1,20 +1,46 @@
-"""Plans the endpoint."""
+"""Plans the endpoint, and what it asks of the engine's pods."""
 
 from dataclasses import asdict
 
 from ....components._endpoint.args import EndpointArgs, MetricsSource
+from ....components._endpoint.enforcement import POLICY_CHECK
 from ....components._endpoint.keys import parse_keys
 from ....components._endpoint.problems import endpoint_errors
+from ....components._endpoint.settings import ProxySettings
+from ....components._engine.args import Role
+from ....components._engine.guard import Guard
 from ....components._engine.workload import Workload
 from ....components._rollout.settings import DEFAULT_DRAIN_SECONDS
 from ....inputs._outputs import is_output
-from ....inputs._problems import Refused, refuse_any
+from ....inputs._problems import Problem, Refused, refuse_any
+from ....recipes._roles import RoleName
 from ..._config.secrets import Secret
+from ..recipe import Recipe
 from .inputs import PlanInputs
 
 
+def plan_guard(inputs: PlanInputs) -> Guard | None:
+    """The guard that the settings ask for. Not every platform can run one."""
+    settings, policy = inputs.settings, inputs.settings.network_policy
+    is_closed = (settings.api_keys or settings.expose) and (policy is None or policy.enabled)
+    if not (is_closed and settings.engine_key):
+        return None
+    proxy = settings.expose.proxy if settings.expose else ProxySettings()
+    return Guard(key_secret=f"{inputs.name}-engine-key", image=proxy.image)
+
+
+def without_redirects(roles: dict[RoleName, Role], recipe: Recipe) -> dict[RoleName, Role]:
+    """The proxy sees only a media URL's first host, which could redirect to any other."""
+    media = recipe.settings.media
+    env = recipe.engine.no_media_redirects if media.allowed_domains and media.is_filtered else {}
+    return {
+        name: role if name == "frontend" else role.model_copy(update={"env": {**env, **role.env}})
+        for name, role in roles.items()
+    }
+
+
 def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
-    settings = inputs.settings
+    settings, guard = inputs.settings, plan_guard(inputs)
     args = EndpointArgs(
         **inputs.job_owner,
         selector=workload.selector,
@@ -22,6 +48,8 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
         has_api_keys=settings.api_keys is not None,
         expose=settings.expose,
         network_policy=settings.network_policy,
+        engine_key_secret=guard.key_secret if guard and workload.guard else None,
+        media=settings.media,
         monitoring=settings.monitoring,
         metrics=[
             MetricsSource(role=group.role, **asdict(group.metrics))
@@ -35,12 +63,27 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
         operator_namespace=workload.operator_namespace,
     )
     problems = endpoint_errors(args)
+    if "engine_key" in settings.model_fields_set and settings.engine_key and not guard:
+        advice = "Set `apiKeys` or `expose` without `networkPolicy: false`, or remove the key."
+        problems.append(
+            Problem("engineKey", f"closes an engine that is behind the proxy. {advice}")
+        )
     try:
         known_keys(settings.api_keys)
     except Refused as refusal:
         problems += refusal.problems
     refuse_any(problems)
-    return args
+    is_waived = settings.paused or POLICY_CHECK in settings.checks.skip
+    return args.model_copy(update={"tests_policy": not is_waived and _needs_policy(args, workload)})
+
+
+def _needs_policy(args: EndpointArgs, workload: Workload) -> bool:
+    """Whether a NetworkPolicy alone keeps callers from the model."""
+    if not args.active_policy:
+        return False
+    if args.trusts_gateway and args.active_policy.gateway_namespaces:
+        return True
+    return len(args.host_network_roles) < len(workload.groups) and not workload.guard
 
 
 def known_keys(secret: Secret | None) -> list[tuple[str, str]]:

@@ -26,7 +26,7 @@ from ..._config.typed_keys import TypedKeys
 from ..base import Plan
 from ..canary import plan_canary
 from ..recipe import Recipe, refuse_unsupported
-from .endpoint import plan_endpoint
+from .endpoint import plan_endpoint, plan_guard, without_redirects
 from .inputs import PlanInputs
 from .loading import with_loading
 from .pod_templates import pod_problems, role_templates
@@ -87,6 +87,7 @@ class KubernetesPlan(Plan):
             installs=list(self.installs),
             retains=[name for name, args in self.installs.items() if args.retain],
             id=self.stack.state.id if self.stack.state else None,
+            host=self.endpoint.expose.host if self.endpoint.expose else None,
         )
 
     @property
@@ -182,7 +183,7 @@ def _plan_engine(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Kuber
         platform=platform,
         name=settings.name or dns_safe(stack.name),
         namespace=settings.namespace or recipe.common.namespace or DEFAULT_NAMESPACE,
-        roles=with_rollout(_roles(recipe, platform), settings, platform),
+        roles=with_rollout(without_redirects(_roles(recipe, platform), recipe), settings, platform),
     )
     weights = plan_weights(inputs)
     engine = with_loading(inputs, weights.download, _engine_args(inputs, weights))
@@ -237,7 +238,7 @@ def _engine_args(inputs: PlanInputs, weights: WeightsPlan) -> EngineArgs:
         for key, value in settings.given().items()
         if key in inputs.platform.config_keys and value is not None
     }
-    extra = PlatformInputs(recipe.gpu, recipe.common.options, own, inputs.jobs)
+    extra = PlatformInputs(recipe.gpu, recipe.common.options, own, inputs.jobs, plan_guard(inputs))
     return inputs.platform.configure(common, extra)
 
 

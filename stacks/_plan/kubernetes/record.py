@@ -29,6 +29,8 @@ class Record:
     uid: str | None = None
     component: str | None = None
     """The first name of a `KimiServing` that has been renamed."""
+    host: str | None = None
+    """`expose.host`, which is claimed here long before the way in is made."""
 
 
 def read_record(item: KubeObject) -> Record:
@@ -46,6 +48,7 @@ def read_record(item: KubeObject) -> Record:
         data.get("id"),
         data.get("cluster"),
         item["metadata"].get("uid"),
+        host=data.get("host"),
     )
 
 
@@ -64,5 +67,6 @@ def record_object(record: Record) -> KubeObject:
             **without_empty(
                 {"id": record.id, "cluster": record.cluster_id, "component": record.component}
             ),
+            **without_empty({"host": record.host}),
         },
     }

@@ -23,6 +23,7 @@ def plan_smoke(inputs: PlanInputs, workload: Workload, endpoint: EndpointArgs) -
         "base_url": endpoint.internal_url,
         "proxy_url": endpoint.cluster_url if endpoint.has_proxy else None,
         "key_secret": endpoint.key_secret,
+        "engine_key_secret": endpoint.engine_key_secret,
         "model": inputs.recipe.served_model,
         "checks": checks,
         "judge_content": inputs.recipe.speculation != "synthetic",

@@ -1,0 +1,173 @@
+"""The guard: an nginx sidecar that owns a worker's port, with the engine behind it on loopback.
+
+It admits only the engine key, which the proxy and our Jobs hold. The engines' own key options
+would not do: vLLM's leaves /invocations and /tokenize open, and SGLang takes its key only as an
+argument. Any change to the container or its config restarts users' workers.
+"""
+
+import base64
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field
+
+from ...inputs._model import Model
+from ...inputs._values import Image, ObjectName, matching
+from ...kube._objects import KubeObject, name_of
+from .._jobs import restricted_container
+from .._names import config_map
+from .args import EngineArgs
+from .stopping import LEAVE_SECONDS, sleep
+
+LOOPBACK = "127.0.0.1"
+CONFIG_FILE = "/guard/config/nginx.conf"
+COMMAND = ("nginx", "-e", "stderr", "-c", CONFIG_FILE)
+KEY_ENTRY, HEADER_ENTRY, PASSWORD_ENTRY = KEY_ENTRIES = ("key", "header.conf", "htpasswd")
+_KEY_FOLDER = "/guard/key"
+_ENGINE_PORT = 18000
+_KEY_CHECK = "/.key-check"
+
+
+class Guard(Model):
+    key_secret: ObjectName = Field(description="The Secret that `Endpoint` makes.")
+    image: Image = Field(description="An image with nginx.")
+
+
+class GuardConfig(Model):
+    port: int
+    ipv6: bool = False
+    open_paths: list[Annotated[str, matching(r"/[a-z_]*", "a path")]]
+    """For the kubelet's probes and for Prometheus, which have no key."""
+
+    @property
+    def engine_port(self) -> int:
+        return _ENGINE_PORT + (self.port == _ENGINE_PORT)
+
+
+@dataclass(frozen=True)
+class GuardAddresses:
+    """For a guard that does not run in a pod."""
+
+    own: str
+    engine: str
+    root: str
+
+
+def key_entries(password: str) -> dict[str, str]:
+    """The engine key as a bearer token, as the proxy's directive, and as the guard checks it."""
+    key = base64.b64encode(f"proxy:{password}".encode()).decode()
+    return {
+        KEY_ENTRY: key,
+        HEADER_ENTRY: f'set $engine_authorization "Bearer {key}";\n',
+        PASSWORD_ENTRY: f"proxy:{{PLAIN}}{password}\n",
+    }
+
+
+def guard_conf(config: GuardConfig, at: GuardAddresses | None = None) -> str:
+    own = at.own if at else f"{LOOPBACK}:{config.port}"
+    engine = at.engine if at else f"{LOOPBACK}:{config.engine_port}"
+    everywhere = f"[::]:{config.port} ipv6only=off" if config.ipv6 else config.port
+    root = at.root if at else ""
+    temporary = "".join(
+        f"    {kind}_temp_path {root}/tmp/{kind};\n"
+        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    keyless = "".join(
+        f"        location = {path} {{ limit_except GET {{ deny all; }} "
+        f"proxy_pass http://{engine}{path}; }}\n"
+        for path in config.open_paths
+    )
+    return f"""\
+# {config.model_dump_json(by_alias=True, exclude_defaults=True)}
+daemon off;
+pid {root}/tmp/nginx.pid;
+error_log stderr warn;
+worker_processes 2;
+worker_rlimit_nofile 32768;
+events {{ worker_connections 16384; }}
+
+http {{
+{temporary}\
+    # A request's error would be logged with its query.
+    error_log /dev/null emerg;
+    access_log off;
+    server_tokens off;
+    default_type application/json;
+    types {{ }}
+    # The proxy sets the limits, so that changing them restarts no worker.
+    client_max_body_size 0;
+    client_body_timeout 7d;
+    send_timeout 7d;
+    proxy_read_timeout 7d;
+    proxy_send_timeout 7d;
+    proxy_http_version 1.1;
+    proxy_buffering off;
+    proxy_request_buffering off;
+    proxy_ignore_headers X-Accel-Redirect X-Accel-Buffering;
+    proxy_set_header Connection close;
+    proxy_set_header Authorization "";
+    map $http_authorization $key {{ "~^Bearer ([A-Za-z0-9+/=]+)$" $1; }}
+    server {{
+        listen {at.own if at else everywhere};
+{keyless}\
+        location / {{ auth_request {_KEY_CHECK}/ask; proxy_pass http://{engine}; }}
+        # auth_basic reads its file at each request, so a new key needs no restart.
+        location = {_KEY_CHECK}/ask {{
+            internal;
+            proxy_pass_request_body off;
+            proxy_pass_request_headers off;
+            proxy_set_header Content-Length "";
+            proxy_set_header Connection close;
+            proxy_set_header Authorization "Basic $key";
+            proxy_pass http://{own}{_KEY_CHECK};
+        }}
+        location = {_KEY_CHECK} {{
+            auth_basic engine;
+            auth_basic_user_file {root}{_KEY_FOLDER}/{PASSWORD_ENTRY};
+            try_files /none =204;
+        }}
+        error_page 401 = @no_key;
+        location @no_key {{
+            return 401 '{{"error": {{"message": "Only the proxy may call the engine. Use the `endpoint` output.", "type": "invalid_request_error", "code": "invalid_api_key"}}}}';
+        }}
+        error_page 502 = @down;
+        location @down {{
+            return 503 '{{"error": {{"message": "The engine is loading or down.", "type": "server_error", "code": "unavailable"}}}}';
+        }}
+    }}
+}}
+"""  # noqa: E501
+
+
+def guard_config_map(args: EngineArgs, config: GuardConfig) -> KubeObject:
+    files = {PurePosixPath(CONFIG_FILE).name: guard_conf(config)}
+    return config_map(args.name, args.namespace, "guard", files)
+
+
+def guard_patch(args: EngineArgs, guard: Guard, config: GuardConfig) -> KubeObject:
+    mounts = {"config": str(PurePosixPath(CONFIG_FILE).parent), "key": _KEY_FOLDER, "tmp": "/tmp"}
+    container = {
+        "name": "guard",
+        "image": guard.image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": list(COMMAND),
+        # Then the image's stop signal lets open streams finish.
+        "lifecycle": {"preStop": {"exec": {"command": sleep(LEAVE_SECONDS)}}},
+        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
+        "securityContext": {**restricted_container(), "readOnlyRootFilesystem": True},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": f"guard-{name}", "mountPath": at} for name, at in mounts.items()],
+    }
+    items = [{"key": PASSWORD_ENTRY, "path": PASSWORD_ENTRY}]
+    return {
+        "containers": [container],
+        "volumes": [
+            {
+                "name": "guard-config",
+                "configMap": {"name": name_of(guard_config_map(args, config))},
+            },
+            {"name": "guard-key", "secret": {"secretName": guard.key_secret, "items": items}},
+            {"name": "guard-tmp", "emptyDir": {}},
+        ],
+    }
