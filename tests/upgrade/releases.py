@@ -17,7 +17,9 @@ def keeping_pods(config):
     """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
     settings = {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
     settings["weights"] = {"checkAtStart": False, **settings.get("weights", {})}
-    return settings
+    is_plain = settings.get("platform") == "kubernetes" or settings["gpu"] == "cpu"
+    has_proxy = settings.keys() & {"apiKeys", "expose"}
+    return settings | ({"engineKey": False} if is_plain and has_proxy else {})
 
 
 def git(*arguments):
