@@ -181,6 +181,7 @@ stacks:
     - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-media-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-scripts-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:Secret kimi-endpoint-keys
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service

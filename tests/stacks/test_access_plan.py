@@ -125,17 +125,3 @@ def test_vllm_follows_no_redirect_from_an_allowed_host(config):
         return env_of(main_of(plan, "worker")).get("VLLM_MEDIA_URL_ALLOW_REDIRECTS")
 
     assert (redirects("images.example.com"), redirects(), redirects("*")) == ("0", None, None)
-
-
-def test_ollamas_command_needs_its_engine_named(tmp_path):
-    (tmp_path / "own.yaml").write_text(
-        "targets: [{model: own, gpu: cpu, platform: kubernetes, fragments: [smollm2], source: us,"
-        " validation: validated}]"
-    )
-    config = {
-        "model": "own",
-        "gpu": "cpu",
-        "engine": "vllm",
-        "recipes": [str(tmp_path / "own.yaml")],
-    }
-    assert "engine: ollama" in problems_of(config)["engine"]

@@ -128,8 +128,9 @@ def test_what_a_platform_cannot_run_is_refused(tmp_path, fragments, keys, key):
     assert list(problems_of(own_target(tmp_path, fragments, **keys))) == [key]
 
 
-def test_a_recipe_for_ollama_that_names_no_engine_still_runs_it(tmp_path):
-    plan = plan_of(own_target(tmp_path, ["smollm2"], gpu="cpu"))
+def test_a_recipe_for_ollama_must_name_its_engine(tmp_path):
+    assert "engine: ollama" in problems_of(own_target(tmp_path, ["smollm2"], gpu="cpu"))["engine"]
+    plan = plan_of(own_target(tmp_path, ["smollm2"], gpu="cpu", engine="ollama"))
     assert plan.workload.engine == plan_of(DEV).workload.engine
 
 

@@ -1,7 +1,9 @@
 """A release deploys a stack, and the working tree takes it over without disturbing it."""
 
 import contextlib
+import itertools
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -20,22 +22,21 @@ from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
 from tests.upgrade.releases import RELEASES, installed, keeping_pods, pinned_sdk, render
 
-pytestmark = [pytest.mark.e2e, pytest.mark.parametrize("release", RELEASES)]
+pytestmark = pytest.mark.e2e
+each_release = pytest.mark.parametrize("release", RELEASES)
 
 UP = ("up", "--yes", "--skip-preview")
 # Our own Jobs are named by their scripts, so they and their ConfigMaps come and go.
 DISPOSABLE = ("kubernetes:batch/v1:Job", "kubernetes:core/v1:ConfigMap")
-STACKS = [
+KEYS = {"apiKeys": Secret("k" * 32)}
+STACKS = {
     # SGLang on Dynamo has model_card.py in its pods, and NIM on several nodes await_name.py.
-    pytest.param(
-        {**GB300_PD, "engine": "sglang", "apiKeys": Secret("k" * 32)},
-        id="dynamo",
-        marks=pytest.mark.library,
-    ),
-    pytest.param({**INFERA_PD, "variant": "kvd"}, id="infera", marks=pytest.mark.long),
-    pytest.param(NIM_H20, id="nim", marks=pytest.mark.long),
-    pytest.param(DEV, id="kubernetes", marks=pytest.mark.long),
-]
+    "dynamo": {**GB300_PD, "engine": "sglang", **KEYS},
+    "infera": {**INFERA_PD, "variant": "kvd"},
+    "nim": NIM_H20,
+    "kubernetes": {**DEV, **KEYS},
+}
+IN_CI = (RELEASES[-1], "dynamo")
 
 
 @contextlib.contextmanager
@@ -80,21 +81,64 @@ def what_must_stay(cluster, namespace):
     return {"pods": pods, "claims": claims, "weights": weights}
 
 
-@pytest.mark.parametrize("config", STACKS)
-def test_on_kubernetes(cluster, rehearse, release, config, request):
-    namespace = f"upgrade-{request.node.callspec.id}"
-    stack = rehearse("upgrade", {**config, "namespace": namespace})
+def deployed_by(release, rehearse, config):
+    stack = rehearse("upgrade", config)
+    stack.pulumi("config", "rm", "checks")  # A rehearsal skips a check that the release lacks.
     released = yaml.safe_load_all(render(release, stack.stack_file))
-    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+    texts = [text for item in released for text in item.get("data", {}).values()]
+    trust(stack.cluster.folder, texts)
     with running(release, stack):
         stack.up()
-    outputs, before = stack.outputs(), what_must_stay(cluster, namespace)
-    rehearse("upgrade", keeping_pods({**config, "namespace": namespace}))
+    return stack
 
+
+@pytest.mark.parametrize(
+    ("release", "platform"),
+    [
+        pytest.param(*case, marks=pytest.mark.library if case == IN_CI else pytest.mark.long)
+        for case in itertools.product(RELEASES, STACKS)
+    ],
+)
+def test_with_the_changelogs_keys_no_worker_restarts(cluster, rehearse, release, platform):
+    namespace = f"kept-{release}-{platform}"
+    config = {**STACKS[platform], "namespace": namespace}
+    stack = deployed_by(release, rehearse, config)
+    outputs, before = stack.outputs(), what_must_stay(cluster, namespace)
+
+    rehearse("upgrade", keeping_pods(config))
     assert disturbances(stack) == []
-    stack.up()
+    assert "Restarts: none" in stack.up()
 
     assert what_must_stay(cluster, namespace) == before
+    assert_is_taken_over(stack, outputs)
+
+
+@pytest.mark.long
+@each_release
+@pytest.mark.parametrize("platform", ["kubernetes", "dynamo"])
+def test_without_them_each_restarts_once_as_the_preview_says(cluster, rehearse, release, platform):
+    namespace = f"closed-{release}-{platform}"
+    config = {**STACKS[platform], "namespace": namespace}
+    stack = deployed_by(release, rehearse, config)
+    outputs, before = stack.outputs(), what_must_stay(cluster, namespace)
+
+    rehearse("upgrade", config)
+    said = re.search(r"Restarts:\n((?:.*\n)+?)\s*Outage", stack.require("preview"))[1]
+    assert "weights.checkAtStart adds a check" in said
+    stack.up()
+
+    after = what_must_stay(cluster, namespace)
+    assert (after["claims"], after["weights"]) == (before["claims"], before["weights"])
+    pods = [pod for pod in cluster.client.each(POD, namespace) if name_of(pod) in after["pods"]]
+    old = {uid for uid, _ in before["pods"].values()}
+    new = {labels_of(pod)[labels.ROLE] for pod in pods if pod["metadata"]["uid"] not in old}
+    roles = {group.role for group in stack.plan.workload.groups}
+    assert roles - {"frontend"} <= new == {role for role in roles if role in said}, said
+    assert not any(any(restarts) for _, restarts in after["pods"].values())
+    assert_is_taken_over(stack, outputs)
+
+
+def assert_is_taken_over(stack, outputs):
     after = stack.outputs()
     assert {key: after.get(key) for key in outputs} == outputs
     question = [{"role": "user", "content": "What is the capital of France?"}]
@@ -104,33 +148,19 @@ def test_on_kubernetes(cluster, rehearse, release, config, request):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("had_the_check", [False, True], ids=["unchecked", "checked"])
-def test_the_check_at_a_start_restarts_only_pods_without_it(
-    cluster, rehearse, release, had_the_check, request
-):
-    if had_the_check and release == "a5281b7":
-        pytest.skip("that release has no such key")
-    namespace = f"check-{request.node.callspec.id}"
-    own = {"weights": {"checkAtStart": True}} if had_the_check else {}
-    stack = rehearse("upgrade", {**INFERA, "namespace": namespace, **own})
-    released = yaml.safe_load_all(render(release, stack.stack_file))
-    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
-    with running(release, stack):
-        stack.up()
-    before = what_must_stay(cluster, namespace)
+def test_a_stack_that_had_the_check_at_a_start_restarts_nothing(cluster, rehearse):
+    config = {**INFERA, "namespace": "checked", "weights": {"checkAtStart": True}}
+    stack = deployed_by("316fd1d", rehearse, config)
+    outputs, before = stack.outputs(), what_must_stay(cluster, "checked")
 
-    says = "Restarts: none" if had_the_check else "weights.checkAtStart adds a check"
-    assert says in stack.require("preview")
-    stack.up()
+    assert "Restarts: none" in stack.up()
 
-    after = what_must_stay(cluster, namespace)
-    assert (after["claims"], after["weights"]) == (before["claims"], before["weights"])
-    assert (after["pods"] == before["pods"]) == had_the_check
-    assert not any(any(restarts) for _, restarts in after["pods"].values())
-    assert "Restarts: none" in stack.require("preview", "--expect-no-changes")
+    assert what_must_stay(cluster, "checked") == before
+    assert_is_taken_over(stack, outputs)
 
 
 @pytest.mark.long
+@each_release
 @pytest.mark.parametrize("first", ["up", "destroy"])
 def test_on_coreweave(release, first, tmp_path):
     """A destroy runs no program: it loads the providers from the path that the state names."""
@@ -159,6 +189,7 @@ def test_on_coreweave(release, first, tmp_path):
 
 
 @pytest.mark.long
+@each_release
 def test_after_one_update_a_destroy_leaves_the_operator(cluster, rehearse, release):
     stack = rehearse("operator", {**K26, "paused": True, "namespace": f"operator-{release}"})
     released = yaml.safe_load_all(render(release, stack.stack_file))
