@@ -1,4 +1,3 @@
-import asyncio
 import base64
 import secrets
 from collections.abc import Mapping, Sequence
@@ -7,6 +6,7 @@ from typing import Any, Self
 import pulumi
 
 from ...inputs._problems import Refused, refuse_any
+from ...kube._waiting import Report
 from .._cluster import Cluster
 from .._engine.guard import key_entries
 from .._inputs import with_unknowns
@@ -19,6 +19,7 @@ from .._resources import (
     Ready,
     all_ready,
     in_thread,
+    then,
     wait_on,
 )
 from .acceptance import wait_for_acceptance
@@ -205,15 +206,10 @@ def policy_tested(
 ) -> Ready:
     """It runs in every update, since a network plugin can be changed under a running stack."""
 
-    async def test(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
-        if not pulumi.runtime.is_dry_run():
-            await asyncio.gather(*(part.urn.future() for part in parts))
-            await in_thread(
-                beside, lambda report: require_enforcement(cluster.client, args, report)
-            )
-        return parts
+    def test(report: Report) -> None:
+        require_enforcement(cluster.client, args, report)
 
-    return after.apply(test)
+    return then([after], lambda: in_thread(beside, test))
 
 
 def _keys_text(value: Any) -> str:

@@ -27,6 +27,8 @@ KEY_ENTRY, HEADER_ENTRY, PASSWORD_ENTRY = KEY_ENTRIES = ("key", "header.conf", "
 _KEY_FOLDER = "/guard/key"
 _ENGINE_PORT = 18000
 _KEY_CHECK = "/.key-check"
+_NEEDS = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}
+_FIXED_NEEDS = {part: {"cpu": "1", "memory": "1Gi"} for part in ("requests", "limits")}
 
 
 class Guard(Model):
@@ -147,6 +149,8 @@ def guard_config_map(args: EngineArgs, config: GuardConfig) -> KubeObject:
 
 def guard_patch(args: EngineArgs, guard: Guard, config: GuardConfig) -> KubeObject:
     mounts = {"config": str(PurePosixPath(CONFIG_FILE).parent), "key": _KEY_FOLDER, "tmp": "/tmp"}
+    # Beside such an engine, a container with none would end the pod's Guaranteed class.
+    has_cpu_limit = args.roles["worker"].resources.limits.get("cpu")
     container = {
         "name": "guard",
         "image": guard.image,
@@ -154,7 +158,7 @@ def guard_patch(args: EngineArgs, guard: Guard, config: GuardConfig) -> KubeObje
         "command": list(COMMAND),
         # Then the image's stop signal lets open streams finish.
         "lifecycle": {"preStop": {"exec": {"command": sleep(LEAVE_SECONDS)}}},
-        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
+        "resources": _FIXED_NEEDS if has_cpu_limit else _NEEDS,
         "securityContext": {**restricted_container(), "readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [{"name": f"guard-{name}", "mountPath": at} for name, at in mounts.items()],

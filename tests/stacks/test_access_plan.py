@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from kimi_serving.components._endpoint.objects import endpoint_objects
-from kimi_serving.kube._objects import values_under
+from kimi_serving.kube._objects import containers_of, values_under
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
 from tests.support import (
@@ -125,3 +125,11 @@ def test_vllm_follows_no_redirect_from_an_allowed_host(config):
         return env_of(main_of(plan, "worker")).get("VLLM_MEDIA_URL_ALLOW_REDIRECTS")
 
     assert (redirects("images.example.com"), redirects(), redirects("*")) == ("0", None, None)
+
+
+def test_a_guaranteed_pod_stays_guaranteed():
+    fixed = {"cpu": "32", "memory": "512Gi"}
+    plan = plan_of(PLAIN, **KEYS, workers={"resources": {"requests": fixed, "limits": fixed}})
+    for container in containers_of(plan.workload.groups[0].spec):
+        needs = container["resources"]
+        assert all(needs["requests"][name] == needs["limits"][name] for name in fixed)
