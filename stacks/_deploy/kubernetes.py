@@ -4,6 +4,7 @@ keys, policies, operators ──────────┐
 cache ──> policy test ──> download ─┴─> engine ──> watch ──> endpoint ──> smoke
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,9 +48,12 @@ def deploy_kubernetes(
         beat(cluster.client, plan.namespace, plan.name)
     opts = pulumi.ResourceOptions(parent=parent)
     history, canary_history = _histories(plan)
-    cache, download = _weights(plan, name, cluster, opts, history, plan.endpoint.tests_policy)
+    cache, tested = _cache(plan, name, cluster, opts), []
+    if plan.endpoint.tests_policy:
+        tested.append(policy_tested(cache, cluster, plan.endpoint, cache.namespace_ready))
+    download = _download(plan, name, cache, cluster, tested, opts, history)
     # Also while paused: its result is what keeps the canary's revision in the cache.
-    canary_weights = _canary_weights(plan, name, cluster, opts, canary_history)
+    canary_weights = _canary_weights(plan, name, cluster, tested, opts, canary_history)
     # A new name replaces all that serves, so then nothing is touched until the weights are there.
     first = download.ready if _is_renamed(plan, previous) else cache.namespace_ready
     first_name = plan.stack.state and plan.stack.state.first_component_name
@@ -111,36 +115,39 @@ def _histories(plan: KubernetesPlan) -> tuple[DownloadHistory, DownloadHistory]:
     )
 
 
-def _weights(
+def _cache(
+    plan: KubernetesPlan, name: str, cluster: Cluster, opts: pulumi.ResourceOptions
+) -> ModelCache:
+    settings = plan.stack.settings
+    args = derived(plan.weights.cache, settings, "cache")
+    return ModelCache(f"{name}-cache", args, cluster, opts=opts, offline=settings.cluster.offline)
+
+
+def _download(
     plan: KubernetesPlan,
     name: str,
+    cache: ModelCache,
     cluster: Cluster,
+    after: Sequence[Ready],
     opts: pulumi.ResourceOptions,
     history: DownloadHistory,
-    tests_policy: bool = False,
-) -> tuple[ModelCache, WeightDownload]:
-    settings, weights = plan.stack.settings, plan.weights
-    token = settings.hf_token and settings.hf_token.value
-    offline = settings.cluster.offline
-    cache_args = derived(weights.cache, settings, "cache")
-    cache = ModelCache(f"{name}-cache", cache_args, cluster, opts=opts, offline=offline)
-    after = []
-    if tests_policy:
-        after.append(policy_tested(cache, cluster, plan.endpoint, cache.namespace_ready))
+) -> WeightDownload:
+    token, weights = plan.stack.settings.hf_token, plan.weights
     # Only the cluster knows whether the user's own claim takes more than one node.
     args = weights.download_on(cache.volume)
     download = WeightDownload(
-        f"{name}-weights", args, cluster, cache, token, after, opts, history=history
+        f"{name}-weights", args, cluster, cache, token and token.value, after, opts, history=history
     )
     if pulls := weights.pre_pulls(plan.workload):
         ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)
-    return cache, download
+    return download
 
 
 def _canary_weights(
     plan: KubernetesPlan,
     name: str,
     cluster: Cluster,
+    after: Sequence[Ready],
     opts: pulumi.ResourceOptions,
     history: DownloadHistory,
 ) -> list[Ready]:
@@ -153,7 +160,8 @@ def _canary_weights(
     weights = plan.canary.weights
     inputs = replace(weights.inputs, name=dns_safe(plan.endpoint.canary_name))
     renamed = replace(plan.canary, weights=replace(weights, inputs=inputs))
-    return [_weights(renamed, f"{name}-canary", cluster, opts, history)[1].ready]
+    cache = _cache(renamed, f"{name}-canary", cluster, opts)
+    return [_download(renamed, f"{name}-canary", cache, cluster, after, opts, history).ready]
 
 
 def _is_renamed(plan: KubernetesPlan, previous: Outputs) -> bool:
