@@ -139,7 +139,7 @@ def _download(
         f"{name}-weights", args, cluster, cache, token and token.value, after, opts, history=history
     )
     if pulls := weights.pre_pulls(plan.workload):
-        ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready], opts)
+        ImagePrePull(f"{name}-pre-pull", pulls, cluster, [cache.namespace_ready, *after], opts)
     return download
 
 
