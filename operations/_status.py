@@ -216,6 +216,8 @@ def _endpoint(plan: KubernetesPlan, client: Client) -> str:
 
 
 def _port_forward(plan: KubernetesPlan, client: Client, service: KubeObject) -> str:
+    """To the proxy where there is one, since the engine behind it may be closed."""
+    service = client.get(SERVICE, plan.endpoint.proxy_name, plan.namespace) or service
     port = service["spec"]["ports"][0]["port"]
     file = (
         plan.stack.kubeconfig

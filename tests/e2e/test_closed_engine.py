@@ -8,6 +8,7 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import JOB, NODE, POD, SECRET, Kind
 from kimi_serving.kube._objects import is_deleting, name_of
+from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._endpoint import API_KEY
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.stacks._config.secrets import Secret
@@ -39,6 +40,7 @@ def test_a_real_engine_refuses_all_but_the_proxy_and_its_key_can_be_replaced(clu
         for path in ("/v1/models", "/api/tags"):
             assert call(engine + path, key).status_code == 401
     assert [name_of(item) for item in cluster.client.each(POLICY, "closed")] == ["closed"]
+    assert "service/closed-proxy " in read_status(stack.plan, cluster.client).fields["portForward"]
     question = {**QUESTION, "model": "smollm2"}
     assert "Paris" in stack.ask(question)
     image = {"type": "image_url", "image_url": {"url": "http://inside.invalid/a.png"}}
