@@ -1,13 +1,15 @@
 """The part of an engine's component that every platform shares: apply, then watch."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 
 import pulumi
 
+from ...kube._admission import wait_for_webhooks
 from ...kube._client import Client, Kind
 from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
+from ...kube._waiting import Report
 from .._job_run import JobComponent
 from .._names import digest
 from .._resources import (
@@ -17,6 +19,7 @@ from .._resources import (
     KubeResource,
     Ready,
     in_thread,
+    then,
     wait_on,
 )
 from .workload import Workload, is_side_by_side
@@ -68,6 +71,12 @@ class Engine(JobComponent):
         # The provider waits for no custom resource unless it is annotated. Any `waitFor` would
         # wait for the operator to accept the change, and so hide a rejection from our watch.
         is_built_in = workload.engine["apiVersion"] == "apps/v1"
+
+        def admitted(report: Report) -> Awaitable[None]:
+            return wait_for_webhooks(self._cluster.client, workload.engine, report)
+
+        if not is_built_in:
+            needs = [then([*self._after, *needs], lambda: wait_on(self, admitted))]
         engine = self._add(
             workload.role_of("workload"),
             workload.engine,
