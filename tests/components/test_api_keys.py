@@ -21,7 +21,9 @@ def in_force(text):
 
 @pytest.mark.parametrize("key", WITH_A_SEPARATOR)
 @pytest.mark.parametrize(
-    "form", [lambda key: {"team-a": key, "b": TWO}, lambda key: [TWO, key], str], ids=str
+    "form",
+    [lambda key: {"team-a": key, "b": TWO}, lambda key: [TWO, key], str],
+    ids=["map", "list", "text"],
 )
 def test_a_key_with_a_separator_in_it_is_refused(form, key):
     with pytest.raises(Refused) as refusal:
