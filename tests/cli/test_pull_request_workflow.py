@@ -15,12 +15,16 @@ import pytest
 from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.rehearsal._toolchain.packages import Package
 from tests.support import ROOT
+from tests.upgrade.releases import RELEASES, git
 
 WORKFLOW = ROOT / "examples" / "pull-requests" / "kimi-serving.yml"
 TOOLS = Package("workflow-tools", ("actionlint", "shellcheck", "jq"))
-STEPS = [step for job in read_yaml(WORKFLOW)["jobs"].values() for step in job["steps"]]
 GOOD = "config: {model: smollm2, gpu: cpu}\n"
 ODD_NAME = "Pulumi.a $(touch ran) `b`.yaml"
+
+
+def steps_of(file):
+    return [step for job in read_yaml(file)["jobs"].values() for step in job["steps"]]
 
 
 def actionlint(file):
@@ -36,7 +40,7 @@ def test_actionlint_passes_it_and_would_not_pass_an_unquoted_name(tmp_path):
 
 
 def test_no_script_holds_an_expression():
-    scripts = [step["run"] for step in STEPS if "run" in step]
+    scripts = [step["run"] for step in steps_of(WORKFLOW) if "run" in step]
     assert len(scripts) == 3
     assert not [script for script in scripts if "${{" in script]
 
@@ -44,6 +48,7 @@ def test_no_script_holds_an_expression():
 class Runner:
     def __init__(self, folder):
         self.folder, self.repo = folder, folder / "repo"
+        self.workflow = WORKFLOW
         self.repo.mkdir()
         (folder / "bin").mkdir()
         self.git("init")
@@ -70,7 +75,7 @@ class Runner:
         return file.read_text() if file.exists() else ""
 
     def run(self, step_id, **given):
-        step = next(step for step in STEPS if step.get("id") == step_id)
+        step = next(step for step in steps_of(self.workflow) if step.get("id") == step_id)
         folders = [self.folder / "bin", Path(sys.executable).parent, os.environ["PATH"]]
         env = {
             **dict.fromkeys(step["env"], ""),
@@ -109,6 +114,16 @@ def test_a_fork_is_checked_offline_and_its_text_stays_text(runner):
     assert last == f"::{first.removeprefix('::stop-commands::')}::"
     (output,) = runner.read("output").splitlines()
     assert base64.b64decode(output.removeprefix("summary=")).decode() == summary
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_copy_of_the_released_workflow_still_checks_a_stack(runner, release):
+    runner.workflow = runner.folder / "released.yml"
+    runner.workflow.write_text(git("show", f"{release}:{WORKFLOW.relative_to(ROOT)}"))
+    runner.commit({"Pulumi.one.yaml": GOOD + "# edited\n", "Pulumi.two.yaml": "config: {gpu: 1}"})
+    assert runner.run("preview").returncode == 1
+    assert "`Pulumi.one.yaml`: passed" in runner.read("job-summary")
+    assert "`Pulumi.two.yaml`: refused" in runner.read("job-summary")
 
 
 def test_a_shared_change_previews_every_stack(runner):

@@ -39,7 +39,9 @@ def _deployed(stack):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_released_examples_are_the_ones_that_run_here(release):
     """To change one, keep its released copy running as well."""
-    assert git("diff", "--name-only", "--diff-filter=MDR", release, "--", "examples") == ""
+    # The workflow's own tests run its released copy.
+    programs = ("examples", ":!examples/pull-requests/kimi-serving.yml")
+    assert git("diff", "--name-only", "--diff-filter=MDR", release, "--", *programs) == ""
 
 
 def test_weights_only(cluster, example):
