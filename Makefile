@@ -15,7 +15,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: up down setup test test-library test-engines test-all generate lint linux
+.PHONY: up down setup test test-library test-real test-engines test-all generate lint linux
 
 up: linux setup
 	@KIMI_SERVING_MAKE=1 $(BIN)/kimi-serving rehearse Pulumi.$(STACK).yaml \
@@ -32,6 +32,9 @@ test: linux .venv/.installed-test
 
 test-library: linux .venv/.installed-test
 	$(PYTEST) -m library $(ARGS)
+
+test-real: linux .venv/.installed-test
+	$(BIN)/python -m tests.real $(if $(filter tests/real/%,$(ARGS)),,tests/real) $(ARGS)
 
 test-engines: .venv/.installed-test $(ENGINES)/.installed
 	KIMI_SERVING_VLLM_PYTHON=$(ENGINES)/bin/python KIMI_SERVING_SGLANG_PYTHON=$(ENGINES)/bin/python \

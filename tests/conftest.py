@@ -17,6 +17,8 @@ from kimi_serving.rehearsal._toolchain.provider import given_provider, installed
 from kimi_serving.rehearsal._toolchain.provider_version import plugin_version
 
 SLOW_FOLDERS = ("e2e", "library", "upgrade")
+# `make test-real` names it, from inside the sandbox that it needs.
+collect_ignore = ["real"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -86,7 +86,7 @@ class MockHub:
     Every client is on loopback, so they are told apart by User-Agent: ours is unique to a process.
     """
 
-    def __init__(self, tokens=None, bytes_per_second=None, page_size=3, tls=None):
+    def __init__(self, tokens=None, bytes_per_second=None, page_size=3, tls=None, host="127.0.0.1"):
         self.tokens = tokens or {}
         self.bytes_per_second = bytes_per_second
         self.page_size = page_size
@@ -101,11 +101,11 @@ class MockHub:
         self._lock = threading.Lock()
         self._servers = {}
         self._scheme = "https" if tls else "http"
-        for host, handler in (("hub", _Hub), ("cdn", _Cdn)):
-            server = Server(("127.0.0.1", 0), type(host, (handler,), {"hub": self, "host": host}))
+        for role, handler in (("hub", _Hub), ("cdn", _Cdn)):
+            server = Server((host, 0), type(role, (handler,), {"hub": self, "host": role}))
             if tls:
                 server.socket = tls.wrap_socket(server.socket, server_side=True)
-            self._servers[host] = server
+            self._servers[role] = server
         self.url, self.cdn_url = (
             server.url.replace("http", self._scheme) for server in self._servers.values()
         )

@@ -25,7 +25,7 @@ def _step(action, source, **more):
     return {"action": action, "source_labels": [f"{_META}{_safe(source)}"], **more}
 
 
-def scrape_configs(monitor, kubeconfig):
+def scrape_configs(monitor, kubeconfig, network="127"):
     spec, namespace = monitor["spec"], monitor["metadata"]["namespace"]
     steps = [_step("drop", "pod_phase", regex="Failed|Succeeded")]
     for label, value in spec["selector"]["matchLabels"].items():
@@ -42,7 +42,7 @@ def scrape_configs(monitor, kubeconfig):
     pods = {"role": "pod", "kubeconfig_file": str(kubeconfig), "namespaces": {"names": [namespace]}}
     spelt = {"sourceLabels": "source_labels", "targetLabel": "target_label"}
     # Whatever a pod's address is, a test scrapes nothing beyond this machine.
-    loopback = {"action": "keep", "source_labels": ["__address__"], "regex": r"127\.[0-9.]+:\d+"}
+    local = {"action": "keep", "source_labels": ["__address__"], "regex": rf"{network}\.[0-9.:]+"}
     return [
         {
             "job_name": f"{namespace}/{monitor['metadata']['name']}/{index}",
@@ -51,7 +51,7 @@ def scrape_configs(monitor, kubeconfig):
             "relabel_configs": [
                 *steps,
                 *({spelt.get(k, k): v for k, v in own.items()} for own in endpoint["relabelings"]),
-                loopback,
+                local,
             ],
         }
         for index, endpoint in enumerate(spec["podMetricsEndpoints"])
@@ -59,9 +59,9 @@ def scrape_configs(monitor, kubeconfig):
 
 
 class Prometheus:
-    def __init__(self, cluster, folder):
-        self._cluster, self._folder = cluster, folder
-        self.url = f"http://127.0.0.1:{free_port()}"
+    def __init__(self, cluster, folder, host="127.0.0.1"):
+        self._cluster, self._folder, self._network = cluster, folder, host.partition(".")[0]
+        self.url = f"http://{host}:{free_port(host)}"
         self._http = httpx.Client(base_url=self.url, trust_env=False)
 
     def __enter__(self):
@@ -120,7 +120,7 @@ class Prometheus:
             "scrape_configs": [
                 job
                 for item in self._stored(POD_MONITOR)
-                for job in scrape_configs(item, kubeconfig)
+                for job in scrape_configs(item, kubeconfig, self._network)
             ],
         }
         (self._folder / "prometheus.yml").write_text(json.dumps(config))
