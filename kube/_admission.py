@@ -8,7 +8,7 @@ _UNREACHABLE = "failed calling webhook"
 
 
 async def wait_for_webhooks(
-    client: Client, item: KubeObject, report: Report, timeout_seconds: float = 120
+    client: Client, item: KubeObject, report: Report, timeout_seconds: float = 300
 ) -> None:
     """Pulumi's provider tries only once. Any other refusal is left for it to report."""
 
