@@ -20,6 +20,7 @@ from .._names import config_map
 from .args import EngineArgs
 from .stopping import LEAVE_SECONDS, sleep
 
+GUARD_CONTAINER = "guard"
 LOOPBACK = "127.0.0.1"
 CONFIG_FILE = "/guard/config/nginx.conf"
 COMMAND = ("nginx", "-e", "stderr", "-c", CONFIG_FILE)
@@ -152,7 +153,7 @@ def guard_patch(args: EngineArgs, guard: Guard, config: GuardConfig) -> KubeObje
     # Beside such an engine, a container with none would end the pod's Guaranteed class.
     has_cpu_limit = args.roles["worker"].resources.limits.get("cpu")
     container = {
-        "name": "guard",
+        "name": GUARD_CONTAINER,
         "image": guard.image,
         "imagePullPolicy": "IfNotPresent",
         "command": list(COMMAND),

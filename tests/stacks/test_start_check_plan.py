@@ -100,3 +100,15 @@ def test_the_preview_gives_the_key_as_the_one_reason_for_the_restart(cache):
     for before, after, says in ((off, on, "adds"), (on, off, "no longer")):
         (reason,) = role_changes("worker", before, after, lambda _: None, lambda _: None)
         assert "weights.checkAtStart" in reason and says in reason
+
+
+def test_a_guard_that_comes_with_it_is_one_more_reason():
+    plain = {**K26, "platform": "kubernetes", "apiKeys": Secret("k" * 32)}
+    kept = plan_of(plain, weights=OFF, engineKey=False).workload.engine
+    new = plan_of(plain).workload.engine
+    for before, after, says in ((kept, new, "adds"), (new, kept, "no longer")):
+        reasons = role_changes("worker", before, after, lambda _: None, lambda _: None)
+        assert [reason.split()[0] for reason in reasons] == [
+            *("weights.checkAtStart", "engineKey", "--host", "--port")
+        ]
+        assert says in reasons[0] and says in reasons[1]

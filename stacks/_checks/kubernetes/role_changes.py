@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from ....components._engine.guard import GUARD_CONTAINER
 from ....components._pod_parts import flag_words
 from ....components._weights.pod_patches import CHECK_CONTAINER, has_check_hook
 from ....inputs._plain_data import leaves
@@ -18,6 +19,7 @@ _UNSET = "(unset)"
 _LONGEST = 60
 _WEIGHTS = "weights"
 _OF_THE_CHECK = re.compile(rf"\.?({CHECK_CONTAINER} |volume start-check-)")
+_OF_THE_GUARD = re.compile(rf"\.?({GUARD_CONTAINER} |volume guard-)")
 
 ConfigMaps = Callable[[str], KubeObject | None]
 
@@ -32,15 +34,17 @@ def role_changes(
     old, new = _described(old_entry, old_maps), _described(new_entry, new_maps)
     # The API server fills in defaults, so only what we describe by name can count as removed.
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    check = _start_check_change(_pod_spec(old_entry), _pod_spec(new_entry))
-    if check:
-        names = [name for name in names if not _OF_THE_CHECK.match(name)]
+    by_key = []
+    for describe, its_own in ((_start_check_change, _OF_THE_CHECK), (_guard_change, _OF_THE_GUARD)):
+        if lines := describe(_pod_spec(old_entry), _pod_spec(new_entry)):
+            by_key += lines
+            names = [name for name in names if not its_own.match(name)]
     named = [name for name in names if not name.startswith(".")]
     other = [name for name in names if name.startswith(".") and name in new]
-    if not (named or other or check) and _order(old) != _order(new):
+    if not (named or other or by_key) and _order(old) != _order(new):
         return ["the order of its flags or variables changes"]
     changes = [_change(name.lstrip("."), old.get(name), new.get(name)) for name in named + other]
-    return [*changes, *check]
+    return [*by_key, *changes]
 
 
 def _start_check_change(before: KubeObject, after: KubeObject) -> list[str]:
@@ -58,6 +62,18 @@ def _start_check_change(before: KubeObject, after: KubeObject) -> list[str]:
         return ["weights.checkAtStart adds a check of the weights as a pod starts"]
     verb = "also checks" if new > old else "no longer checks"
     return [f"weights.checkAtStart {verb} the weights as a container restarts"]
+
+
+def _guard_change(before: KubeObject, after: KubeObject) -> list[str]:
+    """One line for the guard's container and volumes."""
+    old, new = (
+        any(item["name"] == GUARD_CONTAINER for item in containers_of(spec))
+        for spec in (before, after)
+    )
+    if old == new:
+        return []
+    verb = "adds" if new else "no longer has"
+    return [f"engineKey {verb} a guard, which refuses callers with no key"]
 
 
 def _order(described: dict[str, str]) -> list[str]:
