@@ -18,7 +18,7 @@ from ...components._engine.platform import DeployContext
 from ...components._names import dns_safe
 from ...components._operator.resource import Operator
 from ...components._pre_pull.resource import ImagePrePull
-from ...components._resources import Ready
+from ...components._resources import Ready, all_ready
 from ...components._weights.history import DownloadHistory
 from ...components._weights.resource import WeightDownload
 from ...inputs._outputs import derived
@@ -79,7 +79,8 @@ def deploy_kubernetes(
     served_model: Any = plan.recipe.served_model
     if settings.paused:
         endpoint.route([])
-        done = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
+        made = all_ready(endpoint.ready, download.ready, *canary_weights)
+        done = all_present(plan, cluster, found.drift, endpoint, made)
         served_model = served_model or previous.get("servedModel", "")
     else:
         after = [record.ready, endpoint.closed, download.ready]
