@@ -19,7 +19,7 @@ CANARY = {
     "canary": {"weight": 50, "workers": {"env": {"A": "1"}}},
 }
 CASES = {"infera": {**INFERA, **CANARY}, "dynamo": {**GB300_PD, "engine": "sglang"}}
-MONITORING = {"alerts": True, "dashboard": True}
+MONITORING = {"namespace": "watch", "alerts": True, "dashboard": True}
 
 
 def queries_of(cluster, name):
