@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pulumi
@@ -47,6 +47,7 @@ class JobComponent(Component):
         summarise: Summarise = "; ".join,
         conclude: Conclude | None = None,
         diagnose: Callable[[], str] = str,
+        advice: Callable[[], str] = str,
     ) -> JobRun:
         """Run the Job once for each `key`, and again after a failure, which `diagnose` adds to."""
         scripts = self._add(f"{role}-scripts", script_job.scripts)
@@ -63,6 +64,7 @@ class JobComponent(Component):
         async def finish(name_and_id: list[str]) -> Results:
             # The Job's own deadline comes first, and gives the better message.
             ref = JobRef(static["namespace"], name_and_id[0], script_job.timeout_seconds + 60)
+            ref = replace(ref, retry=advice() or ref.retry)
             if pulumi.runtime.is_dry_run():
                 try:
                     return await asyncio.to_thread(_recorded, self._cluster.client, ref) or []

@@ -87,6 +87,7 @@ class Component(pulumi.ComponentResource):
         item: KubeObject,
         after: Sequence[Ready | pulumi.Resource] = (),
         annotations: dict[str, str] | None = None,
+        prefix: str | None = None,
         **options: Any,
     ) -> KubeResource:
         """A child named by its role, so that a new option never renames it.
@@ -107,9 +108,8 @@ class Component(pulumi.ComponentResource):
             annotations = {**(annotations or {}), **_TAKE_BACK}
         if item["kind"] == "Secret":
             options["additional_secret_outputs"] = ["data", "stringData"]
-        return KubeResource(
-            f"{self._prefix}-{role}", _annotated(item, annotations), self._options(after, **options)
-        )
+        name = f"{prefix or self._prefix}-{role}"
+        return KubeResource(name, _annotated(item, annotations), self._options(after, **options))
 
     def _keep(
         self, role: str, item: KubeObject, after: Sequence[Ready | pulumi.Resource] = ()

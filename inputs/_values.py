@@ -25,7 +25,7 @@ def _exact_text(value: Any) -> Any:
     return value
 
 
-def _seconds(value: Any) -> int:
+def _seconds(value: Any, least: int = 1) -> int:
     if not isinstance(value, str | int | float):
         raise ValueError("must be a duration such as 90m, 2h or 1h30m.")
     typed = scalar_text(value)[:80]
@@ -35,8 +35,8 @@ def _seconds(value: Any) -> int:
         raise ValueError(f"got {typed!r}. Give a duration such as 90m, 2h or 1h30m.")
     parts = re.findall(r"([0-9.]+)([dhms])", text)
     seconds = round(sum(float(count) * _SECONDS[unit] for count, unit in parts))
-    if not 1 <= seconds <= 7 * 86400:
-        raise ValueError(f"got {typed!r}. Give a duration from 1s to 168h.")
+    if not least <= seconds <= 7 * 86400:
+        raise ValueError(f"got {typed!r}. Give a duration from {least}s to 168h.")
     return seconds
 
 
@@ -62,7 +62,12 @@ Word = Annotated[str, BeforeValidator(_lower), BeforeValidator(scalar_text)]
 """A name from a fixed set: letter case and surrounding spaces do not matter."""
 AnyCase = BeforeValidator(_lower)
 ExactText = Annotated[str, BeforeValidator(_exact_text)]
-Seconds = Annotated[int, BeforeValidator(_seconds, json_schema_input_type=str | int)]
+Seconds = Annotated[
+    int, BeforeValidator(lambda value: _seconds(value), json_schema_input_type=str | int)
+]
+SecondsOrZero = Annotated[
+    int, BeforeValidator(lambda value: _seconds(value, 0), json_schema_input_type=str | int)
+]
 DnsLabel = Annotated[
     Text,
     matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "up to 63 lower-case letters, digits and '-'"),

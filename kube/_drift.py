@@ -10,6 +10,11 @@ from ._objects import KubeObject, dig, name_of
 Step = str | KubeObject
 """A map's key, or an item of a list."""
 
+COUNTS_MANAGER = "kimi-serving-scaling"
+"""Holds the workers' counts. Pulumi would take over a manager that starts with kubectl."""
+ROUTES_MANAGER = "kimi-serving-routes"
+"""Holds which engine each Service leads to."""
+_OURS = ("pulumi-kubernetes", COUNTS_MANAGER, ROUTES_MANAGER)
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "pulumi.com/", "kimi-serving/inputs")
 
 
@@ -106,14 +111,14 @@ def _name(item: KubeObject) -> tuple[str, str | None]:
 
 
 def _last_manager(live: KubeObject, path: tuple[Step, ...], exactly: bool) -> KubeObject:
-    """The entry of `managedFields` that holds the field, unless Pulumi still does."""
+    """The entry of `managedFields` that holds the field, unless an update still does."""
     entries = dig(live, "metadata", "managedFields", default=[])
     found = [(entry, *_node(entry.get("fieldsV1", {}), path)) for entry in entries]
     holders = [(entry, node) for entry, node, is_whole in found if node is not None and is_whole]
     if not holders and not exactly:
         # An atomic list or map is held as one, with nothing listed below it.
         holders = [(entry, node) for entry, node, _ in found if node is not None]
-    others = [(e, node) for e, node in holders if not e["manager"].startswith("pulumi-kubernetes")]
+    others = [(e, node) for e, node in holders if not e["manager"].startswith(_OURS)]
     # Managers can each hold a part of a list or a map.
     if len(others) < len(holders) and not any(node for _, node in others):
         return {}

@@ -49,6 +49,8 @@ class Rollout:
     """The engine as it was applied, to tell who has scaled it since."""
     outgoing: frozenset[str] = frozenset()
     """The uids of pods that have the right revision label, and are being replaced all the same."""
+    way_back: str = ""
+    """What to do after a failure, where pausing would stop an engine that still serves."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,8 @@ async def watch(client: Client, rollout: Rollout, report: Report) -> None:
         if survey.done:
             return Progress(True, survey.summary)
         if certain := patience.certain(survey.faults):
-            raise WaitFailed(f"{explain(certain)}\n  State: {survey.summary}\n{_held(survey)}")
+            state = f"  State: {survey.summary}\n{_held(rollout, survey)}"
+            raise WaitFailed(f"{explain(certain)}\n{state}")
         new = [pod for pods in survey.current.values() for pod in pods]
         steps = sum(_is_running(pod) + is_ready(pod) for pod in new)
         return Progress(False, survey.summary, steps)
@@ -197,10 +200,12 @@ def _late(client: Client, rollout: Rollout, survey: Survey | None) -> str:
         if _is_running(pod) and not is_ready(pod)
     ]
     causes = explain([*survey.faults, *loading]) or "  Next: run `pulumi up` to go on waiting."
-    return f"{causes}\n{_held(survey)}"
+    return f"{causes}\n{_held(rollout, survey)}"
 
 
-def _held(survey: Survey) -> str:
+def _held(rollout: Rollout, survey: Survey) -> str:
+    if rollout.way_back:
+        return f"  {rollout.way_back}"
     if not (held := gpus_held(survey.pods)):
         return "  GPUs: none is held."
     return f"  GPUs: {held} are still held. To free them, set `paused: true` and run `pulumi up`."

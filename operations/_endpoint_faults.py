@@ -22,7 +22,7 @@ def endpoint_faults(plan: KubernetesPlan, client: Client, drift: list[Drift]) ->
     if not client.get(SERVICE, args.name, args.namespace):
         return [Fault("missing", args.name, "the Service is missing", _REFRESH)]
     # The file may ask for a proxy that no update has made yet.
-    if not (args.has_proxy and client.get(SERVICE, args.proxy_name, args.namespace)):
+    if not client.get(SERVICE, args.proxy_name, args.namespace):
         return []
     if not any(map(is_ready, client.each(POD, args.namespace, proxy_selector(args)))):
         step = "run `pulumi up --refresh`, which starts it or names the cause."

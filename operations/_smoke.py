@@ -10,7 +10,9 @@ from ..components._smoke.args import SmokeSettings
 from ..components._smoke.once import smoke_once
 from ..inputs._problems import Refused
 from ..kube._client import SERVICE
+from ..kube._facts import Facts
 from ..kube._waiting import WaitFailed
+from ..stacks._change.names import named_as_deployed
 from ..stacks._config.stack import read_stack_file
 from ..stacks._plan.base import Plan
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
@@ -32,6 +34,8 @@ def run_smoke(
 ) -> dict[str, Any]:
     plan = _plan(file, overrides) if file else None
     if isinstance(plan, KubernetesPlan):
+        plan.on_track(canary)  # Refused before any cluster is asked.
+        plan = plan if url else named_as_deployed(plan, Facts(plan.connect()))
         plan = plan.on_track(canary)
     track = plan.smoke.track if isinstance(plan, KubernetesPlan) else "canary" if canary else None
     if plan and url is None:

@@ -1,16 +1,16 @@
 """What a deployed stack is doing now, by the same diagnosis as the watch. It only reads."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..components._endpoint.exposure import balancer_address, exposure_objects
-from ..components._engine.workload import Workload, replicas_in
+from ..components._engine.workload import replicas_in
 from ..components._pre_pull.objects import PRE_PULL
 from ..kube import _labels as labels
-from ..kube._client import JOB, POD, SERVICE, Client, ClusterError, Kind, is_kubeconfig_text
+from ..kube._client import JOB, SERVICE, Client, ClusterError, Kind, is_kubeconfig_text
 from ..kube._diagnosis import phase_of
-from ..kube._engines import engine_of
+from ..kube._engines import engine_of, revisions_of
 from ..kube._facts import Facts
 from ..kube._faults import CONTROLLER_ROUND, Fault, gpus_held
 from ..kube._jobs import job_state
@@ -18,19 +18,20 @@ from ..kube._objects import (
     KubeObject,
     container_statuses,
     dig,
-    has_labels,
-    is_deleting,
-    is_finished,
     is_ready,
     labels_of,
     name_of,
-    values_under,
 )
 from ..kube._rollout import RolePods, Rollout, Survey, Surveyor
+from ..stacks._change.deployed import Deployed, LiveEngine
+from ..stacks._change.model import Change
+from ..stacks._change.names import named_as_deployed
+from ..stacks._change.words import WAY_BACK, step_lines
 from ..stacks._checks.kubernetes.cluster_state import ClusterState
 from ..stacks._checks.kubernetes.context import CheckContext
 from ..stacks._checks.kubernetes.drift import drift_lines, find_drift, last_applied
 from ..stacks._checks.kubernetes.operators import missing_operators
+from ..stacks._checks.kubernetes.outage import find_change
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ._endpoint_faults import endpoint_faults
 
@@ -57,25 +58,22 @@ class Status:
 
 def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> Status:
     """Of the stable engine, or with `canary` of that one."""
+    facts = Facts(client)
+    whole = named_as_deployed(whole, facts)
     plan = whole.on_track(canary)
     name, namespace = plan.name, plan.namespace
-    others = [track.workload.name for track in whole.tracks if track is not plan]
-    pods = [
-        pod
-        for pod in client.each(POD, namespace, {labels.NAME: name})
-        if labels.ENGINE in labels_of(pod) and not is_finished(pod)
-    ]
-    planned = plan.workload.rollout(plan.engine.load_timeout_seconds)
-    engine = client.get(planned.engine_kind, planned.engine_name, namespace)
-    is_applied = engine is not None and _is_applied(engine, plan.workload)
+    cluster = ClusterState(CheckContext(whole), facts, {})
+    deployed, change = cluster.deployed, find_change(cluster)[1]
+    routes = deployed.routes()
+    pods = [pod for pod in deployed.own_pods() if engine_of(pod)]
     # A file that has been edited since the last update says nothing about what should be running.
-    rollout = (
-        planned
-        if is_applied
-        else _as_running(planned, [p for p in pods if engine_of(p) not in others])
-    )
+    answering = routes.canary if canary else routes.stable
+    candidates = [plan.workload.name, answering, *([] if canary else deployed.running.engines)]
+    shown = next((deployed.engines[key] for key in candidates if key in deployed.engines), None)
+    engine = shown.item if shown else None
+    rollout = _as_running(plan, deployed, shown) if shown else None
     survey = Surveyor(client, rollout, afresh=False).look() if rollout else None
-    faults = list(survey.faults) if survey else []
+    faults = [*(survey.faults if survey else []), *_canary_faults(deployed)]
     jobs = {}
     for job in client.each(JOB, namespace, {labels.NAME: name}):
         # A pre-pull is only a head start, and its failure is nobody's.
@@ -84,17 +82,20 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
             faults += found
     service = client.get(SERVICE, plan.endpoint.name, namespace)
     paused = plan.stack.settings.paused
-    cluster = ClusterState(CheckContext(whole), Facts(client), {})
     drift, is_deployed = find_drift(cluster), _has_answered(cluster, jobs)
     broken = endpoint_faults(whole, client, drift) if is_deployed else []
     faults += broken
     faults += _operator_faults(cluster) if engine or is_deployed else []
-    can_answer = not broken and _has_every_role(plan, pods, service)
+    serving = [answering] if canary else [each.name for each in deployed.running.serving]
+    can_answer = not broken and any(_can_answer(deployed, key) for key in serving)
+    has_begun = _has_begun(deployed, change)
+    if has_begun and can_answer:
+        faults = [_with_way_back(fault) for fault in faults]
     busy = bool(pods or engine) or any(state != "done" for state in jobs.values())
     # The slower signs take a history to judge, so they are listed and decide nothing.
     if any(fault.patience <= CONTROLLER_ROUND for fault in faults):
         state = "failing"
-    elif survey and survey.done:
+    elif survey and survey.done and not has_begun:
         state = "ready"
     elif busy:
         state = "changing"
@@ -104,7 +105,7 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
         "name": name,
         "namespace": namespace,
         "state": state,
-        "matchesFile": not drift and (state == "paused" if paused else is_applied),
+        "matchesFile": not drift and _is_applied(plan, engine, state) and not change.steps,
         "serving": can_answer if is_deployed and not paused else None,
         "drift": list(drift_lines(drift)),
         "endpoint": _endpoint(whole, client) if service else None,
@@ -117,6 +118,8 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
         "roles": _roles(survey) if survey else [],
         "oldPods": [_pod(pod) for pod in survey.old] if survey else [],
         "canary": _canary(whole, pods),
+        "requests": asdict(routes),
+        "remaining": step_lines(change) if deployed.engines else [],
         "jobs": jobs,
     }
     return Status(fields, faults)
@@ -152,30 +155,39 @@ def _has_answered(cluster: ClusterState, jobs: dict[str, str]) -> bool:
     return passed or last_applied(cluster) is not None
 
 
-def _has_every_role(
-    plan: KubernetesPlan, pods: list[KubeObject], service: KubeObject | None
-) -> bool:
-    """Whether the engine that the Service selects has a Ready pod of each role that it has."""
-    selector = dig(service, "spec", "selector", default={})
-    engine = selector.get(labels.ENGINE)
-    own = [pod for pod in pods if labels_of(pod)[labels.ENGINE] == engine]
-    roles = {labels_of(pod)[labels.ROLE] for pod in own}
-    if engine == name_of(plan.workload.engine):
-        roles |= {group.role for group in plan.workload.groups}
-    ready = [pod for pod in own if is_ready(pod)]
-    has_entry = any(has_labels(pod, selector) for pod in ready)
-    return has_entry and roles <= {labels_of(pod)[labels.ROLE] for pod in ready}
+def _can_answer(deployed: Deployed, key: str | None) -> bool:
+    engine = deployed.running.engines.get(key or "")
+    return engine is not None and all(engine.ready.values())
 
 
-def _is_applied(live: KubeObject, workload: Workload) -> bool:
-    """The revisions cover everything but the counts."""
-    revisions = [
-        set(values_under(item["spec"], labels.REVISION)) for item in (live, workload.engine)
+def _has_begun(deployed: Deployed, change: Change) -> bool:
+    """Whether an update has left a change half made. An edit of the file alone has not."""
+    routes = deployed.routes()
+    return bool(change.steps and deployed.running.engines.keys() - {routes.stable, routes.canary})
+
+
+def _with_way_back(fault: Fault) -> Fault:
+    step = "" if fault.kind == "job-failed" else f"{fault.next_step} "
+    return replace(fault, next_step=step + WAY_BACK)
+
+
+def _canary_faults(deployed: Deployed) -> list[Fault]:
+    canary = deployed.routes().canary
+    if canary is None or _can_answer(deployed, canary):
+        return []
+    reason = "the canary has no ready replica, so the stable engine takes its share"
+    step = "see `kimi-serving status --canary`, then correct or remove `canary`."
+    return [Fault("canary-down", canary, reason, step)]
+
+
+def _is_applied(plan: KubernetesPlan, live: KubeObject | None, state: str) -> bool:
+    """As far as no step would show it."""
+    if plan.stack.settings.paused:
+        return state == "paused"
+    counts = [
+        replicas_in(item["spec"], "frontend") for item in (plan.workload.engine, live) if item
     ]
-    return revisions[0] == revisions[1] and all(
-        workload.is_elastic(group.role) or replicas_in(live["spec"], group.role) == group.replicas
-        for group in workload.groups
-    )
+    return live is not None and counts[0] == counts[1]
 
 
 def _canary(plan: KubernetesPlan, pods: list[KubeObject]) -> dict[str, Any] | None:
@@ -190,17 +202,25 @@ def _canary(plan: KubernetesPlan, pods: list[KubeObject]) -> dict[str, Any] | No
     }
 
 
-def _as_running(planned: Rollout, pods: list[KubeObject]) -> Rollout | None:
-    """The newest pods, taken for what was asked."""
-    alive = [pod for pod in pods if not is_deleting(pod)]
-    found = [labels_of(p) for p in sorted(alive, key=lambda p: p["metadata"]["creationTimestamp"])]
-    if not found:
-        return None
-    engine = found[-1][labels.ENGINE]
-    pairs = [(f[labels.ROLE], f[labels.REVISION]) for f in found if f[labels.ENGINE] == engine]
-    newest = sorted(dict(pairs).items())
-    roles = tuple(RolePods(*pair, pairs.count(pair)) for pair in newest)
-    return replace(planned, engine_name=engine, roles=roles)
+def _as_running(plan: KubernetesPlan, deployed: Deployed, engine: LiveEngine) -> Rollout:
+    """The pods that the engine asks for now, which in a change are not yet the plan's."""
+    counts = {"frontend": replicas_in(engine.item["spec"], "frontend") or 1}
+    counts |= deployed.counts_of(engine)
+    planned = plan.workload.rollout(plan.engine.load_timeout_seconds)
+    elastic = {role.role: role.count for role in planned.roles if role.elastic}
+    roles = []
+    for role, revision in revisions_of(engine.item).items():
+        size = engine.node_count(role)
+        pods = min(counts[role] * size, elastic.get(role, counts[role] * size))
+        roles.append(RolePods(role, revision, pods, size, role in elastic))
+    return replace(
+        planned,
+        namespace=engine.namespace,
+        engine_kind=Kind.of(engine.item),
+        engine_name=engine.name,
+        roles=tuple(sorted(roles, key=lambda role: role.role != "frontend")),
+        planned=planned.planned if engine.name == planned.engine_name else None,
+    )
 
 
 def _endpoint(plan: KubernetesPlan, client: Client) -> str:
@@ -216,8 +236,9 @@ def _endpoint(plan: KubernetesPlan, client: Client) -> str:
 
 
 def _port_forward(plan: KubernetesPlan, client: Client, service: KubeObject) -> str:
-    """To the proxy where there is one, since the engine behind it may be closed."""
-    service = client.get(SERVICE, plan.endpoint.proxy_name, plan.namespace) or service
+    """To the proxy, since the engine behind it may be closed."""
+    if plan.endpoint.is_guarded:
+        service = client.get(SERVICE, plan.endpoint.proxy_name, plan.namespace) or service
     port = service["spec"]["ports"][0]["port"]
     file = (
         plan.stack.kubeconfig

@@ -37,6 +37,7 @@ def endpoint_substitutions(args: EndpointArgs) -> list[tuple[str, str, str]]:
     if args.expose is None:
         return changes
     changes += [("expose.acceptTimeout", "1s", "no controller acts on the way in here")]
+    changes += [("expose.deregistrationDelay", "5s", "no load balancer stands in front here")]
     if not args.expose.host:
         changes.append(
             ("expose.host", _HOST, "made up, since a load balancer gets no address here")
@@ -50,8 +51,7 @@ def client_headers(args: EndpointArgs) -> dict[str, str]:
 
 def add_endpoint_fixtures(client: Client, args: EndpointArgs) -> list[str]:
     """Returns a line for each thing that it made up, or that does nothing here."""
-    if args.has_proxy:
-        NGINX.prefix()  # Now, where the user sees its progress and its errors.
+    NGINX.prefix()  # Now, where the user sees its progress and its errors.
     kinds = dict.fromkeys(Kind.of(item) for item in endpoint_objects(args))
     for kind in kinds:
         if kind.kind in _ADD_ON_KINDS:

@@ -49,7 +49,8 @@ def _devices(group: PodGroup) -> dict[str, str]:
 def _most_pods(plan: KubernetesPlan, group: PodGroup) -> int:
     """With room for a scaler's `max`, for the engine's successor, and for a canary."""
     scaled = [scaler.settings.max for scaler in plan.scalers if scaler.role == group.role]
-    replicas = max([group.replicas, *scaled]) * (2 if plan.is_side_by_side else 1)
+    engines = 2 if plan.stack.settings.rollout.strategy == "blueGreen" else 1
+    replicas = max([group.replicas, *scaled]) * engines
     canary = plan.canary.engine.roles[group.role].replicas if plan.canary else 0
     return (replicas + canary) * group.node_count
 
@@ -139,6 +140,9 @@ def _named_objects(
     for kind, name, keys in references:
         field = "stringData" if kind == "Secret" else "data"
         wanted.setdefault((kind, name), {field: {}})[field] |= dict.fromkeys(keys, _DUMMY)
+    for source in values_under(documents, "secret"):
+        if dig(source, "optional"):
+            wanted.pop(("Secret", source["secretName"]), None)
     for item in documents:
         wanted.pop((item["kind"], name_of(item)), None)
     namespace = plan.namespace

@@ -7,16 +7,15 @@ from ._engine_events import Event
 from ._progress import Display, Phase
 
 CHECKS, DOWNLOAD, OPERATORS = "Checks", "Download", "Operators"
-ENGINE, ENDPOINT, SMOKE_TEST, CLEAN_UP = "Engine", "Endpoint", "Smoke test", "Clean-up"
+PROXY, ENGINE, SMOKE_TEST, CLEAN_UP = "Proxy", "Engine", "Smoke test", "Clean-up"
 
 _OURS = "kimi-serving:index:"
 _JOB = "kubernetes:batch/v1:Job"
-# What the start of a phase proves to be over. Blue/green has its smoke test before its endpoint.
+# What the start of a phase proves to be over.
 _FOLLOWS = {
-    ENGINE: (DOWNLOAD, OPERATORS),
-    ENDPOINT: (ENGINE, SMOKE_TEST),
-    SMOKE_TEST: (ENGINE, ENDPOINT),
-    CLEAN_UP: (DOWNLOAD, OPERATORS, ENDPOINT, SMOKE_TEST),
+    ENGINE: (DOWNLOAD, OPERATORS, PROXY),
+    SMOKE_TEST: (ENGINE,),
+    CLEAN_UP: (DOWNLOAD, OPERATORS, PROXY, SMOKE_TEST),
 }
 _REVIEW, _SMOKE_PASSED = "Checks: ", "Smoke test passed"
 # Pulumi's ways to say that there was an error.
@@ -47,8 +46,8 @@ class _Resource:
             return DOWNLOAD
         if "Operator" in parents:
             return OPERATORS
-        if "Endpoint" in parents and self.name.endswith("-service"):
-            return ENDPOINT
+        if "Endpoint" in parents and self.name.endswith("-proxy"):
+            return PROXY
         if "SmokeTest" in parents and own == _JOB:
             return SMOKE_TEST
         return ENGINE if "-engine-workload" in self.name else None

@@ -20,7 +20,6 @@ from ._operators.charts import write_chart
 from ._toolchain.small_model import small_model_folder
 
 _SMALL_MODEL_CHECKS = ("text", "streaming", "roles")
-_LONGEST_DRAIN_SECONDS = 60
 
 
 @dataclass
@@ -75,8 +74,6 @@ def substitute(
         result.set("nim.mirror", cluster.ngc_url, "a local NGC with made-up tuning files")
         # The dummy key does not start with nvapi-, so it is traded for a token.
         result.set("nim.org", "rehearsal", "a dummy")
-    if (settings.rollout.drain or 0) > _LONGEST_DRAIN_SECONDS:
-        result.set("rollout.drain", "5s", "5s, since a stopping pod sleeps through all of it")
     asked = plan.smoke.checks
     if beyond := [name for name in asked if name not in _SMALL_MODEL_CHECKS]:
         kept = [name for name in asked if name not in beyond]

@@ -39,6 +39,8 @@ def status(file: StackFile, as_json: AsJson = False, canary: Canary = False) -> 
 def _lines(found: "Status") -> list[str]:
     from ...kube._faults import explain
     from ...operations._terminal import table_lines
+    from ...stacks._change.model import Routes
+    from ...stacks._change.words import routes_text
 
     fields = found.fields
     generation = f", generation {fields['generation']}" if fields["generation"] else ""
@@ -50,6 +52,7 @@ def _lines(found: "Status") -> list[str]:
         "Endpoint": fields["endpoint"],
         "Forward": fields["portForward"],
         "Engine": fields["engine"] and fields["engine"] + generation,
+        "Requests": fields["remaining"] and routes_text(Routes(**fields["requests"])),
         "Canary": fields["canary"] and _CANARY.format(**fields["canary"]),
         "GPUs": f"{fields['gpus']} held",
         "Old pods": ", ".join(f"{pod['name']} ({pod['phase']})" for pod in fields["oldPods"]),
@@ -64,6 +67,8 @@ def _lines(found: "Status") -> list[str]:
         rows.append((role["role"], role["revision"], ready, role["gpus"], role["restarts"], pods))
     if rows:
         lines += ["", *table_lines(("ROLE", "REVISION", "READY", "GPUS", "RESTARTS", "PODS"), rows)]
+    if fields["remaining"]:
+        lines += ["", "Left for `pulumi up` to do:", *(f"  {s}" for s in fields["remaining"])]
     if fields["drift"]:
         lines += ["", "Changed on the cluster, and undone by `pulumi up --refresh`:"]
         lines += [f"  {line}" for line in fields["drift"]]

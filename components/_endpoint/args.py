@@ -53,6 +53,8 @@ class EndpointArgs(Model):
     host_network_roles: list[str] = []
     operator_namespace: DnsLabel | None = None
     canary: CanaryRoute | None = None
+    public_name: ObjectName | None = None
+    """Of the Ingress, route or load balancer. By default, after `name`."""
     drain_seconds: int = 600
     """How long a proxy pod that is stopping may finish its streams."""
     jobs: JobSettings = JobSettings()
@@ -61,11 +63,15 @@ class EndpointArgs(Model):
 
     @property
     def internal_url(self) -> str:
-        """Straight to the engine. A client's key does not open it."""
-        return f"http://{self.name}.{self.namespace}.svc:{PORT}/v1"
+        """With keys it leads straight to the engine, and a client's key does not open it."""
+        return self.url_of(self.name)
+
+    def url_of(self, service: str) -> str:
+        return f"http://{service}.{self.namespace}.svc:{PORT}/v1"
 
     @property
-    def has_proxy(self) -> bool:
+    def is_guarded(self) -> bool:
+        """Whether the proxy checks requests. Otherwise it passes each on as it is."""
         return self.has_api_keys or self.expose is not None
 
     @property
@@ -74,10 +80,21 @@ class EndpointArgs(Model):
 
     @property
     def cluster_url(self) -> str:
-        """What a client inside the cluster uses: the proxy, where there is one."""
-        if not self.has_proxy:
-            return self.internal_url
-        return f"http://{self.proxy_name}.{self.namespace}.svc:{PORT}/v1"
+        """What a client inside the cluster uses. It always leads to the proxy."""
+        return self.url_of(self.proxy_name if self.is_guarded else self.name)
+
+    @property
+    def stable_name(self) -> str:
+        return f"{self.name}-stable"
+
+    @property
+    def next_name(self) -> str:
+        """The Service of the engine that a change is moving to. Otherwise, of the stable one."""
+        return f"{self.name}-next"
+
+    @property
+    def shares_name(self) -> str:
+        return f"{self.name}-shares"
 
     @property
     def canary_name(self) -> str:
@@ -101,11 +118,11 @@ class EndpointArgs(Model):
 
     @property
     def auth(self) -> Literal["none", "bearer"]:
-        return "bearer" if self.has_proxy else "none"
+        return "bearer" if self.is_guarded else "none"
 
     @property
     def active_policy(self) -> NetworkPolicy | None:
-        policy = self.network_policy or NetworkPolicy(enabled=self.has_proxy)
+        policy = self.network_policy or NetworkPolicy(enabled=self.is_guarded)
         return policy if policy.enabled else None
 
     @property

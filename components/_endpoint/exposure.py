@@ -20,6 +20,10 @@ def exposure_objects(args: EndpointArgs) -> dict[str, KubeObject]:
     return build[args.expose.type](args, args.expose)
 
 
+def public_name(name: str) -> str:
+    return f"{name}-public"
+
+
 def balancer_address(status: KubeObject | None) -> str:
     """From a Service's status. Empty until its cloud has given it one."""
     first = dig(status, "loadBalancer", "ingress", 0, default={})
@@ -40,7 +44,7 @@ def _object(
     spec: KubeObject,
     annotations: dict[str, str] | None = None,
 ) -> KubeObject:
-    own = metadata(f"{args.name}-public", args.namespace, args.name)
+    own = metadata(args.public_name or public_name(args.name), args.namespace, args.name)
     return {
         "apiVersion": api_version,
         "kind": kind,

@@ -23,6 +23,7 @@ from .._scripts.media_filter import ENGINE_LOCATION, LISTENING_FILE, PID_FILE, S
 from .args import PORT
 from .limits import limit_directives
 from .settings import Limits
+from .shares import CANARY_FILE, MOVED_PREFIX, SHARES_FOLDER
 
 HTTP_PORT = 8080
 HTTPS_PORT = 8443
@@ -57,7 +58,25 @@ _ERRORS = {
 _ONE_MODEL = r'~ "^/v1/models/(?<model>[A-Za-z0-9][-\w.:/@]{0,199})\z"'
 # The engine gets our spelling of the path, and no query, which it would write to its own log.
 _OWN_SPELLING = "rewrite ^ $route? break;"
+_TO_ENGINE = f"{_OWN_SPELLING} proxy_pass http://$upstream;"
+_NEVER_SECONDS = 7 * 86400
 _TRACK_ANSWER = f"        add_header {TRACK_HEADER} $track always;\n"
+_OPEN_ROUTE = "        location / { proxy_pass http://$upstream; }\n"
+_OPEN_HEADERS = """\
+    map $http_upgrade $connection_kind { "" close; default upgrade; }
+    underscores_in_headers on;
+    large_client_header_buffers 4 64k;
+    proxy_set_header Connection $connection_kind;
+    proxy_set_header Upgrade $http_upgrade;
+    proxy_set_header Host $http_host;"""
+_GUARDED_HEADERS = """\
+    proxy_set_header Connection close;
+    proxy_set_header X-Api-Key "";
+    proxy_set_header Api-Key "";"""
+# A frontend whose workers are down answers 404 or 503.
+_RESENT = """\
+    proxy_request_buffering on;
+    proxy_next_upstream error timeout http_404 http_502 http_503 non_idempotent;"""
 # The path is nginx's own spelling, with no query. No header and no body is logged.
 _LOG_FORMAT = (
     '{"time":"$time_iso8601","client":"$remote_addr","key":"$key_name","track":"$track",'
@@ -74,15 +93,18 @@ class ProxyConfig(Model):
     timeout_seconds: PositiveInt
     max_body_bytes: PositiveInt
     limits: Limits = Limits()
-    sends_engine_key: bool = False
+    is_open: bool = False
+    """Every route, header and body is passed on as it is."""
+    next_service: DnsLabel | None = None
     filters_media: bool = False
     canary_service: DnsLabel | None = None
     canary_weight: float = Field(default=0, ge=0, le=100)
 
     @property
     def upstreams(self) -> dict[str, str]:
-        """The Service of each track."""
-        services = {"stable": self.service, "canary": self.canary_service}
+        """The address of each engine's Service."""
+        following = self.next_service or self.service
+        services = {"stable": self.service, "next": following, "canary": self.canary_service}
         return {
             track: f"{name}.{self.namespace}.svc:{PORT}" for track, name in services.items() if name
         }
@@ -95,7 +117,7 @@ class Locations:
     http: str = str(HTTP_PORT)
     https: str = str(HTTPS_PORT)
     upstreams: Mapping[str, str] = field(default_factory=dict)
-    """The address of each track, where it is not its Service's name."""
+    """The address of each engine, where it is not its Service's name."""
     root: str = ""
 
 
@@ -105,18 +127,10 @@ def nginx_conf(config: ProxyConfig, locations: Locations | None = None) -> str:
         f"    {kind}_temp_path {locations.root}/tmp/{kind};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
-    upstreams = locations.upstreams or config.upstreams
     run = f"{locations.root}{RUN_FOLDER}"
-    to_engine = _to_engine(upstreams)
-    passes = {"GET": to_engine, "POST": _to_filter(run) if config.filters_media else to_engine}
-    routes = "".join(
-        _route(f"= {path}", method, path, passes[method]) for path, method in ROUTES.items()
-    )
-    routes += _route(_ONE_MODEL, "GET", "/v1/models/$model", to_engine)
-    routes += f"\n        location {ENGINE_LOCATION} {{ {to_engine} }}\n"
-    engine_key = f"include {locations.root}{ENGINE_KEY_FOLDER}/{HEADER_ENTRY};"
     awaits_filter = f"if (!-f {run}/{LISTENING_FILE}) {{ return 503; }} " * config.filters_media
     errors = "".join(_error(status, *reply) for status, reply in _ERRORS.items())
+    timeout = _NEVER_SECONDS if config.is_open else config.timeout_seconds
     zones, limits = limit_directives(config.limits)
     return f"""\
 {_header(config)}
@@ -143,23 +157,24 @@ http {{
     log_format json escape=json '{_LOG_FORMAT}';
     access_log /dev/stdout json;
 
-    client_max_body_size {config.max_body_bytes};
+    client_max_body_size {0 if config.is_open else config.max_body_bytes};
     client_body_buffer_size 128k;
-    send_timeout {config.timeout_seconds}s;
+    send_timeout {timeout}s;
     # Longer than a load balancer's idle timeout, so that it is the one to close.
     keepalive_timeout 650s;
+    # A pod that is stopping answers a kept connection's next request, and only then closes it.
+    keepalive_min_timeout 6s;
     proxy_connect_timeout 10s;
-    proxy_read_timeout {config.timeout_seconds}s;
-    proxy_send_timeout {config.timeout_seconds}s;
+    proxy_read_timeout {timeout}s;
+    proxy_send_timeout {timeout}s;
     proxy_http_version 1.1;
     proxy_buffering off;
-    proxy_request_buffering off;
+{_RESENT if config.canary_service else "    proxy_request_buffering off;"}
     proxy_ignore_headers X-Accel-Redirect X-Accel-Buffering;
     # A connection per request, so that the Service spreads them and follows a new engine.
-    proxy_set_header Connection close;
     proxy_set_header Authorization $engine_authorization;
-    proxy_set_header X-Api-Key "";
-    proxy_set_header Api-Key "";
+{_OPEN_HEADERS if config.is_open else _GUARDED_HEADERS}
+{_upstreams(locations.upstreams or config.upstreams)}
 {_tracks(config)}
 {_key_maps() if config.checks_keys else "    geo $key_name { default all; }"}
 {zones}
@@ -168,15 +183,16 @@ http {{
         listen {locations.http};
         include {locations.root}{IPV6_FILE}*;
 {_tls(locations) if config.ends_tls else ""}\
-        {engine_key if config.sends_engine_key else 'set $engine_authorization "";'}
+        set $engine_authorization {"$http_authorization" if config.is_open else '""'};
+        include {locations.root}{ENGINE_KEY_FOLDER}/{HEADER_ENTRY}*;
+{_choice(f"{locations.root}{SHARES_FOLDER}")}
         # Tells an nginx in front not to buffer either.
         add_header X-Accel-Buffering no;
 {_TRACK_ANSWER if config.canary_service else ""}\
 {_key_check(locations) if config.checks_keys else ""}
 {limits}
         location = {HEALTH_PATH} {{ access_log off; {awaits_filter}return 200 '{{}}'; }}
-        location / {{ return 404; }}
-{routes}{errors}\
+{_OPEN_ROUTE if config.is_open else _routes(config, run)}{errors}\
     }}
 }}
 """
@@ -203,6 +219,18 @@ def config_of(text: str) -> ProxyConfig | None:
     return config if config and nginx_conf(config) == text else None
 
 
+def _routes(config: ProxyConfig, run: str) -> str:
+    passes = {"GET": _TO_ENGINE, "POST": _to_filter(run) if config.filters_media else _TO_ENGINE}
+    return "".join(
+        [
+            "        location / { return 404; }\n",
+            *(_route(f"= {path}", verb, path, passes[verb]) for path, verb in ROUTES.items()),
+            _route(_ONE_MODEL, "GET", "/v1/models/$model", _TO_ENGINE),
+            f"\n        location {ENGINE_LOCATION} {{ {_TO_ENGINE} }}\n",
+        ]
+    )
+
+
 def _route(match: str, method: str, path: str, passes: str) -> str:
     return f"""
         location {match} {{
@@ -213,13 +241,6 @@ def _route(match: str, method: str, path: str, passes: str) -> str:
 """
 
 
-def _to_engine(upstreams: Mapping[str, str]) -> str:
-    # No upstream block, since nginx would keep its connections open to an engine that has gone.
-    passes = {track: f"{_OWN_SPELLING} proxy_pass http://{to};" for track, to in upstreams.items()}
-    canary = f"if ($track = canary) {{ {passes['canary']} }} " if "canary" in passes else ""
-    return canary + passes["stable"]
-
-
 def _to_filter(run: str) -> str:
     """The filter answers with an error, or with a redirect on which nginx sends the body again."""
     return (
@@ -228,15 +249,39 @@ def _to_filter(run: str) -> str:
     )
 
 
+def _upstreams(addresses: Mapping[str, str]) -> str:
+    """A request that an engine cannot take goes to the second of its pair."""
+    pairs = {"stable": ("stable", "next"), "next": ("next", "stable")}
+    if "canary" in addresses:
+        pairs |= {"canary": ("canary", "stable"), "canary-only": ("canary",)}
+    blocks = []
+    for name, (first, *others) in pairs.items():
+        backups = "".join(f"server {addresses[each]} max_fails=0 backup; " for each in others)
+        servers = f"server {addresses[first]} max_fails=0; {backups}"
+        blocks.append(f"    upstream {name} {{ {servers}keepalive_requests 1; }}")
+    return "\n".join(blocks)
+
+
 def _tracks(config: ProxyConfig) -> str:
-    """Sets $track to stable or canary."""
     weight = round(config.canary_weight, 2) if config.canary_service else 0
     # nginx takes no share of 0%.
     share = f"{weight:.2f}% canary; " if weight else ""
-    asked = "".join(f"{track} {track}; " for track in config.upstreams)
+    canary = "canary canary-only; " if config.canary_service else ""
     return f"""\
     split_clients $request_id $drawn {{ {share}* stable; }}
-    map $http_x_kimi_track $track {{ {asked}default $drawn; }}"""
+    map $request_id $percentile {{ "~([0-9])[a-f]*([0-9])" $1$2; default 00; }}
+    map $http_x_kimi_track $asked {{ stable stable; {canary}default ""; }}
+    # A comma stands before the address of a second attempt.
+    map "$upstream $upstream_addr" $track {{ "~^canary[^,]*$" canary; default stable; }}"""
+
+
+def _choice(shares: str) -> str:
+    """Sets $upstream."""
+    return f"""\
+        set $upstream stable;
+        if (-f {shares}/{CANARY_FILE}) {{ set $upstream $drawn; }}
+        if ($asked) {{ set $upstream $asked; }}
+        if (-f {shares}/{MOVED_PREFIX}$upstream-$percentile) {{ set $upstream next; }}"""
 
 
 def _error(status: int, sent: int, code: str, message: str) -> str:

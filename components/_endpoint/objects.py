@@ -6,23 +6,44 @@ from .._names import HIDDEN, metadata, secret
 from .args import PORT, CanaryRoute, EndpointArgs
 from .exposure import exposure_objects
 from .monitoring.objects import monitoring_objects
+from .nginx import HTTP_PORT
 from .policy import policy_objects
-from .proxy import proxy_deployment, proxy_support
+from .proxy import proxy_deployment, proxy_selector, proxy_support, service_object
+from .shares import share_files
 
 
-def service_object(args: EndpointArgs) -> KubeObject:
-    return engine_service(args.name, args, args)
+def engine_services(args: EndpointArgs) -> dict[str, KubeObject]:
+    """Those that lead to an engine, by role."""
+    targets: dict[str, tuple[str, EndpointArgs | CanaryRoute]] = {
+        "stable-service": (args.stable_name, args),
+        "next-service": (args.next_name, args),
+        **({"canary-service": (args.canary_name, args.canary)} if args.canary else {}),
+        **({"service": (args.name, args)} if args.is_guarded else {}),
+    }
+    return {
+        role: service_object(args, name, to.selector, to.target_port)
+        for role, (name, to) in targets.items()
+    }
 
 
-def engine_service(name: str, args: EndpointArgs, to: EndpointArgs | CanaryRoute) -> KubeObject:
+def without_target(service: KubeObject) -> KubeObject:
+    """For a Service that a change points at an engine."""
+    return {**service, "spec": {"ports": [{"name": "http", "port": PORT}]}}
+
+
+def open_service(args: EndpointArgs) -> dict[str, KubeObject]:
+    """With no keys, the address that clients use leads to the proxy too. By role."""
+    if args.is_guarded:
+        return {}
+    return {"service": service_object(args, args.name, proxy_selector(args), HTTP_PORT)}
+
+
+def shares_object(args: EndpointArgs) -> KubeObject:
     return {
         "apiVersion": "v1",
-        "kind": "Service",
-        "metadata": metadata(name, args.namespace, args.name),
-        "spec": {
-            "selector": to.selector,
-            "ports": [{"name": "http", "port": PORT, "targetPort": to.target_port}],
-        },
+        "kind": "ConfigMap",
+        "metadata": metadata(args.shares_name, args.namespace, args.name),
+        **({"data": share_files(0, has_canary=True)} if args.canary else {}),
     }
 
 
@@ -45,12 +66,14 @@ def monitors(args: EndpointArgs) -> dict[str, KubeObject]:
 
 def endpoint_objects(args: EndpointArgs) -> list[KubeObject]:
     return [
-        service_object(args),
-        *([engine_service(args.canary_name, args, args.canary)] if args.canary else []),
+        *engine_services(args).values(),
+        *open_service(args).values(),
+        shares_object(args),
         *policy_objects(args).values(),
         *monitors(args).values(),
         *([engine_key_object(args)] if args.engine_key_secret else []),
         *([keys_object(args)] if args.has_api_keys else []),
-        *([*proxy_support(args).values(), proxy_deployment(args)] if args.has_proxy else []),
+        *proxy_support(args).values(),
+        proxy_deployment(args),
         *exposure_objects(args).values(),
     ]

@@ -18,23 +18,20 @@ def policy_objects(args: EndpointArgs) -> dict[str, KubeObject]:
     """By role."""
     if not (policy := args.active_policy):
         return {}
-    rules = _engine_rules(args, policy)
+    rules = _engine_rules(args)
     objects = {"policy": network_policy(args, args.name, engine_pods(args), rules)}
-    if args.has_proxy and args.network_policy:
+    if args.network_policy:
         pods, rules = {"matchLabels": proxy_selector(args)}, [_proxy_rule(args, policy)]
         objects["proxy-policy"] = network_policy(args, args.proxy_name, pods, rules)
     return objects
 
 
-def _engine_rules(args: EndpointArgs, policy: NetworkPolicy) -> list[KubeObject]:
+def _engine_rules(args: EndpointArgs) -> list[KubeObject]:
     # The engine's own pods, the proxy and our Jobs all carry the name.
     trusted = [{"podSelector": {"matchLabels": {labels.NAME: args.name}}}]
     if args.operator_namespace:
         trusted.append(_namespaces([args.operator_namespace]))
     rules: list[KubeObject] = [{"from": trusted}]
-    if not args.has_proxy:
-        clients = _namespaces([args.namespace, *policy.clients])
-        rules.append({"from": [clients], "ports": _ports([args.target_port])})
     if monitoring := args.active_monitoring:
         ports = _ports(source.port for source in args.metrics)
         rules.append({"from": [_prometheus(monitoring)], "ports": ports})

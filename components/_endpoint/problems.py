@@ -11,7 +11,7 @@ from .settings import ExposeSettings
 
 def endpoint_errors(args: EndpointArgs) -> list[Problem]:
     found = [*_watcher_errors(args)]
-    if args.media.model_fields_set and not args.has_proxy:
+    if args.media.model_fields_set and not args.is_guarded:
         found.append(("media", "is applied by the proxy. Set `apiKeys` or `expose`, or remove it."))
     if args.expose:
         found += [*_auth_errors(args, args.expose), *_route_errors(args.expose)]

@@ -6,19 +6,20 @@ from ...inputs._quantities import quantity
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, name_of
 from ...recipes._roles import Resources
-from .._engine.guard import HEADER_ENTRY
+from .._engine.guard import HEADER_ENTRY, engine_key_name
+from .._engine.stopping import LEAVE_SECONDS, pre_stop, sleep
 from .._jobs import restricted_container, script_container, script_files
 from .._names import config_map, digest, metadata
 from .._pod_parts import HOSTNAME, patched, placement, resource_needs
 from . import nginx
 from .args import PORT, EndpointArgs
 from .settings import ExposeSettings
+from .shares import SHARES_FOLDER
 
 _CONFIG_FILE = PurePosixPath(nginx.CONFIG_FILE)
 _SECRET_FOLDER = "/proxy/secret"
 _NGINX_NEEDS = Resources(requests={"cpu": "100m", "memory": "64Mi"}, limits={"memory": "1Gi"})
 _SCRIPT_NEEDS = Resources(requests={"cpu": "10m", "memory": "32Mi"}, limits={"memory": "128Mi"})
-_LEAVE_SECONDS = 5
 _ENGINE_KEY_VOLUME = "engine-key"
 _READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
 
@@ -27,18 +28,33 @@ def proxy_selector(args: EndpointArgs) -> dict[str, str]:
     return {labels.NAME: args.name, labels.ROLE: "proxy"}
 
 
+def service_object(
+    args: EndpointArgs, name: str, selector: dict[str, str], port: int
+) -> KubeObject:
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": metadata(name, args.namespace, args.name),
+        "spec": {
+            "selector": selector,
+            "ports": [{"name": "http", "port": PORT, "targetPort": port}],
+        },
+    }
+
+
 def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
     expose = _options(args)
     return nginx.ProxyConfig(
-        service=args.name,
+        service=args.stable_name,
+        next_service=args.next_name,
+        is_open=not args.is_guarded,
         namespace=args.namespace,
-        checks_keys=expose.auth == "keys",
+        checks_keys=args.is_guarded and expose.auth == "keys",
         ends_tls=expose.type == "loadBalancer" and expose.tls_secret is not None,
         timeout_seconds=expose.timeout,
         max_body_bytes=max(1, int(quantity(expose.max_body_size))),
         limits=expose.limits,
-        sends_engine_key=args.engine_key_secret is not None,
-        filters_media=args.media.is_filtered,
+        filters_media=args.is_guarded and args.media.is_filtered,
         canary_service=args.canary_name if args.canary else None,
         canary_weight=args.canary.weight if args.canary else 0,
     )
@@ -47,18 +63,14 @@ def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
 def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
     """What goes with the Deployment, by role."""
     text = nginx.nginx_conf(proxy_config(args))
-    port = {"name": "http", "port": PORT, "targetPort": nginx.HTTP_PORT}
     objects = {
         "proxy-config": config_map(args.name, args.namespace, "proxy", {_CONFIG_FILE.name: text}),
         "proxy-listen": config_map(
             args.name, args.namespace, "listen", script_files("listen_ipv6")
         ),
-        "proxy-service": {
-            "apiVersion": "v1",
-            "kind": "Service",
-            "metadata": metadata(args.proxy_name, args.namespace, args.name),
-            "spec": {"selector": proxy_selector(args), "ports": [port]},
-        },
+        "proxy-service": service_object(
+            args, args.proxy_name, proxy_selector(args), nginx.HTTP_PORT
+        ),
         "proxy-budget": {
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
@@ -73,15 +85,10 @@ def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
     if args.key_secret:
         scripts = script_files("api_keys")
         objects["proxy-scripts"] = config_map(args.name, args.namespace, "keys", scripts)
-    if args.media.is_filtered:
+    if proxy_config(args).filters_media:
         scripts = script_files("media_filter")
         objects["proxy-media"] = config_map(args.name, args.namespace, "media", scripts)
     return objects
-
-
-def sends_engine_key(deployment: KubeObject) -> bool:
-    volumes = deployment["spec"]["template"]["spec"].get("volumes", [])
-    return any(volume["name"] == _ENGINE_KEY_VOLUME for volume in volumes)
 
 
 def proxy_deployment(args: EndpointArgs) -> KubeObject:
@@ -105,6 +112,11 @@ def _options(args: EndpointArgs) -> ExposeSettings:
     return args.expose or ExposeSettings(type="ingress")
 
 
+def _leave_seconds(args: EndpointArgs) -> int:
+    """How long a stopping pod still takes new connections."""
+    return args.expose.deregistration_delay if args.expose else LEAVE_SECONDS
+
+
 def _pod(args: EndpointArgs) -> KubeObject:
     support, expose = proxy_support(args), _options(args)
     spread = {
@@ -117,22 +129,22 @@ def _pod(args: EndpointArgs) -> KubeObject:
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         # The image's stop signal lets open streams finish.
-        "terminationGracePeriodSeconds": args.drain_seconds + _LEAVE_SECONDS,
+        "terminationGracePeriodSeconds": args.drain_seconds + _leave_seconds(args),
         **placement(args.jobs.node_selector, args.jobs.tolerations),
         "topologySpreadConstraints": [spread],
         "initContainers": [_ipv6_container(args)],
-        "containers": [_nginx_container(expose)],
+        "containers": [_nginx_container(expose, _leave_seconds(args))],
         "volumes": [
             {"name": "listen", "configMap": {"name": name_of(support["proxy-listen"])}},
             {"name": "config", "configMap": {"name": name_of(support["proxy-config"])}},
+            {"name": "shares", "configMap": {"name": args.shares_name, "optional": True}},
             {"name": "tmp", "emptyDir": {}},
         ],
     }
     if args.key_secret:
         pod = patched(pod, _keys_patch(args, *args.key_secret, name_of(support["proxy-scripts"])))
-    if args.engine_key_secret:
-        pod = patched(pod, _engine_key_patch(args.engine_key_secret))
-    if args.media.is_filtered:
+    pod = patched(pod, _engine_key_patch(args.engine_key_secret or engine_key_name(args.name)))
+    if proxy_config(args).filters_media:
         pod = patched(pod, _media_patch(args, name_of(support["proxy-media"])))
     if proxy_config(args).ends_tls:
         main = {
@@ -157,7 +169,7 @@ def _ipv6_container(args: EndpointArgs) -> KubeObject:
     return patched(container | own, _READ_ONLY)
 
 
-def _nginx_container(expose: ExposeSettings) -> KubeObject:
+def _nginx_container(expose: ExposeSettings, leave_seconds: int) -> KubeObject:
     container = {
         "name": "nginx",
         "image": expose.proxy.image,
@@ -167,13 +179,13 @@ def _nginx_container(expose: ExposeSettings) -> KubeObject:
             "httpGet": {"path": nginx.HEALTH_PATH, "port": nginx.HTTP_PORT},
             "periodSeconds": 3,
         },
-        # Requests go on arriving for a moment after a pod has left its Service.
-        "lifecycle": {"preStop": {"exec": {"command": ["sleep", str(_LEAVE_SECONDS)]}}},
+        **pre_stop(sleep(leave_seconds)),
         "resources": resource_needs(_NGINX_NEEDS, expose.proxy.resources),
         "securityContext": restricted_container(),
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [
             _mount("config", str(_CONFIG_FILE.parent)),
+            _mount("shares", SHARES_FOLDER),
             {"name": "tmp", "mountPath": "/tmp"},
         ],
     }
@@ -205,11 +217,12 @@ def _keys_patch(args: EndpointArgs, secret: str, entry: str, scripts: str) -> Ku
 
 
 def _engine_key_patch(secret: str) -> KubeObject:
+    """Whenever there is one, since an engine with a guard may serve until a change has ended."""
     mount = _mount(_ENGINE_KEY_VOLUME, nginx.ENGINE_KEY_FOLDER)
     source = {"secretName": secret, "items": [{"key": HEADER_ENTRY, "path": HEADER_ENTRY}]}
     return {
         "containers": [{"name": "nginx", "volumeMounts": [mount]}],
-        "volumes": [{"name": _ENGINE_KEY_VOLUME, "secret": source}],
+        "volumes": [{"name": _ENGINE_KEY_VOLUME, "secret": {**source, "optional": True}}],
     }
 
 

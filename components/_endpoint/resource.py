@@ -1,7 +1,7 @@
 import base64
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
 
 import pulumi
 
@@ -27,7 +27,15 @@ from .args import EndpointArgs
 from .enforcement import require_enforcement
 from .exposure import balancer_address, exposure_objects
 from .keys import keys_text
-from .objects import engine_key_object, engine_service, keys_object, monitors, service_object
+from .objects import (
+    engine_key_object,
+    engine_services,
+    keys_object,
+    monitors,
+    open_service,
+    shares_object,
+    without_target,
+)
 from .policy import policy_objects
 from .problems import endpoint_errors
 from .proxy import proxy_deployment, proxy_support
@@ -45,14 +53,13 @@ _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
 
 
 class StagedEndpoint(Component):
-    """The endpoint in two steps: what has to be there before the engine starts, then `route`.
+    """The endpoint in steps: its keys, then `start_proxy`, then `publish`.
 
-    `serving` holds the uids of the Services of an open engine that this update closes. The proxy
-    then starts first, so that clients have a way in at every moment.
+    `public_prefix` names the resources of the way in, which outlive a renamed endpoint.
     """
 
     closed: Ready
-    """The keys are written, and the NetworkPolicies are in place."""
+    """The keys are written, the proxy runs, and the NetworkPolicies are in place."""
     service: KubeResource
     url: pulumi.Output[str]
     """The OpenAI base URL that clients use."""
@@ -65,7 +72,7 @@ class StagedEndpoint(Component):
         after: Sequence[Ready],
         opts: pulumi.ResourceOptions | None,
         api_keys: ApiKeys | None,
-        serving: Sequence[str] = (),
+        public_prefix: str | None = None,
     ) -> None:
         if api_keys is not None:
             args = args.model_copy(update={"has_api_keys": True})
@@ -73,37 +80,51 @@ class StagedEndpoint(Component):
             raise Refused.because("apiKeys", "has no value. Pass `api_keys`.")
         refuse_any(endpoint_errors(args))
         super().__init__("Endpoint", name, cluster, after, opts, args)
-        self._args = args
+        self._args, self._public_prefix = args, public_prefix
         self._secrets = self._add_secrets(api_keys)
-        self._early_proxy = [self._proxy([], serving)] if serving else []
-        # Without a proxy the policy names the engine's port, and so changes with the engine.
-        policies = policy_objects(args) if args.has_proxy else {}
-        added = [self._add(role, item, self._early_proxy) for role, item in policies.items()]
-        self.closed = all_ready(*self._secrets, *self._early_proxy, *added)
+        self._policies = policy_objects(args)
+        self.closed = all_ready(*self._secrets, *self._add_policy("proxy-policy", []))
 
-    def route(self, engine_ready: Sequence[Ready]) -> Self:
-        """Sends the traffic to the engine, once that is ready."""
-        args = self._args
+    def start_proxy(
+        self, after: Sequence[Ready], set_routes: Callable[[], Awaitable[object]] | None = None
+    ) -> None:
+        """With `set_routes`, that alone says which engine each Service leads to."""
+        args, shares = self._args, shares_object(self._args)
+        items = engine_services(args)
+        if set_routes:
+            items = {role: without_target(item) for role, item in items.items()}
+            shares.pop("data", None)
+            # A field that only Pulumi holds is removed when Pulumi drops it.
+            after = [then([*self._after, *after], set_routes)]
         # The provider would wait ten minutes for pods, which a paused stack does not have.
-        self.service = self._add("service", service_object(args), engine_ready, SKIP_AWAIT)
-        services = [self.service]
-        if args.canary and args.has_proxy:
-            item = engine_service(args.canary_name, args, args.canary)
-            services.append(self._add("canary-service", item, engine_ready, SKIP_AWAIT))
-        others = {**({} if args.has_proxy else policy_objects(args)), **monitors(args)}
-        parts: list[Ready | pulumi.Resource] = [
-            self.closed,
-            *services,
-            *(self._add(role, item, engine_ready) for role, item in others.items()),
+        services = {role: self._add(role, item, after, SKIP_AWAIT) for role, item in items.items()}
+        routes = all_ready(self._add("shares", shares, after), *services.values())
+        routes = then([routes], set_routes) if set_routes else routes
+        uids = [
+            service.metadata.apply(lambda metadata: metadata.get("uid"))
+            for role, service in services.items()
+            if role != "service"
         ]
-        self.url = pulumi.Output.from_input(with_unknowns(args.cluster_url))
-        if args.has_proxy:
-            uids = [each.metadata.apply(lambda metadata: metadata.get("uid")) for each in services]
-            (proxy,) = self._early_proxy or [self._proxy([self.closed, *services], uids)]
-            parts += [proxy, *self._expose(args, proxy)]
-        self.ready = all_ready(*parts)
+        proxy = self._proxy([self.closed, routes], uids)
+        for role, item in open_service(args).items():
+            services[role] = self._add(role, item, [proxy], SKIP_AWAIT)
+        self.service = services["service"]
+        # Last, so that an engine which is serving has a way in at every moment.
+        opened = all_ready(self.closed, proxy, self.service)
+        self.closed = all_ready(opened, *self._add_policy("policy", [opened]))
+
+    def publish(self, engine_ready: Sequence[Ready]) -> None:
+        """Opens the way in from outside, and starts the monitoring."""
+        after = all_ready(self.closed, *engine_ready)
+        self.url = pulumi.Output.from_input(with_unknowns(self._args.cluster_url))
+        watchers = [self._add(role, item, [after]) for role, item in monitors(self._args).items()]
+        self.ready = all_ready(after, *watchers, *self._expose(self._args, after))
         self.register_outputs({"url": self.url})
-        return self
+
+    def _add_policy(self, role: str, after: Sequence[Ready]) -> list[KubeResource]:
+        """Unless it has been added."""
+        item = self._policies.pop(role, None)
+        return [self._add(role, item, after)] if item else []
 
     def _add_secrets(self, api_keys: ApiKeys | None) -> list[KubeResource]:
         args, added = self._args, []
@@ -158,6 +179,7 @@ class StagedEndpoint(Component):
                 {**item, "status": None},  # Named, so that it becomes an output.
                 [proxy],
                 waits,
+                prefix=self._public_prefix,
                 replace_on_changes=["spec.loadBalancerClass"],
             )
             for role, item in exposure_objects(args).items()
@@ -195,10 +217,13 @@ class Endpoint(StagedEndpoint):
         engine_ready: Sequence[Ready] = (),
     ) -> None:
         super().__init__(name, args, cluster, after, opts, api_keys)
+        if self._args.is_guarded:
+            self.closed = all_ready(self.closed, *self._add_policy("policy", []))
         tested = (
             [policy_tested(self, self._cluster, args, self.closed)] if args.tests_policy else []
         )
-        self.route([*engine_ready, *tested])
+        self.start_proxy([*engine_ready, *tested])
+        self.publish([])
 
 
 def policy_tested(

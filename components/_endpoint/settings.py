@@ -126,6 +126,10 @@ class ExposeSettings(Model):
     accept_timeout: Seconds = Field(
         default=120, description="How long `up` waits for a controller to accept the way in."
     )
+    deregistration_delay: Annotated[Seconds, Field(le=240)] = Field(
+        default=120,
+        description="How long a stopping proxy pod takes requests, until a balancer drops it.",
+    )
 
     def url_of(self, host: str) -> str:
         bracketed = f"[{host}]" if ":" in host else host

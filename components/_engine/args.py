@@ -35,6 +35,12 @@ class EngineArgs(Model):
     weights: Weights
     images: Images = Images()
     rolls: bool = Field(default=False, description="Restarts one replica at a time, not all.")
+    drain_seconds: int = Field(
+        default=0, description="The longest that a stopping pod waits for its requests to end."
+    )
+    leaves_counts: bool = Field(
+        default=False, description="`KimiServing` sets the workers' counts, and watches them."
+    )
     suffix: str | None = Field(
         default=None, description="Ends the name of an engine that runs beside its predecessor."
     )

@@ -18,7 +18,7 @@ from ...kube._objects import KubeObject, name_of
 from .._jobs import restricted_container
 from .._names import config_map
 from .args import EngineArgs
-from .stopping import LEAVE_SECONDS, sleep
+from .stopping import pre_stop, until_no_connections
 
 GUARD_CONTAINER = "guard"
 LOOPBACK = "127.0.0.1"
@@ -55,6 +55,10 @@ class GuardAddresses:
     own: str
     engine: str
     root: str
+
+
+def engine_key_name(name: str) -> str:
+    return f"{name}-engine-key"
 
 
 def key_entries(password: str) -> dict[str, str]:
@@ -96,6 +100,8 @@ http {{
     error_log /dev/null emerg;
     access_log off;
     server_tokens off;
+    # An idle connection would look like a request to the drain.
+    keepalive_timeout 0;
     default_type application/json;
     types {{ }}
     # The proxy sets the limits, so that changing them restarts no worker.
@@ -157,8 +163,8 @@ def guard_patch(args: EngineArgs, guard: Guard, config: GuardConfig) -> KubeObje
         "image": guard.image,
         "imagePullPolicy": "IfNotPresent",
         "command": list(COMMAND),
-        # Then the image's stop signal lets open streams finish.
-        "lifecycle": {"preStop": {"exec": {"command": sleep(LEAVE_SECONDS)}}},
+        # It listens for as long as the engine drains, so that the other ranks see that.
+        **pre_stop(until_no_connections(config.port, args.drain_seconds)),
         "resources": _FIXED_NEEDS if has_cpu_limit else _NEEDS,
         "securityContext": {**restricted_container(), "readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from ...inputs._problems import Problem
 from ...kube._client import DEPLOYMENT, Kind
 from ...kube._facts import Facts
-from ...kube._objects import KubeObject
-from ...recipes._roles import RoleName
+from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._schema import Gpu
 from .._check import Check
 from .._jobs import JobSettings
-from .args import EngineArgs, Role
+from .args import EngineArgs
 from .guard import Guard
-from .stopping import LEAVE_SECONDS, draining, sleep
+from .pods import has_pre_stop
 from .workload import Workload
 
 if TYPE_CHECKING:
@@ -94,8 +93,8 @@ class Platform(ABC, Generic[Args]):
     """How the names begin of the variables that its controllers add to a container."""
     claim_key: ClassVar[str] = "workers"
     """The config key that sizes the claims that it creates."""
-    restarts_workers_together: ClassVar[bool] = False
-    """Whether a change to one GPU role restarts the others too."""
+    drains_single_replicas: ClassVar[bool] = True
+    """False where its router goes on sending requests to a worker that is stopping."""
     engine_kinds: ClassVar[tuple[Kind, ...]] = (
         DEPLOYMENT,
         Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
@@ -139,22 +138,29 @@ class Platform(ABC, Generic[Args]):
         """The bytes that a sidecar with these flags takes, by what takes them."""
         return {}
 
-    def drained(self, name: RoleName, role: Role, seconds: int) -> Role:
-        """The role, set to finish its streams for so long. By default it is behind a Service."""
-        return draining(role, seconds, sleep(seconds + LEAVE_SECONDS))
+    def first_replicas(self, args: Args) -> int:
+        """How many replicas of each role a new engine needs before it can answer."""
+        return 1
 
-    def rolling_losses(self, args: Args, restarting: Collection[str]) -> Iterable[str]:
-        """Why restarting these roles one replica at a time loses requests even with a drain."""
-        return []
+    def runs_beside_another(self, args: Args) -> bool:
+        """Whether a second engine of the stack can run at the same time."""
+        return True
 
-    def scale_target(self, args: Args, workload: Workload, role: RoleName) -> KubeObject | None:
+    # The rest read an engine object, planned or live.
+
+    def fixed_fields(self, engine: KubeObject) -> Any:
+        """What cannot change in place, and is in no pod's revision."""
+        return dig(engine, "spec", "leaderWorkerTemplate", "size")
+
+    def finishes_requests(self, main: KubeObject) -> bool:
+        """Whether a worker with this container waits for its requests when it is stopped."""
+        return has_pre_stop(main)
+
+    def scale_target(self, engine: KubeObject, role: str) -> KubeObject | None:
         """What has the role's scale subresource, if anything does."""
-        return {
-            **{key: workload.engine[key] for key in ("apiVersion", "kind")},
-            "name": workload.name,
-        }
+        return {**{key: engine[key] for key in ("apiVersion", "kind")}, "name": name_of(engine)}
 
-    def replicas_patch(self, args: Args, role: RoleName) -> KubeObject:
+    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
         """The part of the engine's spec that holds the role's count, with "COUNT" in its place."""
         return {"replicas": "COUNT"}
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from ...inputs._problems import Refused
 from ...inputs._quantities import canonical_quantity
-from ...kube._objects import KubeObject, containers_of
+from ...kube._objects import KubeObject, containers_of, dig
 from ...recipes._roles import Resources, RoleName, Toleration
 from .._pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
 from .args import EngineArgs
+from .stopping import grace_seconds, pre_stop
 
 _PROBE_PERIOD_SECONDS = 10
 
@@ -20,9 +21,17 @@ def config_key(role: RoleName) -> str:
 
 
 def role_pod(
-    args: EngineArgs, name: RoleName, main: KubeObject, env: Mapping[str, Any], pod: KubeObject
+    args: EngineArgs,
+    name: RoleName,
+    main: KubeObject,
+    env: Mapping[str, Any],
+    pod: KubeObject,
+    drain: list[str],
 ) -> KubeObject:
-    """`main`, `env` and `pod` are the platform's part of the container, variables and spec."""
+    """`main`, `env` and `pod` are the platform's part of the container, variables and spec.
+
+    `drain` is its preStop hook.
+    """
     role = args.roles[name]
     devices: dict[str, str | None] = {}
     if role.gpus and args.gpu_resource:
@@ -43,10 +52,31 @@ def role_pod(
         **placement(role.node_selector, _tolerations(args, name), _nodes(args, name)),
         "containers": [without_empty(container)],
     }
-    for patch in (without_empty(pod), *role.patches, role.patch):
+    for patch in (without_empty(pod), *role.patches, _stopping(args, name, drain), role.patch):
         spec = patched(spec, patch)
     _refuse_shapeless(spec, name)
     return args.images.apply_to(spec)
+
+
+def _stopping(args: EngineArgs, name: RoleName, drain: list[str]) -> KubeObject:
+    """A hook of the role's own stays, since a container can have only one."""
+    if not args.drain_seconds:
+        return {}
+    role = args.roles[name]
+    patch: KubeObject = {"terminationGracePeriodSeconds": grace_seconds(args.drain_seconds)}
+    containers = [item for each in (*role.patches, role.patch) for item in _containers_in(each)]
+    if not any(item.get("name") == "main" and has_pre_stop(item) for item in containers):
+        patch["containers"] = [{"name": "main", **pre_stop(drain)}]
+    return patch
+
+
+def _containers_in(patch: KubeObject) -> list[KubeObject]:
+    found = patch.get("containers")
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def has_pre_stop(container: KubeObject) -> bool:
+    return dig(container, "lifecycle", "preStop") is not None
 
 
 def _tolerations(args: EngineArgs, name: RoleName) -> list[Toleration]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import pulumi
 
 from ...kube._admission import wait_for_webhooks
-from ...kube._client import Client, Kind
 from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
 from ...kube._waiting import Report
@@ -18,11 +17,11 @@ from .._resources import (
     SKIP_AWAIT,
     KubeResource,
     Ready,
-    in_thread,
     then,
     wait_on,
 )
-from .workload import Workload, is_side_by_side
+from .args import EngineArgs
+from .workload import Workload, resource_role
 
 # Foreground deletion waits for the pods, and so for their GPUs.
 _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
@@ -45,22 +44,17 @@ class Engine(JobComponent):
     generation: pulumi.Output[str]
 
     def _start(
-        self,
-        workload: Workload,
-        timeout_seconds: int,
-        after: Sequence[Ready | pulumi.Resource] = (),
+        self, args: EngineArgs, workload: Workload, after: Sequence[Ready | pulumi.Resource] = ()
     ) -> None:
         self._needs = list(after)
         self._support: dict[str, KubeResource] = {}
-        running = self.launch(workload, timeout_seconds)
+        running = self.launch(args, workload)
         self.workload = workload
         self.resource, self.generation = running.resource, running.generation
         self.ready = running.ready
         self.register_outputs({"gpus": workload.gpus})
 
-    def launch(
-        self, workload: Workload, timeout_seconds: int, after: Sequence[Ready] = ()
-    ) -> Running:
+    def launch(self, args: EngineArgs, workload: Workload, after: Sequence[Ready] = ()) -> Running:
         """Applies an engine and watches it. Engines share the objects that they have in common."""
         needs = [*self._needs, *after]
         needs += [self._keep(role, item) for role, item in workload.kept.items()]
@@ -78,34 +72,25 @@ class Engine(JobComponent):
         if not is_built_in:
             needs = [then([*self._after, *needs], lambda: wait_on(self, admitted))]
         engine = self._add(
-            workload.role_of("workload"),
-            workload.engine,
+            resource_role(args, "workload"),
+            workload.without_counts() if args.leaves_counts else workload.engine,
             needs,
             RETURN_AT_ONCE if is_built_in else None,
             custom_timeouts=_DELETE_TIMEOUT,
-            **(SHORT_LIVED if is_side_by_side(workload.name) else {}),
+            **(SHORT_LIVED if args.leaves_counts else {}),
         )
-        rollout = workload.rollout(timeout_seconds)
+        rollout = workload.rollout(args.load_timeout_seconds)
 
         async def rolled_out(_: str) -> list[pulumi.Resource]:
-            if not pulumi.runtime.is_dry_run():
-                client = self._cluster.client
-                if is_side_by_side(workload.name):
-                    await in_thread(engine, lambda _: _restore(client, workload.engine))
-                await wait_on(engine, lambda report: watch(client, rollout, report))
+            if not (args.leaves_counts or pulumi.runtime.is_dry_run()):
+                await wait_on(engine, lambda say: watch(self._cluster.client, rollout, say))
             return [engine]
 
         def version(metadata: KubeObject) -> str:
-            # A scaler moves the object's generation too, and that is no change of the engine.
-            is_scaled = any(workload.is_elastic(group.role) for group in workload.groups)
-            own = digest(workload.engine) if is_scaled else int(metadata.get("generation", 0))
+            # A count that is set from outside moves the object's generation too.
+            counted = int(metadata.get("generation", 0))
+            own = digest(workload.engine) if args.leaves_counts else counted
             return f"{metadata.get('uid')}/{own}"
 
         generation = engine.metadata.apply(version)
         return Running(workload, engine, engine.id.apply(rolled_out), generation)
-
-
-def _restore(client: Client, engine: KubeObject) -> None:
-    """An update deletes a failed engine to make room, and if it fails too, Pulumi never learns."""
-    if client.get(Kind.of(engine), name_of(engine), engine["metadata"]["namespace"]) is None:
-        client.apply(engine, "pulumi-kubernetes")

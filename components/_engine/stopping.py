@@ -1,9 +1,10 @@
-"""Sets how a role's pods stop, and whether a node autoscaler may stop them."""
+"""How a pod stops: a preStop hook that ends once it is idle, or at the drain's ceiling.
 
-from typing import Any
+Any change to a hook restarts users' workers.
+"""
 
 from ...kube._objects import KubeObject
-from .args import Role
+from .._jobs import script_files
 
 LEAVE_SECONDS = 5
 """Requests go on arriving for a moment after a pod has left its Service."""
@@ -18,13 +19,32 @@ def sleep(seconds: int) -> list[str]:
     return ["sleep", str(seconds)]
 
 
-def draining(
-    role: Role, seconds: int, pre_stop: list[str] | None = None, env: dict[str, Any] | None = None
-) -> Role:
-    """The role, with a grace period that covers `seconds`. Its own variables win over `env`."""
-    patch: KubeObject = {"terminationGracePeriodSeconds": seconds + LEAVE_SECONDS + _EXIT_SECONDS}
-    if pre_stop:
-        hook = {"preStop": {"exec": {"command": pre_stop}}}
-        patch["containers"] = [{"name": "main", "lifecycle": hook}]
-    changes = {"patches": [*role.patches, patch], "env": {**(env or {}), **role.env}}
-    return role.model_copy(update=changes)
+def until_no_connections(port: int, drain_seconds: int) -> list[str]:
+    """For a pod that serves HTTP. The proxy opens a connection for each request."""
+    established = f"^ *[0-9]+: [0-9A-F]+:{port:04X} [0-9A-F:]+ 01 "
+    busy = f"grep -Eqs '{established}' /proc/net/tcp /proc/net/tcp6"
+    script = f"sleep {LEAVE_SECONDS}; while {busy}; do sleep 1; done"
+    return ["timeout", str(drain_seconds + LEAVE_SECONDS), "sh", "-c", script]
+
+
+def until_leader_stops(port: int, drain_seconds: int) -> list[str]:
+    """For a worker's other ranks. A guard answers 503 once its engine has stopped."""
+    return while_metrics_match(port, drain_seconds, r"^HTTP/\S+ (?!50[23])", 0)
+
+
+def while_metrics_match(
+    port: int, drain_seconds: int, busy: str, first_seconds: int = LEAVE_SECONDS
+) -> list[str]:
+    """Every rank of a worker reads the metrics of its first one."""
+    python = ["python3", "-I", "-S", "-c", script_files("drain")["drain.py"]]
+    arguments = [str(port), str(first_seconds), busy]
+    return ["timeout", str(drain_seconds + LEAVE_SECONDS), *python, *arguments]
+
+
+def grace_seconds(drain_seconds: int) -> int:
+    return drain_seconds + LEAVE_SECONDS + _EXIT_SECONDS
+
+
+def pre_stop(command: list[str]) -> KubeObject:
+    """A container's fields."""
+    return {"lifecycle": {"preStop": {"exec": {"command": command}}}}

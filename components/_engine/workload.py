@@ -1,10 +1,12 @@
 """A rendered engine, in terms that the checks, the watch and the Service all understand."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...kube import _labels as labels
 from ...kube._client import Kind
+from ...kube._engines import engine_selector
 from ...kube._objects import KubeObject, gpus_of, name_of, values_under
 from ...kube._rollout import RolePods, Rollout
 from ...recipes._engines.registry import describe
@@ -25,7 +27,6 @@ class Metrics:
     """Label to a pattern. Pods that match, such as a worker's other ranks, serve none."""
 
 
-_LETTERS = "ghjkmnpqrstvwxz"
 _ONE_AT_A_TIME = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
 LWS_OTHER_RANKS = {"leaderworkerset.sigs.k8s.io/worker-index": "[1-9][0-9]*"}
 
@@ -71,12 +72,16 @@ class Workload:
     """Set where the pods refuse every caller that lacks the engine key."""
 
     @property
+    def workers(self) -> list[PodGroup]:
+        return [group for group in self.groups if group.role != "frontend"]
+
+    @property
     def gpus(self) -> int:
         return sum(group.gpus for group in self.groups)
 
     @property
     def selector(self) -> dict[str, str]:
-        return {labels.ENGINE: name_of(self.engine), labels.SERVES: "true"}
+        return engine_selector(self.name)
 
     @property
     def name(self) -> str:
@@ -86,14 +91,27 @@ class Workload:
         """Whether a scaler owns its count. Its group then has the fewest that it may have."""
         return replicas_in(self.engine["spec"], role) is None
 
-    def role_of(self, part: str) -> str:
-        """A resource's role. Pulumi keeps an old engine of another role until the update ends."""
-        return f"{part}-{self.name[-4:]}" if is_side_by_side(self.name) else part
+    def without_counts(self) -> KubeObject:
+        """The engine, less its workers' `replicas`. Every operator then starts one of each."""
+        roles = {group.role for group in self.workers}
+
+        def strip(content: Any) -> Any:
+            if isinstance(content, list):
+                return list(map(strip, content))
+            if not isinstance(content, dict) or roles.isdisjoint(
+                values_under(content, labels.ROLE)
+            ):
+                return content
+            return {key: strip(value) for key, value in content.items() if key != "replicas"}
+
+        return {**self.engine, "spec": strip(self.engine["spec"])}
 
     def objects(self) -> list[KubeObject]:
         return [*self.kept.values(), *self.support.values(), self.engine]
 
-    def rollout(self, timeout_seconds: int) -> Rollout:
+    def rollout(self, timeout_seconds: int, counts: Mapping[str, int] | None = None) -> Rollout:
+        """`counts` are the replicas of some roles, where a change has not reached the plan's."""
+        counts = counts or {}
         return Rollout(
             namespace=self.engine["metadata"]["namespace"],
             engine_kind=Kind.of(self.engine),
@@ -102,9 +120,9 @@ class Workload:
                 RolePods(
                     group.role,
                     group.labels[labels.REVISION],
-                    group.pods,
+                    counts.get(group.role, group.replicas) * group.node_count,
                     group.node_count,
-                    self.is_elastic(group.role),
+                    self.is_elastic(group.role) and group.role not in counts,
                 )
                 for group in self.groups
             ),
@@ -120,14 +138,9 @@ def engine_name(args: EngineArgs, immutable: Any) -> str:
     return f"{args.name}-{args.suffix or digest(immutable, 4)}"
 
 
-def side_by_side_suffix(content: Any) -> str:
-    """In letters that no hash has, so that the name alone says how an engine is replaced."""
-    number = int(digest(content, 8), 16)
-    return "".join(_LETTERS[number // len(_LETTERS) ** place % len(_LETTERS)] for place in range(4))
-
-
-def is_side_by_side(engine: str) -> bool:
-    return engine[-1] in _LETTERS
+def resource_role(args: EngineArgs, part: str) -> str:
+    """Pulumi keeps the resources of an engine with another suffix until the update ends."""
+    return f"{part}-{args.suffix}" if args.suffix else part
 
 
 def replicas_field(args: EngineArgs, role: RoleName) -> KubeObject:

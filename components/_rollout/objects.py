@@ -3,7 +3,7 @@
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, labels_of, name_of
 from .._endpoint.args import PORT
-from .._engine.workload import Workload
+from .._engine.workload import PodGroup, Workload
 from .._names import metadata
 
 
@@ -14,17 +14,14 @@ def _beside(workload: Workload, purpose: str) -> KubeObject:
 
 
 def budgets(workload: Workload) -> dict[str, KubeObject]:
-    """One pod of a role may be evicted at a time, so a lone replica never blocks a drain.
-
-    A whole number, unlike `maxUnavailable`, asks nothing of the controller that owns the pods.
-    """
+    """One pod of a role may be evicted at a time, so a lone replica never blocks a drain."""
     return {
         f"budget-{group.role}": {
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
             "metadata": _beside(workload, group.role),
             "spec": {
-                "minAvailable": group.pods - 1,
+                **_one_at_a_time(workload, group),
                 "unhealthyPodEvictionPolicy": "AlwaysAllow",
                 "selector": {
                     "matchLabels": {key: group.labels[key] for key in (labels.ENGINE, labels.ROLE)}
@@ -33,6 +30,13 @@ def budgets(workload: Workload) -> dict[str, KubeObject]:
         }
         for group in workload.groups
     }
+
+
+def _one_at_a_time(workload: Workload, group: PodGroup) -> KubeObject:
+    """`maxUnavailable` asks the pods' controller for its count, so it is used only if need be."""
+    if workload.is_elastic(group.role):
+        return {"maxUnavailable": 1}
+    return {"minAvailable": group.pods - 1}
 
 
 def direct_service(workload: Workload) -> KubeObject:

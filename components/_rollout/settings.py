@@ -6,11 +6,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...inputs._model import Model
 from ...inputs._spelling import folded
-from ...inputs._values import Seconds
+from ...inputs._values import SecondsOrZero
 from ...recipes._roles import RoleOverrides
 from .._weights.settings import WeightsSettings
-
-DEFAULT_DRAIN_SECONDS = 600
 
 
 def _in_any_spelling(value: Any) -> Any:
@@ -29,11 +27,13 @@ Strategy = Annotated[Literal["inPlace", "rolling", "blueGreen"], BeforeValidator
 
 class RolloutSettings(Model):
     strategy: Strategy = Field(
-        default="inPlace",
-        description="`rolling` restarts one replica at a time. `blueGreen` needs spare GPUs.",
+        default="rolling",
+        description="`rolling` replaces one replica at a time, `blueGreen` all on spare GPUs, and "
+        "`inPlace` all at once, with an outage.",
     )
-    drain: Annotated[Seconds, Field(le=1500)] | None = Field(
-        default=None, description="How long a stopping pod may finish its streams: up to 25m."
+    drain: Annotated[SecondsOrZero, Field(le=1500)] = Field(
+        default=600,
+        description="The longest that a stopping pod waits for its requests: up to 25m, or 0.",
     )
     protect: bool = Field(
         default=False, description="Asks node autoscalers not to consolidate the workers' nodes."

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from ...kube import _labels as labels
 from ...kube._client import Kind
+from ...kube._drift import COUNTS_MANAGER
 from ...kube._objects import KubeObject, labels_of, name_of
 from ...recipes._roles import RoleName
 from .._jobs import JobOwner, script_job
 from .._names import dns_safe, metadata
 from .settings import Autoscaling
 
-MANAGER = "kimi-serving-scaling"
-"""The field manager that holds the count. Pulumi would take over one that starts with kubectl."""
 SCALED_OBJECT = Kind("keda.sh/v1alpha1", "ScaledObject")
 CRON_JOB = Kind("batch/v1", "CronJob")
 # Running and waiting: a queue alone is empty whenever there is room.
@@ -43,13 +42,6 @@ class Scaler:
         fields = metadata(self.name, self.engine["metadata"]["namespace"], owner)
         fields["labels"][labels.ENGINE] = name_of(self.engine)
         return fields
-
-    def holding(self, count: int) -> KubeObject:
-        """The engine, as far as it says how many replicas the role has."""
-        spec = json.loads(json.dumps(self.spec_patch).replace('"COUNT"', str(count)))
-        place = {key: self.engine["metadata"][key] for key in ("name", "namespace")}
-        kind = {key: self.engine[key] for key in ("apiVersion", "kind")}
-        return {**kind, "metadata": place, "spec": spec}
 
 
 def scaled_object(scaler: Scaler, prometheus_url: str | None, load_seconds: int) -> KubeObject:
@@ -113,7 +105,7 @@ def schedule_objects(scaler: Scaler, owner: JobOwner) -> dict[str, KubeObject]:
     env = {
         "WINDOWS": json.dumps([window.model_dump() for window in scaler.settings.schedule]),
         "LEAST": scaler.settings.min,
-        "TARGET": f"{kind.path(owner.namespace, engine)}?fieldManager={MANAGER}",
+        "TARGET": f"{kind.path(owner.namespace, engine)}?fieldManager={COUNTS_MANAGER}",
         "PATCH": json.dumps({"spec": scaler.spec_patch}),
     }
     pod = {"serviceAccountName": name, "automountServiceAccountToken": True}

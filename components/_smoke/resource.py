@@ -1,5 +1,5 @@
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pulumi
 
@@ -23,6 +23,10 @@ class SmokeTest(JobComponent):
     model: pulumi.Output[str]
     """The id that answered."""
     answer: pulumi.Output[str]
+    _asks_again = True
+
+    def _advice(self) -> str:
+        return ""
 
     def __init__(
         self,
@@ -63,18 +67,45 @@ class SmokeTest(JobComponent):
             )
 
         key = engine.generation if engine else ""
-        run = self._run("job", smoke_job(args), key, conclude=conclude, diagnose=diagnose)
+        run = self._run(
+            "job", smoke_job(args), key, conclude=conclude, diagnose=diagnose, advice=self._advice
+        )
         result = run.results.apply(lambda results: results[0] if results else {})
         self.model = result.apply(lambda fields: fields.get("model", ""))
         self.answer = result.apply(lambda fields: fields.get("answer", ""))
 
         async def still_answers(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:
-            if not has_asked:
+            if self._asks_again and not has_asked:
                 await ask_once(self, cluster, args.once_more())
             return parts
 
         self.ready = run.ready.apply(still_answers)
         self.register_outputs({"model": self.model, "answer": self.answer})
+
+
+class GatingSmokeTest(SmokeTest):
+    """The test that an engine takes before any traffic. The update itself asks again at its end.
+
+    `way_back` says what to do after a failure, where that is not to try again.
+    """
+
+    _asks_again = False
+
+    def __init__(
+        self,
+        name: str,
+        args: SmokeTestArgs,
+        cluster: Cluster,
+        engine: Engine | Running,
+        after: Sequence[Ready],
+        opts: pulumi.ResourceOptions,
+        way_back: Callable[[], str],
+    ) -> None:
+        self._way_back = way_back
+        super().__init__(name, args, cluster, engine, after, opts)
+
+    def _advice(self) -> str:
+        return self._way_back()
 
 
 async def ask_once(beside: pulumi.Resource, cluster: Cluster, args: SmokeTestArgs) -> None:

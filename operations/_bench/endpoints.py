@@ -12,6 +12,8 @@ from ...inputs._model import Model
 from ...inputs._problems import Problem, Refused
 from ...inputs._values import Image, Repository, Url, matching
 from ...kube._client import Client
+from ...kube._facts import Facts
+from ...stacks._change.names import named_as_deployed
 from ...stacks._config.settings import ModelId
 from ...stacks._config.stack import PROJECT, read_stack_file
 from ...stacks._plan.base import Plan
@@ -76,7 +78,7 @@ def find_deployment(plan: KubernetesPlan, rehearsal_context: str) -> Deployment:
         rewritten = Path(kubeconfig).parent / "projects" / PROJECT / stack / f"Pulumi.{stack}.yaml"
         if rewritten.is_file():
             plan = on_kubernetes(plan_stack(read_stack_file(rewritten)))
-    return Deployment(plan, client, is_rehearsal)
+    return Deployment(named_as_deployed(plan, Facts(client)), client, is_rehearsal)
 
 
 def find_address(plan: Plan, url: str, names: Names) -> Address:

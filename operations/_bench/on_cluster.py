@@ -34,7 +34,7 @@ def bench_job(
     return BenchJob(
         owner=JobOwner(**plan.inputs.job_owner),
         weights=download.weights.model_copy(update={"volume": volume}),
-        base_url=plan.endpoint.internal_url,
+        base_url=plan.engine_url,
         model=plan.recipe.served_model or download.weights.repo,
         load=load,
         timeout_seconds=timeout_seconds,

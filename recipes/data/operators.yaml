@@ -104,7 +104,7 @@ operators:
             tagAt: image.tag
   lws:
     chart: oci://registry.k8s.io/lws/charts/lws
-    version: "0.8.0"
+    version: "0.10.0"
     release: lws
     namespace: lws-system
     crd: leaderworkersets.leaderworkerset.x-k8s.io
@@ -113,6 +113,6 @@ operators:
       operator:
         pullSecretsAt: imagePullSecrets
         images:
-          - image: registry.k8s.io/lws/lws:v0.8.0
+          - image: registry.k8s.io/lws/lws:v0.10.0
             repositoryAt: image.manager.repository
             tagAt: image.manager.tag

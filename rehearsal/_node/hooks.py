@@ -1,12 +1,18 @@
-"""A container's postStart hook. Only our own check of the weights is ever executed."""
+"""A container's hooks. Only our own check of the weights is ever executed."""
 
 import os
+import re
 import sys
+import time
 from pathlib import Path
 
+import psutil
+
+from ...components._engine.stopping import LEAVE_SECONDS
 from ...components._jobs import SCRIPTS_PACKAGE, script_files
 from ...components._weights.pod_patches import CHECK_HOOK, CHECK_ROOT
 from ...kube._objects import dig
+from .._polling import poll
 from .._processes import spawn
 from .container import Container
 from .programs.base import Finished, Process, Program
@@ -27,6 +33,34 @@ def post_start(container: Container) -> Program:
     arguments = map(container.localised, command[len(CHECK_HOOK) :])
     path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
     return _Hook(container, [*CHECK_HOOK, *arguments], {"PATH": path})
+
+
+def pre_stop(container: Container, program: Program, deadline: float) -> None:
+    """Waits as the hook would. Here all pods share one network, which our drain would misread."""
+    hook = dig(container.spec, "lifecycle", "preStop", default={})
+    command = dig(hook, "exec", "command", default=[])
+    line = " ".join(command)
+    if found := re.fullmatch(r"sleep (\d+)|", line):
+        seconds = int(found[1]) if found[1] else dig(hook, "sleep", "seconds", default=0)
+        time.sleep(max(0, min(seconds, deadline - time.monotonic())))
+    elif found := re.match(r"timeout (\d+) (sh|python3) ", line):
+        deadline = min(deadline, time.monotonic() + int(found[1]))
+        time.sleep(LEAVE_SECONDS if found[2] == "sh" else int(command[-2]))
+        poll(
+            lambda: not (program.is_busy() or _has_callers(container)), deadline - time.monotonic()
+        )
+
+
+def _has_callers(container: Container) -> bool:
+    """Whether a connection to one of the pod's ports is open."""
+    uid = container.pod["metadata"]["uid"]
+    own = {
+        address for (pod, _), address in list(container.simulation.listeners.items()) if pod == uid
+    }
+    return any(
+        tuple(item.laddr) in own and item.status == psutil.CONN_ESTABLISHED
+        for item in psutil.net_connections("tcp4")
+    )
 
 
 def _has_our_scripts(container: Container) -> bool:

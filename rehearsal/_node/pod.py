@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import shutil
 import threading
 import time
@@ -16,7 +15,7 @@ from ...kube._objects import KubeObject, dig, name_of
 from .._polling import poll
 from .._simulation import Simulation
 from .container import Container
-from .hooks import post_start
+from .hooks import post_start, pre_stop
 from .images import Images
 from .injected_faults import InjectedFaults, now
 from .programs import start_program
@@ -76,6 +75,7 @@ class PodRunner(threading.Thread):
         self._admitted = self._synced = time.monotonic()
         self._faults = InjectedFaults(simulation, pod)
         self._evicted = False
+        self._annotations = dig(pod, "metadata", "annotations")
 
     def run(self) -> None:
         try:
@@ -109,17 +109,25 @@ class PodRunner(threading.Thread):
             except Missing as error:
                 self._faults.tell("FailedMount", f"MountVolume.SetUp failed: {error}")
                 return
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
-            self._synced = time.monotonic()
-            for volume in (v for v in self._pod["spec"].get("volumes", []) if "secret" in v):
-                with contextlib.suppress(Missing):
-                    volume_folder(self._simulation, self._pod, volume, self._scratch)
+        self._refresh_volumes()
         for container in self._init:
             self._run_job(container)
             if container.exit_code != 0:
                 return
         for container in self._main:
             self._run_job(container)
+
+    def _refresh_volumes(self) -> None:
+        """As the kubelet does: now and then, and whenever the pod has changed."""
+        live = self._simulation.informer(POD).by_uid(self._pod["metadata"]["uid"])
+        notes, seen = dig(live, "metadata", "annotations"), self._annotations
+        if notes == seen and time.monotonic() - self._synced < _SYNC_SECONDS:
+            return
+        self._synced, self._annotations = time.monotonic(), notes
+        for volume in self._pod["spec"].get("volumes", []):
+            if "secret" in volume or dig(volume, "configMap", "optional"):
+                with contextlib.suppress(Missing):
+                    volume_folder(self._simulation, self._pod, volume, self._scratch)
 
     def _run_job(self, container: _ContainerStatus) -> None:
         if container.exit_code is not None:
@@ -275,13 +283,11 @@ class PodRunner(threading.Thread):
 
 
 def _stop_gracefully(container: _ContainerStatus, deadline: float) -> None:
-    """Its preStop sleep, then its stop signal, within the grace period."""
+    """Its preStop hook, then its stop signal, within the grace period."""
     if (program := container.program) is None:
         return
-    hook = dig(container.spec, "lifecycle", "preStop", default={})
-    command = re.fullmatch(r"sleep (\d+)", " ".join(dig(hook, "exec", "command", default=[])))
-    sleep = int(command[1]) if command else dig(hook, "sleep", "seconds", default=0)
-    time.sleep(max(0, min(sleep, deadline - time.monotonic())))
+    if container.running:
+        pre_stop(container.running, program, deadline)
     if seconds := program.terminate():
         time.sleep(_TICK_SECONDS)
         # A program that gives a time takes all of it. Any other ends when it is idle.

@@ -52,7 +52,17 @@ def volume_folder(
     folder.mkdir(parents=True, exist_ok=True)
     if source := volume.get("configMap") or volume.get("secret"):
         name = source.get("name") or source["secretName"]
-        data = stored_data(simulation, namespace, name, "secret" in volume)
+        try:
+            data = stored_data(simulation, namespace, name, "secret" in volume)
+        except Missing:
+            if source.get("optional"):
+                return folder
+            raise
+        for stale in (
+            () if source.get("items") else {f.name for f in folder.iterdir()} - data.keys()
+        ):
+            if (folder / stale).is_file():
+                (folder / stale).unlink()
         for item in source.get("items") or [{"key": key, "path": key} for key in data]:
             if item["key"] not in data:
                 raise Missing(f"{name} references non-existent key: {item['key']}")

@@ -34,10 +34,14 @@ rules:
     resources:
       [cronjobs, gcpbackendpolicies, healthcheckpolicies, rolebindings, roles, scaledobjects]
     verbs: [get]
-  - apiGroups:
-      [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com, resource.nvidia.com, scheduling.run.ai]
-    resources: [computedomains, dynamographdeployments, inferadeployments, leaderworkersets, queues]
+  - apiGroups: [resource.nvidia.com, scheduling.run.ai]
+    resources: [computedomains, queues]
     verbs: [get]
+  - apiGroups: [infera.amd.com, leaderworkerset.x-k8s.io, nvidia.com]
+    resources:
+      [dynamographdeployments, dynamographdeploymentscalingadapters, inferadeployments,
+       leaderworkersets]
+    verbs: [get, list]
 ---
 # For the checks `secrets` and `helm-release`. Kubernetes has no right to see a Secret's keys
 # without its values, so bind this one with RoleBindings: in the stack's namespace, and in those

@@ -9,6 +9,8 @@ from ...components._check import Check, Needs
 from ...inputs._problems import Problem, counted, suggest, warning
 from ...kube._client import ClusterError
 from ...kube._drift import Drift
+from .._change.model import Change
+from .._plan.kubernetes.plan import KubernetesPlan
 
 
 @dataclass
@@ -23,8 +25,9 @@ class Review:
     outputs: dict[str, Any] = field(default_factory=dict)
     """Facts for the next review to compare with, exported beside the stack's own outputs."""
     drift: list[Drift] = field(default_factory=list)
-    abandoned: set[str] = field(default_factory=set)
-    """Engines of a failed update, which this one deletes before it starts its own."""
+    plan: KubernetesPlan | None = None
+    """With its engines named after what runs."""
+    change: Change | None = None
 
     @property
     def errors(self) -> list[Problem]:

@@ -1,10 +1,11 @@
 """What Pulumi's state says about a stack, beyond its outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...components._weights.history import DownloadHistory
+from ...kube._objects import KubeObject
 
 STACK_ID = "stackId"
 
@@ -15,9 +16,11 @@ class StackState:
     """Random, and kept in the state. It tells two stacks of one project and name apart."""
     uids: frozenset[str] | None = None
     """Of its Kubernetes objects, where they can be read. A record with no id is known by that."""
-    name: str | None = None
     namespace: str | None = None
-    """Where its record is, if it has got as far as writing one."""
+    """Where its first record is, if it has got as far as writing one."""
+    records: Mapping[str, KubeObject] = field(default_factory=dict)
+    """By what the names of their resources add to the component's. A rename makes a second."""
+    engines: Sequence[KubeObject] = ()
     cluster_id: str | None = None
     coreweave_owner: str | None = None
     """The mark of its CoreWeave ids, which must not change once there are some."""

@@ -8,7 +8,6 @@ from typing import Any
 import pulumi
 
 from ...components._cluster import Cluster
-from ...components._engine.resource import Engine
 from ...components._resources import Ready, in_thread, then, wait_on
 from ...kube import _labels as labels
 from ...kube._client import POD, Client, ClusterError, Kind
@@ -24,11 +23,16 @@ Resources = Sequence[pulumi.Resource]
 
 
 def after_undoing(
-    plan: KubernetesPlan, cluster: Cluster, engine: Engine, drift: list[Drift]
+    plan: KubernetesPlan,
+    cluster: Cluster,
+    beside: pulumi.Resource,
+    drift: list[Drift],
+    after: Ready,
 ) -> Ready:
     """An edited pod has the revision label of a right one, so the engine's own watch passes it."""
-    if not (roles := restarted_roles(drift)) or pulumi.runtime.is_dry_run():
-        return engine.ready
+    own = [item for item in drift if name_of(item.planned) == plan.workload.name]
+    if not (roles := restarted_roles(own)) or pulumi.runtime.is_dry_run():
+        return after
     selector = {labels.ENGINE: name_of(plan.workload.engine)}
     # Read before Pulumi has applied anything. Older pods never had the edit.
     suspects = [
@@ -40,10 +44,10 @@ def after_undoing(
     async def replaced(parts: Resources) -> Resources:
         edited = await asyncio.to_thread(_outgoing, cluster.client, plan, suspects)
         rollout = replace(plan.workload.rollout(plan.engine.load_timeout_seconds), outgoing=edited)
-        await wait_on(engine, lambda report: watch(cluster.client, rollout, report))
+        await wait_on(beside, lambda report: watch(cluster.client, rollout, report))
         return parts
 
-    return engine.ready.apply(replaced)
+    return after.apply(replaced)
 
 
 def _outgoing(client: Client, plan: KubernetesPlan, edited: list[KubeObject]) -> frozenset[str]:

@@ -1,7 +1,6 @@
-"""Starts the stack's engines, with what goes beside each, and moves the traffic to them.
+"""Registers the stack's engines and their tests between the phases of its change.
 
-inPlace, rolling:  engine ──> watch ──> endpoint ──> smoke
-blueGreen:         engine ──> watch ──> smoke, in private ──> endpoint ──> ask ──> drain the old
+make room ──> engine ──> load ──> test ──> move ──> canary ──> publish ──> ask ──> old address
 """
 
 from collections.abc import Sequence
@@ -11,22 +10,23 @@ import pulumi
 from pydantic.alias_generators import to_camel
 
 from ...components._endpoint.resource import StagedEndpoint
+from ...components._engine.args import EngineArgs
 from ...components._engine.platform import DeployContext
-from ...components._resources import Ready, all_ready, in_thread, then, wait_on
-from ...components._smoke.resource import SmokeTest, ask_once
-from ...kube._rollout import watch
+from ...components._engine.resource import Engine, Running
+from ...components._resources import Ready, then
+from ...components._smoke.resource import GatingSmokeTest, ask_once
+from .._change.model import Phase
 from .._checks.runner import Review
 from .._config.secrets import Secret
 from .._plan.kubernetes.plan import KubernetesPlan
 from .drift import after_undoing, all_present
-from .old_engines import drain, remove_abandoned
-from .scaling import hand_over, rollout_with, set_counts
-from .steps import Objects
+from .executor import Executor
+from .objects import Objects
 
 
 @dataclass(frozen=True)
 class Served:
-    smoke: SmokeTest
+    model: pulumi.Output[str]
     done: Ready
 
 
@@ -37,79 +37,51 @@ def serve(
     found: Review,
     canary_weights: Sequence[Ready],
     endpoint: StagedEndpoint,
+    executor: Executor,
 ) -> Served:
-    cluster, opts, settings = context.cluster, context.opts, plan.stack.settings
-    parent, counts = opts.parent, {}
+    cluster, opts, parent = context.cluster, context.opts, context.opts.parent
     assert parent
-
-    async def prepare() -> None:
-        if found.abandoned:
-            await wait_on(
-                parent, lambda say: remove_abandoned(cluster.client, plan, found.abandoned, say)
-            )
-        counts.update(await in_thread(parent, lambda _: hand_over(cluster.client, plan)))
-
     secrets = {
         to_camel(key): value.value
-        for key, value in settings
+        for key, value in plan.stack.settings
         if isinstance(value, Secret) and to_camel(key) in plan.platform.config_keys
     }
-    prepared = replace(context, after=[then(context.after, prepare)], secrets=secrets)
-    engine = plan.platform.deploy(f"{name}-engine", plan.engine, prepared)
-    ready = after_undoing(plan, cluster, engine, found.drift)
-    applied = all_ready(engine.resource)
-    if plan.scalers:
-        applied = then(
-            [applied], lambda: in_thread(engine, lambda _: set_counts(cluster.client, plan, counts))
+    room = executor.through(Phase.MAKE_ROOM, parent, [*context.after, *canary_weights])
+    prepared = replace(context, after=[executor.stopped(parent, [room])], secrets=secrets)
+    engine = plan.platform.deploy(f"{name}-engine", _args_of(plan), prepared)
+    # They end with their engine, which ordinary updates replace.
+    unprotected = pulumi.ResourceOptions(parent=parent, protect=False)
+    beside = Objects("Companions", f"{name}-engine", {}, cluster, [], unprotected)
+
+    def tested(
+        track: KubernetesPlan, running: Engine | Running, phase: Phase, test: str
+    ) -> GatingSmokeTest:
+        companions = beside.add(track.companions(), [running.ready])
+        loaded = executor.through(phase, running.resource, [running.ready, companions])
+        whole = executor.whole(track, running.resource, loaded)
+        gates = [after_undoing(track, cluster, running.resource, found.drift, whole)]
+        smoke = track.first_smoke
+        return GatingSmokeTest(
+            test, smoke, cluster, running, gates, opts, lambda: executor.way_back
         )
-        ready = then(
-            [ready, applied],
-            lambda: wait_on(
-                engine, lambda say: watch(cluster.client, rollout_with(plan, counts), say)
-            ),
-        )
-    beside = None
-    if companions := plan.companions():
-        # They end with their engine, so they are protected only if it is.
-        own = pulumi.ResourceOptions(parent=parent, protect=False if plan.is_side_by_side else None)
-        beside = Objects("Companions", f"{name}-engine", {}, cluster, [], own)
-        ready = all_ready(ready, beside.add(companions, [applied]))
-    if not (beside and plan.is_side_by_side):
-        endpoint.route([ready])
-        present = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
-        smoke = SmokeTest(f"{name}-smoke", plan.smoke, cluster, engine, after=[present], opts=opts)
-        done = _drained(plan, context, endpoint, smoke.ready) if settings.rollout.given() else None
-        return Served(smoke, smoke.ready if done is None else done)
-    smoke = SmokeTest(f"{name}-smoke", plan.first_smoke, cluster, engine, [ready], opts)
-    passed = [smoke.ready]
+
+    smoke = tested(plan, engine, Phase.LOAD, f"{name}-smoke")
+    moved = executor.through(Phase.MOVE, engine.resource, [smoke.ready])
+    moved = executor.finish(parent, [moved, beside.add(plan.scaler_objects(), [moved])])
     if canary := plan.canary:
-        second = engine.launch(canary.workload, canary.engine.load_timeout_seconds, canary_weights)
-        its_own = [beside.add(canary.companions(), [all_ready(second.resource)])]
-        passed.append(
-            SmokeTest(f"{name}-canary", canary.first_smoke, cluster, second, its_own, opts).ready
-        )
-    return _move_traffic(plan, context, found, smoke, endpoint.route(passed))
+        second = engine.launch(_args_of(canary), canary.workload, [moved])
+        passed = tested(canary, second, Phase.LOAD_CANARY, f"{name}-canary").ready
+        moved = executor.through(Phase.ADMIT_CANARY, second.resource, [passed])
+    endpoint.publish([moved])
 
-
-def _move_traffic(
-    plan: KubernetesPlan,
-    context: DeployContext,
-    found: Review,
-    smoke: SmokeTest,
-    endpoint: StagedEndpoint,
-) -> Served:
     async def ask_each() -> None:
         for track in plan.tracks:
-            await ask_once(endpoint, context.cluster, track.smoke.once_more())
+            await ask_once(endpoint, cluster, track.smoke.once_more())
 
-    present = all_present(plan, context.cluster, found.drift, endpoint, endpoint.ready)
-    return Served(smoke, _drained(plan, context, endpoint, then([present], ask_each)))
+    present = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
+    answered = then([present], ask_each)
+    return Served(smoke.model, executor.through(Phase.LEAVE_OLD_ADDRESS, parent, [answered]))
 
 
-def _drained(
-    plan: KubernetesPlan, context: DeployContext, beside: pulumi.Resource, after: Ready
-) -> Ready:
-    """Pulumi deletes the old engine once the program has ended."""
-    return then(
-        [after], lambda: wait_on(beside, lambda say: drain(context.cluster.client, plan, say))
-    )
+def _args_of(track: KubernetesPlan) -> EngineArgs:
+    return track.engine.model_copy(update={"leaves_counts": True})

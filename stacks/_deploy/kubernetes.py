@@ -1,7 +1,7 @@
 """Composing the components of a Kubernetes stack.
 
-keys, policies, operators ──────────┐
-cache ──> policy test ──> download ─┴─> engine ──> watch ──> endpoint ──> smoke
+keys, proxy, policies, operators ───┐
+cache ──> policy test ──> download ─┴─> the change, as in `engines`
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ import pulumi
 
 from ...components._cache.resource import ModelCache
 from ...components._cluster import Cluster
-from ...components._endpoint.handover import services_to_close
 from ...components._endpoint.resource import StagedEndpoint, policy_tested
 from ...components._engine.platform import DeployContext
 from ...components._names import dns_safe
@@ -23,6 +22,7 @@ from ...components._weights.history import DownloadHistory
 from ...components._weights.resource import WeightDownload
 from ...inputs._outputs import derived
 from ...kube._heartbeat import beat
+from .._change.model import Phase
 from .._checks.kubernetes.ownership import CLUSTER_ID
 from .._checks.runner import Review
 from .._plan.base import Outputs
@@ -32,7 +32,9 @@ from .._plan.kubernetes.record import record_object
 from .._plan.recipe import NOT_FIT_TO_SERVE
 from .drift import all_present
 from .engines import serve
-from .steps import Objects
+from .executor import Executor
+from .objects import Objects
+from .state import address_infix
 
 
 def deploy_kubernetes(
@@ -54,8 +56,7 @@ def deploy_kubernetes(
     download = _download(plan, name, cache, cluster, tested, opts, history)
     # Also while paused: its result is what keeps the canary's revision in the cache.
     canary_weights = _canary_weights(plan, name, cluster, tested, opts, canary_history)
-    # A new name replaces all that serves, so then nothing is touched until the weights are there.
-    first = download.ready if _is_renamed(plan, previous) else cache.namespace_ready
+    here = name + address_infix(plan.stack.state, plan.namespace, plan.name)
     first_name = plan.stack.state and plan.stack.state.first_component_name
     own = replace(
         plan.record,
@@ -63,35 +64,41 @@ def deploy_kubernetes(
         component=None if first_name == name else first_name,
     )
     record = Objects(
-        "Record", f"{name}-record", {"map": record_object(own)}, cluster, [first], opts
+        "Record",
+        f"{here}-record",
+        {"map": record_object(own)},
+        cluster,
+        [cache.namespace_ready],
+        opts,
     )
     operators = [
         Operator(f"{name}-{key}", args, cluster, [record.ready], opts)
         for key, args in plan.installs.items()
     ]
     keys = settings.api_keys.value if settings.api_keys else None
-    serving = (
-        [] if pulumi.runtime.is_dry_run() else services_to_close(cluster.client, plan.endpoint)
-    )
     endpoint = StagedEndpoint(
-        f"{name}-endpoint", plan.endpoint, cluster, [record.ready], opts, keys, serving
+        f"{here}-endpoint", plan.endpoint, cluster, [record.ready], opts, keys, f"{name}-endpoint"
     )
+    executor = Executor(plan, lambda: cluster.client, found.change)
+    endpoint.start_proxy([], executor.keep_routes)
     served_model: Any = plan.recipe.served_model
     if settings.paused:
-        endpoint.route([])
-        made = all_ready(endpoint.ready, download.ready, *canary_weights)
+        endpoint.publish([executor.through(Phase.LEAVE_OLD_ADDRESS, parent, [endpoint.closed])])
+        made = all_ready(executor.finish(parent, [endpoint.ready]), download.ready, *canary_weights)
         done = all_present(plan, cluster, found.drift, endpoint, made)
         served_model = served_model or previous.get("servedModel", "")
     else:
         after = [record.ready, endpoint.closed, download.ready]
         after += [operator.ready for operator in operators]
-        context = DeployContext(cluster, opts, after, first, {})
-        served = serve(plan, name, context, found, canary_weights, endpoint)
+        context = DeployContext(cluster, opts, after, cache.namespace_ready, {})
+        served = serve(plan, here, context, found, canary_weights, endpoint, executor)
         done = served.done
-        served_model = served_model or served.smoke.model
-    Objects("Record", f"{name}-applied", {"map": applied_object(plan)}, cluster, [done], opts)
+        served_model = served_model or served.model
+    Objects("Record", f"{here}-applied", {"map": applied_object(plan)}, cluster, [done], opts)
+    # So that a failed update keeps the outputs of the last one, whose address has answered.
+    url = endpoint.url if pulumi.runtime.is_dry_run() else done.apply(lambda _: endpoint.url)
     return {
-        "endpoint": endpoint.url,
+        "endpoint": url,
         "servedModel": served_model,
         "auth": plan.endpoint.auth,
         "target": plan.recipe.target.keys,
@@ -163,16 +170,6 @@ def _canary_weights(
     renamed = replace(plan.canary, weights=replace(weights, inputs=inputs))
     cache = _cache(renamed, f"{name}-canary", cluster, opts)
     return [_download(renamed, f"{name}-canary", cache, cluster, after, opts, history).ready]
-
-
-def _is_renamed(plan: KubernetesPlan, previous: Outputs) -> bool:
-    state = plan.stack.state
-    before = (state.name, state.namespace) if state and state.name else None
-    before = before or (
-        previous.get("service", plan.name),
-        previous.get("namespace", plan.namespace),
-    )
-    return before != (plan.name, plan.namespace)
 
 
 def _cluster_id(plan: KubernetesPlan) -> str | None:

@@ -58,11 +58,12 @@ def recipe_args(name: str, settings: Settings | Mapping[str, Any]) -> RecipeArgs
         raise Refused.because("platform", f"only Kubernetes targets have these args. {advice}")
     found = deferring(review(plan, offline=True), unknown_keys(own), False)
     refuse_any(found.problems)
+    engine = plan.engine.model_copy(update={"rolls": own.rollout.strategy == "rolling"})
     return RecipeArgs(
         derived(plan.weights.cache, own, "cache"),
         derived(plan.weights.download, own),
         {name: derived(args, own) for name, args in plan.installs.items()},
-        derived(plan.engine, own),
+        derived(engine, own),
         derived(plan.endpoint, own),
         derived(plan.smoke, own),
         found.warnings,

@@ -149,7 +149,7 @@ def _deploy(
     from .kubernetes import deploy_kubernetes
 
     assert isinstance(plan, KubernetesPlan) and cluster
-    return deploy_kubernetes(plan, name, parent, previous, cluster, found)
+    return deploy_kubernetes(found.plan or plan, name, parent, previous, cluster, found)
 
 
 def _show(found: Review) -> None:

@@ -10,15 +10,16 @@ import tenacity
 from ...components._inputs import stored_id
 from ...components._names import digest
 from ...components._weights.history import DownloadHistory, history_from
-from ...kube import _labels as labels
 from ...kube._objects import dig
 from .._config.state import StackState
+from .._plan.kubernetes.record import read_record
 from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
 # Pulumi documents neither call.
 _READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
 _READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
 _MARKER = "-identity"
+_RENAMED = r"(|-renamed-[0-9a-f]{6})"
 _UNKNOWN_CALL = "unrecognized function name"
 _UNREADABLE = "failed to load checkpoint"
 
@@ -89,8 +90,14 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
         return history_from(outputs_of(owner, role), children)
 
     names = [name, *(old_name(alias, name) for alias in aliases)]
-    was = next((n for n in names if outputs_of(n, "record-map") or outputs_of(n, "gateway")), name)
-    record = outputs_of(was, "record-map")
+    was = next((n for n in names if _records(resources, n) or outputs_of(n, "gateway")), name)
+    records = _records(resources, was)
+    record = min(
+        records.values(),
+        key=lambda r: dig(r, "metadata", "creationTimestamp", default=""),
+        default={},
+    )
+    engine_urn = re.compile(rf"::{re.escape(was)}{_RENAMED}-engine-workload(-\w{{4}})?$")
     own = (v for urn, v in resources.items() if urn.endswith(f"{OUR_TYPE}::{was}"))
     return StackState(
         outputs=next(own, {}),
@@ -102,13 +109,31 @@ def read_state(name: str, has_outputs: bool, opts: pulumi.ResourceOptions | None
         ),
         id=dig(record, "data", "id") or own_id,
         uids=frozenset(uid for item in resources.values() if (uid := dig(item, "metadata", "uid"))),
-        name=dig(record, "metadata", "labels", labels.NAME),
+        records=records,
+        engines=[item for urn, item in resources.items() if engine_urn.search(urn)],
         namespace=dig(record, "metadata", "namespace"),
         cluster_id=dig(record, "data", "cluster"),
         download=history_of(was, "weights"),
         canary_download=history_of(was, "canary-weights"),
         coreweave_owner=dig(outputs_of(was, "gateway"), "owner"),
     )
+
+
+def _records(resources: dict[str, Any], owner: str) -> dict[str, Any]:
+    pattern = re.compile(rf"::{re.escape(owner)}{_RENAMED}-record-map$")
+    return {found[1]: item for urn, item in resources.items() if (found := pattern.search(urn))}
+
+
+def address_infix(state: StackState | None, namespace: str, name: str) -> str:
+    """Goes into the names of the resources that serve at this address.
+
+    After a rename they are other resources, so Pulumi keeps the old ones until the update ends.
+    """
+    records = {infix: read_record(item) for infix, item in state.records.items()} if state else {}
+    for infix, record in records.items():
+        if (record.namespace, record.name) == (namespace, name):
+            return infix
+    return f"-renamed-{digest([namespace, name])}" if "" in records else ""
 
 
 def _resources() -> dict[str, Any]:

@@ -287,7 +287,10 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
   selector:
     matchLabels:
       kimi-serving/engine: demo-a049
@@ -297,7 +300,7 @@ spec:
         kimi-serving/name: demo
         kimi-serving/engine: demo-a049
         kimi-serving/role: worker
-        kimi-serving/revision: 53392a3e12
+        kimi-serving/revision: c75979f66a
         kimi-serving/serves: 'true'
     spec:
       enableServiceLinks: false
@@ -379,6 +382,15 @@ spec:
             memory: 256Gi
           limits:
             amd.com/gpu: '8'
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - timeout
+              - '605'
+              - sh
+              - -c
+              - 'sleep 5; while grep -Eqs ''^ *[0-9]+: [0-9A-F]+:1F40 [0-9A-F:]+ 01 '' /proc/net/tcp /proc/net/tcp6; do sleep 1; done'
       automountServiceAccountToken: false
       volumes:
       - name: model-cache
@@ -431,11 +443,27 @@ spec:
             memory: 64Mi
           limits:
             memory: 1Gi
+      terminationGracePeriodSeconds: 660
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: demo-a049-worker
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  minAvailable: 0
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      kimi-serving/engine: demo-a049
+      kimi-serving/role: worker
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  name: demo
+  name: demo-a049-direct
   namespace: kimi-serving
   labels:
     kimi-serving/name: demo
@@ -447,6 +475,362 @@ spec:
   - name: http
     port: 8000
     targetPort: 8000
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-stable
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/engine: demo-a049
+    kimi-serving/serves: 'true'
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8000
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-next
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/engine: demo-a049
+    kimi-serving/serves: 'true'
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8000
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/name: demo
+    kimi-serving/role: proxy
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8080
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-shares
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-proxy-b56a70
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  nginx.conf: |
+    # {"service":"demo-stable","namespace":"kimi-serving","checksKeys":false,"endsTls":false,"timeoutSeconds":3600,"maxBodyBytes":201326592,"isOpen":true,"nextService":"demo-next"}
+    daemon off;
+    pid /tmp/nginx.pid;
+    error_log stderr warn;
+    # Not auto, which would count every core of a GPU node.
+    worker_processes 2;
+    worker_rlimit_nofile 16384;
+    events { worker_connections 8192; }
+
+    http {
+        client_body_temp_path /tmp/client_body;
+        proxy_temp_path /tmp/proxy;
+        fastcgi_temp_path /tmp/fastcgi;
+        uwsgi_temp_path /tmp/uwsgi;
+        scgi_temp_path /tmp/scgi;
+        # A request's error would be logged with its query, where some clients put their key.
+        error_log /dev/null emerg;
+        # For the names of 100 keys at their longest.
+        map_hash_bucket_size 256;
+        map_hash_max_size 8192;
+        variables_hash_bucket_size 256;
+        variables_hash_max_size 4096;
+        server_tokens off;
+        default_type application/json;
+        types { }
+        log_format json escape=json '{"time":"$time_iso8601","client":"$remote_addr","key":"$key_name","track":"$track","method":"$request_method","path":"$uri","status":$status,"seconds":$request_time,"bytes":$body_bytes_sent,"upstream":"$upstream_status"}';
+        access_log /dev/stdout json;
+
+        client_max_body_size 0;
+        client_body_buffer_size 128k;
+        send_timeout 604800s;
+        # Longer than a load balancer's idle timeout, so that it is the one to close.
+        keepalive_timeout 650s;
+        # A pod that is stopping answers a kept connection's next request, and only then closes it.
+        keepalive_min_timeout 6s;
+        proxy_connect_timeout 10s;
+        proxy_read_timeout 604800s;
+        proxy_send_timeout 604800s;
+        proxy_http_version 1.1;
+        proxy_buffering off;
+        proxy_request_buffering off;
+        proxy_ignore_headers X-Accel-Redirect X-Accel-Buffering;
+        # A connection per request, so that the Service spreads them and follows a new engine.
+        proxy_set_header Authorization $engine_authorization;
+        map $http_upgrade $connection_kind { "" close; default upgrade; }
+        underscores_in_headers on;
+        large_client_header_buffers 4 64k;
+        proxy_set_header Connection $connection_kind;
+        proxy_set_header Upgrade $http_upgrade;
+        proxy_set_header Host $http_host;
+        upstream stable { server demo-stable.kimi-serving.svc:8000 max_fails=0; server demo-next.kimi-serving.svc:8000 max_fails=0 backup; keepalive_requests 1; }
+        upstream next { server demo-next.kimi-serving.svc:8000 max_fails=0; server demo-stable.kimi-serving.svc:8000 max_fails=0 backup; keepalive_requests 1; }
+        split_clients $request_id $drawn { * stable; }
+        map $request_id $percentile { "~([0-9])[a-f]*([0-9])" $1$2; default 00; }
+        map $http_x_kimi_track $asked { stable stable; default ""; }
+        # A comma stands before the address of a second attempt.
+        map "$upstream $upstream_addr" $track { "~^canary[^,]*$" canary; default stable; }
+        geo $key_name { default all; }
+
+
+        server {
+            listen 8080;
+            include /tmp/listen-ipv6.conf*;
+            set $engine_authorization $http_authorization;
+            include /proxy/engine-key/header.conf*;
+            set $upstream stable;
+            if (-f /proxy/shares/canary) { set $upstream $drawn; }
+            if ($asked) { set $upstream $asked; }
+            if (-f /proxy/shares/moved-$upstream-$percentile) { set $upstream next; }
+            # Tells an nginx in front not to buffer either.
+            add_header X-Accel-Buffering no;
+
+
+            location = /healthz { access_log off; return 200 '{}'; }
+            location / { proxy_pass http://$upstream; }
+
+            error_page 401 = @invalid_api_key;
+            location @invalid_api_key { client_max_body_size 0; add_header WWW-Authenticate Bearer always; return 401 '{"error": {"message": "Send a valid API key as Authorization: Bearer KEY.", "type": "invalid_request_error", "code": "invalid_api_key"}}'; }
+
+            error_page 404 = @not_found;
+            location @not_found { client_max_body_size 0; return 404 '{"error": {"message": "Only the inference routes are served here.", "type": "invalid_request_error", "code": "not_found"}}'; }
+
+            error_page 405 = @method_not_allowed;
+            location @method_not_allowed { client_max_body_size 0; return 405 '{"error": {"message": "This route does not take that method.", "type": "invalid_request_error", "code": "method_not_allowed"}}'; }
+
+            error_page 413 = @request_too_large;
+            location @request_too_large { client_max_body_size 0; return 413 '{"error": {"message": "The request is larger than this endpoint accepts.", "type": "invalid_request_error", "code": "request_too_large"}}'; }
+
+            error_page 502 = @unavailable;
+            location @unavailable { client_max_body_size 0; return 503 '{"error": {"message": "The model is loading, paused or down.", "type": "server_error", "code": "unavailable"}}'; }
+
+            error_page 504 = @timeout;
+            location @timeout { client_max_body_size 0; return 504 '{"error": {"message": "The model did not answer in time.", "type": "server_error", "code": "timeout"}}'; }
+        }
+    }
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-listen-HASH
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+immutable: true
+data:
+  job_io.py: '...'
+  listen_ipv6.py: '...'
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-proxy
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  selector:
+    kimi-serving/name: demo
+    kimi-serving/role: proxy
+  ports:
+  - name: http
+    port: 8000
+    targetPort: 8080
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: demo-proxy
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      kimi-serving/name: demo
+      kimi-serving/role: proxy
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-proxy
+  namespace: kimi-serving
+  labels:
+    kimi-serving/name: demo
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxSurge: 100%
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      kimi-serving/name: demo
+      kimi-serving/role: proxy
+  template:
+    metadata:
+      labels:
+        kimi-serving/name: demo
+        kimi-serving/role: proxy
+        kimi-serving/revision: 08d9575081
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 605
+      tolerations:
+      - key: amd.com/gpu
+        operator: Exists
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            kimi-serving/name: demo
+            kimi-serving/role: proxy
+      initContainers:
+      - name: ipv6
+        image: python:3.12-slim
+        command:
+        - python3
+        - -m
+        - job.listen_ipv6
+        workingDir: /scripts
+        env:
+        - name: RESULT_FILE
+          value: /dev/termination-log
+        - name: FILE
+          value: /tmp/listen-ipv6.conf
+        - name: DIRECTIVES
+          value: listen [::]:8080;
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: listen
+          mountPath: /scripts/job
+          readOnly: true
+        - name: tmp
+          mountPath: /tmp
+        resources:
+          requests:
+            cpu: 10m
+            memory: 32Mi
+          limits:
+            memory: 128Mi
+      containers:
+      - name: nginx
+        image: nginx:1.30-alpine
+        command:
+        - nginx
+        - -e
+        - stderr
+        - -c
+        - /proxy/config/nginx.conf
+        ports:
+        - name: http
+          containerPort: 8080
+        readinessProbe:
+          httpGet:
+            path: /healthz
+            port: 8080
+          periodSeconds: 3
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - sleep
+              - '5'
+        resources:
+          requests:
+            cpu: 100m
+            memory: 64Mi
+          limits:
+            memory: 1Gi
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          runAsNonRoot: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          seccompProfile:
+            type: RuntimeDefault
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: config
+          mountPath: /proxy/config
+          readOnly: true
+        - name: shares
+          mountPath: /proxy/shares
+          readOnly: true
+        - name: tmp
+          mountPath: /tmp
+        - name: engine-key
+          mountPath: /proxy/engine-key
+          readOnly: true
+      volumes:
+      - name: listen
+        configMap:
+          name: demo-listen-HASH
+      - name: config
+        configMap:
+          name: demo-proxy-b56a70
+      - name: shares
+        configMap:
+          name: demo-shares
+          optional: true
+      - name: tmp
+        emptyDir: {}
+      - name: engine-key
+        secret:
+          secretName: demo-engine-key
+          items:
+          - key: header.conf
+            path: header.conf
+          optional: true
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -508,7 +892,7 @@ spec:
         - name: RESULT_FILE
           value: /dev/termination-log
         - name: BASE_URL
-          value: http://demo.kimi-serving.svc:8000/v1
+          value: http://demo-a049-direct.kimi-serving.svc:8000/v1
         - name: MODEL
           value: moonshotai/Kimi-K2.6
         - name: CHECKS

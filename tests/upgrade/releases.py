@@ -18,8 +18,8 @@ def keeping_pods(config):
     settings = {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
     settings["weights"] = {"checkAtStart": False, **settings.get("weights", {})}
     is_plain = settings.get("platform") == "kubernetes" or settings["gpu"] == "cpu"
-    has_proxy = settings.keys() & {"apiKeys", "expose"}
-    return settings | ({"engineKey": False} if is_plain and has_proxy else {})
+    is_guarded = settings.keys() & {"apiKeys", "expose"}
+    return settings | ({"engineKey": False} if is_plain and is_guarded else {})
 
 
 def git(*arguments):

@@ -7,6 +7,7 @@ from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
 from ..._compute_domain.args import CLIQUE, one_clique_patch
 from ..._engine.pods import pod_annotations, role_pod, startup_probe
+from ..._engine.stopping import LEAVE_SECONDS, grace_seconds, sleep, while_metrics_match
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
     Metrics,
@@ -24,6 +25,9 @@ FRONTEND_PORT = 8000
 SYSTEM_PORT = 9090
 GROVE_NAME_BUDGET = 45
 SHORTEST_GROVE_NAME = 8
+GROVE_SWITCH = "nvidia.com/enable-grove"
+KAI_QUEUE = "nvidia.com/kai-scheduler-queue"
+HAS_REQUESTS = r"\ndynamo_component_inflight_requests\{.*generate.*\} [1-9]"
 _HASH = 4
 _ONE_AT_A_TIME = {
     "nvidia.com/deployment-rolling-update-max-surge": "0",
@@ -117,8 +121,8 @@ def _graph_name(args: DynamoArgs, immutable: Any) -> str:
 def _graph_annotations(args: DynamoArgs) -> dict[str, str]:
     if not args.multi_node:
         # Grove takes every graph once it is on, and that choice cannot change afterwards.
-        return {"nvidia.com/enable-grove": "false"}
-    return {"nvidia.com/kai-scheduler-queue": args.queue} if args.queue else {}
+        return {GROVE_SWITCH: "false"}
+    return {KAI_QUEUE: args.queue} if args.queue else {}
 
 
 def _pod_annotations(args: DynamoArgs, name: RoleName) -> dict[str, str]:
@@ -146,16 +150,24 @@ def _cache_part(args: DynamoArgs, name: RoleName) -> tuple[dict[str, Any], KubeO
     return env, pod
 
 
+def awaited_workers(args: DynamoArgs) -> int | None:
+    """How many the frontend waits for. Never more than there are, or it would wait for ever."""
+    asked = str(args.roles["frontend"].args.get("router-min-initial-workers"))
+    fewest = min(worker.replicas for worker in args.workers.values())
+    return min(int(asked), fewest) if asked.isdigit() else None
+
+
 def _frontend_pod(args: DynamoArgs) -> KubeObject:
     role = args.roles["frontend"]
     named = {"model-name": args.served_model} if args.frontend_names_model else {}
     flags: dict[str, Any] = {"http-port": FRONTEND_PORT, **named, **role.args}
-    if str(awaited := flags.get("router-min-initial-workers")).isdigit():
-        # It would otherwise wait for ever for a worker that was scaled away.
-        fewest = min(worker.replicas for worker in args.workers.values())
-        flags["router-min-initial-workers"] = min(int(str(awaited)), fewest)
+    if (awaited := awaited_workers(args)) is not None:
+        flags["router-min-initial-workers"] = awaited
     main = {"command": role.command, "args": flag_words(flags)}
-    return role_pod(args, "frontend", main, *_cache_part(args, "frontend"))
+    env, pod = _cache_part(args, "frontend")
+    # After SIGTERM it finishes its streams by itself.
+    env["DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS"] = args.drain_seconds or None
+    return role_pod(args, "frontend", main, env, pod, sleep(LEAVE_SECONDS))
 
 
 def _worker_pod(args: DynamoArgs, name: RoleName, graph: str, launch: Launch) -> KubeObject:
@@ -171,7 +183,12 @@ def _worker_pod(args: DynamoArgs, name: RoleName, graph: str, launch: Launch) ->
     pod = patched(pod, launch.pod)
     if domain := args.compute_domain:
         pod = patched(patched(pod, domain.claim_patch()), _one_clique(args, graph))
-    return role_pod(args, name, main, env | launch.env, pod)
+    if args.drain_seconds:
+        total = grace_seconds(args.drain_seconds) - LEAVE_SECONDS
+        env["DYN_WORKER_SHUTDOWN_TOTAL_TIMEOUT_SECS"] = total
+    # The frontend drops a pod once that is being deleted. SIGTERM would start a fixed sleep.
+    drain = while_metrics_match(SYSTEM_PORT, args.drain_seconds, HAS_REQUESTS)
+    return role_pod(args, name, main, env | launch.env, pod, drain)
 
 
 def _one_clique(args: DynamoArgs, graph: str) -> KubeObject:

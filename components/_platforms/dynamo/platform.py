@@ -3,17 +3,15 @@ from typing import TYPE_CHECKING, Any
 
 from ....inputs._problems import Problem, refuse_any
 from ....kube._client import Kind
-from ....kube._objects import KubeObject
-from ....recipes._roles import RoleName
+from ....kube._objects import KubeObject, dig, name_of
 from ..._compute_domain.args import compute_domain_object
-from ..._engine.args import EngineArgs, Role
+from ..._engine.args import EngineArgs
 from ..._engine.platform import DeployContext, OperatorState, Platform, PlatformInputs, Reference
-from ..._engine.stopping import LEAVE_SECONDS, draining, sleep
 from ..._engine.workload import Workload
 from .args import DynamoArgs
 from .gang_scheduling import HELM_VALUES, orchestrator_problems, queues
 from .limits import CHECKS, env_order_problems
-from .objects import component_name, dynamo_workload
+from .objects import GROVE_SWITCH, KAI_QUEUE, awaited_workers, dynamo_workload
 
 if TYPE_CHECKING:
     from ..._engine.resource import Engine
@@ -24,7 +22,6 @@ class Dynamo(Platform[DynamoArgs]):
     engines = ("vllm", "sglang", "trtllm")
     config_keys = ("dynamo",)
     checks = CHECKS
-    restarts_workers_together = True
     engine_kinds = (Kind("nvidia.com/v1beta1", "DynamoGraphDeployment"),)
     injected_env_prefixes = ("GROVE_", "DYNAMO_")
     unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
@@ -70,36 +67,36 @@ class Dynamo(Platform[DynamoArgs]):
         needs_one = args.multi_node and "dynamo" in operators.present
         return orchestrator_problems(operators) if needs_one else []
 
-    def drained(self, name: RoleName, role: Role, seconds: int) -> Role:
-        if name == "frontend":
-            env = {"DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS": seconds}
-            return draining(role, seconds, sleep(LEAVE_SECONDS), env)
-        # Only the first rank waits by itself. The others would stop from under its streams.
-        is_other_rank = (
-            "tr '\\0' ' ' </proc/1/cmdline | grep -Eq -e '--headless|--node-rank[ =][1-9]'"
-        )
-        wait = ["sh", "-c", f"if {is_other_rank}; then sleep {seconds}; fi"]
-        env = {"DYN_GRACEFUL_SHUTDOWN_GRACE_PERIOD_SECS": seconds}
-        return draining(role, seconds, wait if role.node_count > 1 else None, env)
+    def first_replicas(self, args: DynamoArgs) -> int:
+        return awaited_workers(args) or 1
 
-    def rolling_losses(self, args: DynamoArgs, restarting: Collection[str]) -> Iterable[str]:
-        counts = [role.replicas for name, role in args.workers.items() if name in restarting]
-        if counts and args.disaggregated:
-            yield "prefill and decode roll apart, and an old one cannot pair with a new one"
-        elif 2 in counts:
-            yield "of two replicas, the last old one goes before the frontend has the first new one"
+    def fixed_fields(self, engine: KubeObject) -> Any:
+        annotations = dig(engine, "metadata", "annotations", default={})
+        spec = engine["spec"]
+        return [spec.get("backendFramework"), *map(annotations.get, (GROVE_SWITCH, KAI_QUEUE))]
 
-    def scale_target(self, args: DynamoArgs, workload: Workload, role: RoleName) -> KubeObject:
+    def finishes_requests(self, main: KubeObject) -> bool:
+        names = {item["name"] for item in main.get("env", [])}
+        return super().finishes_requests(main) or "DYN_GRACEFUL_SHUTDOWN_GRACE_PERIOD_SECS" in names
+
+    def scale_target(self, engine: KubeObject, role: str) -> KubeObject | None:
+        component = _component(engine, role)
+        if "scalingAdapter" not in component:
+            return None
         return {
             "apiVersion": "nvidia.com/v1beta1",
             "kind": "DynamoGraphDeploymentScalingAdapter",
-            "name": f"{workload.name}-{component_name(args, role).lower()}",
+            "name": f"{name_of(engine)}-{component['name'].lower()}",
         }
 
-    def replicas_patch(self, args: DynamoArgs, role: RoleName) -> KubeObject:
-        return {"components": [{"name": component_name(args, role), "replicas": "COUNT"}]}
+    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
+        return {"components": [{"name": _component(engine, role)["name"], "replicas": "COUNT"}]}
 
     def deploy(self, name: str, args: DynamoArgs, context: DeployContext) -> "Engine":
         from .resource import DynamoDeployment
 
         return DynamoDeployment(name, args, context.cluster, context.after, context.opts)
+
+
+def _component(engine: KubeObject, role: str) -> KubeObject:
+    return next(item for item in engine["spec"]["components"] if item["type"] == role)

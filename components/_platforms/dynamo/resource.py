@@ -34,7 +34,7 @@ class DynamoDeployment(Engine):
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)
             needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
-        self._start(dynamo_workload(args), args.load_timeout_seconds, needs)
+        self._start(args, dynamo_workload(args), needs)
 
 
 def _module(args: DynamoArgs, role: RoleName) -> str | None:

@@ -6,6 +6,7 @@ from ....kube import _labels as labels
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
 from ..._engine.pods import memory_volume, role_pod, startup_probe
+from ..._engine.stopping import until_no_connections
 from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels, replicas_field
 from ..._names import metadata
 from ..._pod_parts import HOSTNAME, flag_words, patched
@@ -98,7 +99,8 @@ def _base_pod(args: InferaArgs) -> KubeObject:
 def _router_pod(args: InferaArgs) -> KubeObject:
     flags = {"port": ROUTER_PORT, "router-tokenizer-path": _model_path(args)}
     main = {"command": _command(args, "frontend", flags)}
-    return role_pod(args, "frontend", main, {}, _base_pod(args))
+    drain = until_no_connections(ROUTER_PORT, args.drain_seconds)
+    return role_pod(args, "frontend", main, {}, _base_pod(args), drain)
 
 
 def _worker_pod(args: InferaArgs, name: RoleName) -> KubeObject:
@@ -122,6 +124,7 @@ def _worker_pod(args: InferaArgs, name: RoleName) -> KubeObject:
     env = {
         "INFERA_ENGINE_READY_TIMEOUT": args.load_timeout_seconds,
         "INFERA_KVD_SOCKET": SOCKET if args.kvd else None,
+        "INFERA_DRAIN_TIMEOUT": args.drain_seconds or None,
         "MC_GID_INDEX": role.rdma.gid_index,
     }
     pod = _base_pod(args)
@@ -132,7 +135,8 @@ def _worker_pod(args: InferaArgs, name: RoleName) -> KubeObject:
             pod = patched(pod, patch)
     if args.kvd:
         pod = patched(pod, sidecar_patch(args, args.kvd, name, _LAUNCHER, _OVERLAY))
-    return role_pod(args, name, main, env, pod)
+    drain = until_no_connections(WORKER_PORT, args.drain_seconds)
+    return role_pod(args, name, main, env, pod, drain)
 
 
 def _mounted(volume: KubeObject, path: str, **options: Any) -> KubeObject:

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -8,11 +8,9 @@ from ....inputs._quantities import quantity
 from ....kube._client import Kind
 from ....kube._objects import KubeObject
 from ....recipes._layers import merge_values
-from ....recipes._roles import RoleName
-from ..._engine.args import EngineArgs, Role
+from ..._engine.args import EngineArgs
 from ..._engine.platform import DeployContext, Platform, PlatformInputs
 from ..._engine.pods import config_key
-from ..._engine.stopping import draining
 from ..._engine.workload import Workload
 from .args import InferaArgs
 from .objects import infera_workload
@@ -26,6 +24,7 @@ class Infera(Platform[InferaArgs]):
     engines = ("vllm", "sglang")
     config_keys = ("kvd",)
     claim_key = "kvd"
+    drains_single_replicas = False
     engine_kinds = (Kind("infera.amd.com/v1alpha1", "InferaDeployment"),)
     unusable_role_keys = {"annotations": "Infera's operator cannot annotate pods"}
     derived_flags = {
@@ -58,9 +57,6 @@ class Infera(Platform[InferaArgs]):
             for name, role in args.workers.items()
             if role.replicas > 1 or role.autoscaling
         ]
-        if args.suffix:
-            advice = "two engines would share kvd's claims, which one node mounts. Use rolling."
-            problems.append(Problem("rollout.strategy", advice))
         if quantity(args.kvd.size) < 2 * quantity(args.kvd.memory):
             problems.append(
                 Problem(
@@ -75,20 +71,14 @@ class Infera(Platform[InferaArgs]):
         arena = flags.get("max-bytes", "")
         return {"kvd": Decimal(arena)} if re.fullmatch("[0-9]{1,30}", arena) else {}
 
-    def drained(self, name: RoleName, role: Role, seconds: int) -> Role:
-        if name == "frontend":
-            return super().drained(name, role, seconds)
-        # A preStop sleep would not help: the router sends a pod requests until it has stopped.
-        return draining(role, seconds, env={"INFERA_DRAIN_TIMEOUT": seconds})
+    def runs_beside_another(self, args: InferaArgs) -> bool:
+        """Two engines would share kvd's claims, which one node mounts."""
+        return not args.kvd
 
-    def rolling_losses(self, args: InferaArgs, restarting: Collection[str]) -> Iterable[str]:
-        if args.workers.keys() & set(restarting):
-            yield "Infera before v0.2.10 does not drain, so a stopping worker's streams are cut"
-
-    def scale_target(self, args: InferaArgs, workload: Workload, role: RoleName) -> None:
+    def scale_target(self, engine: KubeObject, role: str) -> None:
         return None
 
-    def replicas_patch(self, args: InferaArgs, role: RoleName) -> KubeObject:
+    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
         return {"services": {role: {"replicas": "COUNT"}}}
 
     def deploy(self, name: str, args: InferaArgs, context: DeployContext) -> "Engine":

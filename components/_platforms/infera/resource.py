@@ -25,4 +25,4 @@ class InferaDeployment(Engine):
         worker = f"infera.engine.{args.engine}"
         args = with_commands(args, lambda role: "infera.server" if role == "frontend" else worker)
         super().__init__("InferaDeployment", name, cluster, after, opts, args)
-        self._start(infera_workload(args), args.load_timeout_seconds)
+        self._start(args, infera_workload(args))

@@ -8,6 +8,7 @@ from ..._compute_domain.args import one_clique_patch
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.leader_worker_set import LWS_RANKS, LWS_VARIABLES, leader_worker_set
 from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
+from ..._engine.stopping import until_leader_stops, until_no_connections
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
     Metrics,
@@ -138,4 +139,5 @@ def _pod(args: PlainArgs, server: Server, engine: str, is_leader: bool) -> KubeO
         pod = patched(patched(pod, domain.claim_patch()), one_clique_patch(engine, ["worker"]))
     if args.guard and (guard := _guard_config(args, server)):
         pod = patched(pod, guard_patch(args, args.guard, guard))
-    return role_pod(args, "worker", main, env, pod)
+    drain = until_no_connections if is_leader else until_leader_stops
+    return role_pod(args, "worker", main, env, pod, drain(_port(args, server), args.drain_seconds))

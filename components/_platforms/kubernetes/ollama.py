@@ -4,6 +4,7 @@ import math
 
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.pods import pod_annotations, role_pod
+from ..._engine.stopping import until_no_connections
 from ..._engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
 from ..._jobs import restricted_container
 from ..._pod_parts import flag_words, patched
@@ -47,7 +48,8 @@ def ollama_workload(args: PlainArgs) -> Workload:
             {"guard": guard_config_map(args, guard)},
         )
         pod = patched(pod, guard_patch(args, args.guard, guard))
-    spec = role_pod(args, "worker", main, {"HOME": _HOME, "OLLAMA_HOST": address}, pod)
+    env = {"HOME": _HOME, "OLLAMA_HOST": address}
+    spec = role_pod(args, "worker", main, env, pod, until_no_connections(PORT, args.drain_seconds))
     name = engine_name(args, "plain")
     annotations = pod_annotations(args, "worker")
     group_labels = pod_labels(args, name, "worker", [spec, annotations], serves=True)

@@ -32,4 +32,4 @@ class PlainDeployment(Engine):
         if domain := args.compute_domain:
             child = pulumi.ResourceOptions(parent=self)
             needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
-        self._start(plain_workload(args), args.load_timeout_seconds, needs)
+        self._start(args, plain_workload(args), needs)

@@ -8,6 +8,7 @@ from ....inputs._problems import Refused
 from ....kube._objects import KubeObject, name_of
 from ..._engine.leader_worker_set import LWS_VARIABLES, leader_worker_set
 from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
+from ..._engine.stopping import until_leader_stops, until_no_connections
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
     Metrics,
@@ -174,7 +175,9 @@ def _pod(
         nodes = nodes[:1] if is_head else nodes[1:]
     placed = role.model_copy(update={"env": {}, "nodes": nodes})
     for_rank = args.model_copy(update={"roles": {"worker": placed}})
-    return role_pod(for_rank, "worker", main, _env(args) | rank_env, pod)
+    drain = until_no_connections if is_head else until_leader_stops
+    hook = drain(_port(args), args.drain_seconds)
+    return role_pod(for_rank, "worker", main, _env(args) | rank_env, pod, hook)
 
 
 def _fabric_patch(args: NimArgs) -> KubeObject:

@@ -52,7 +52,7 @@ class NimDeployment(Engine):
         first = after if fetch_after is None else fetch_after
         child = pulumi.ResourceOptions(parent=self)
         assets = _NgcAssets(f"{name}-ngc", args, self._cluster, ngc_api_key, first, child)
-        self._start(nim_workload(args), args.load_timeout_seconds, [assets.ready])
+        self._start(args, nim_workload(args), [assets.ready])
 
 
 def _tuning_problems(args: NimArgs) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from ....kube import _labels as labels
-from ....kube._objects import KubeObject, is_true, labels_of, name_of
+from ....kube._objects import KubeObject, is_deleting, is_true, labels_of, name_of
 from ..._faults import fault_on
 from ..._web import Handler, Server
 from ..container import Container
@@ -133,7 +133,9 @@ class _Routes(Handler):
         ]
 
     def _is_registered(self, pod: KubeObject) -> bool:
-        """Until SIGTERM: a router goes on sending requests to a pod all through its preStop."""
+        """Dynamo drops a pod that is being deleted. Infera sends it requests until SIGTERM."""
+        if DYNAMO_NAMESPACE in labels_of(pod) and is_deleting(pod):
+            return False
         streams = self.container.simulation.streams[pod["metadata"]["uid"]]
         return is_true(pod, "Ready") and not streams.terminated
 

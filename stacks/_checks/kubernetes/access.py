@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from ....components._endpoint.handover import needs_proxy_first, proxy_services
 from ....components._endpoint.problems import endpoint_warnings
 from ....components._engine.workload import PodGroup
 from ....components._scripts.api_keys import SHORTEST_SAFE_KEY, is_usable, split_keys
 from ....inputs._problems import Problem, listed, suggest, warning
-from ....kube._client import DEPLOYMENT, SERVICE
 from ..._plan.kubernetes.endpoint import known_keys
 from ..._plan.kubernetes.plan import KubernetesPlan
 from .clients import stored_keys
@@ -17,7 +15,7 @@ from .context import CheckContext
 
 def access_lines(plan: KubernetesPlan) -> list[str]:
     args, workload = plan.endpoint, plan.workload
-    if not args.has_proxy:
+    if not args.is_guarded:
         return []
     if not args.active_policy:
         how = f"any pod can call the engine's port {workload.port} (`networkPolicy: false`)"
@@ -65,7 +63,7 @@ def exposure(context: CheckContext) -> Iterator[Problem]:
 def _host_ports(plan: KubernetesPlan) -> Iterator[Problem]:
     args, workload = plan.endpoint, plan.workload
     groups = [group for group in workload.groups if group.role in args.host_network_roles]
-    if not groups or not (args.active_policy or args.has_proxy):
+    if not groups or not (args.active_policy or args.is_guarded):
         return
 
     def ports(group: PodGroup) -> list[str]:
@@ -92,19 +90,4 @@ def existing_keys(cluster: ClusterState) -> Iterator[Problem]:
             "expose.apiKeySecret",
             f"key {listed(unusable)} of the Secret cannot be used, and gets 401. Write one key "
             "to a line, as KEY or `NAME: KEY`, with a space before any comment.",
-        )
-
-
-def canary_while_closing(cluster: ClusterState) -> Iterator[Problem]:
-    """The proxy has to get the engine key first, and cannot start without the canary's Service."""
-    args = cluster.context.plan.endpoint
-    if not (args.canary and args.engine_key_secret):
-        return
-    stable, canary = (cluster.get(SERVICE, name) for name in proxy_services(args))
-    proxy = cluster.get(DEPLOYMENT, args.proxy_name)
-    if stable and proxy and not canary and needs_proxy_first(args, proxy):
-        yield Problem(
-            "canary",
-            "cannot start in the update that gives the engine its key, or requests would get 401. "
-            "Run `pulumi up` without it first.",
         )

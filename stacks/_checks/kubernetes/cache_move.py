@@ -77,7 +77,7 @@ def _planned(plan: KubernetesPlan) -> set[Storage]:
 
 
 def _download_results(cluster: ClusterState) -> Iterator[KubeObject]:
-    for record in cluster.own_records():
+    for record in cluster.deployed.own_records():
         owners = (record.name, dns_safe(f"{record.name}-canary"))
         for item in cluster.facts.all(CONFIG_MAP, record.namespace, labels.NAME):
             if labels_of(item)[labels.NAME] in owners and _uses(item):

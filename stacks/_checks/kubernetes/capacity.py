@@ -81,17 +81,17 @@ def _tally(reasons: Sequence[str | None]) -> str:
 
 
 def spare_gpus(cluster: ClusterState) -> Iterator[Problem]:
-    if not cluster.lingering_pods() or shortage(fit_of(cluster).demands, fit_of(cluster).room):
+    if not cluster.pods_kept_for_blue_green() or shortage(
+        fit_of(cluster).demands, fit_of(cluster).room
+    ):
         return
     fit = fit_of(cluster, old_engine_stays=True)
     if found := shortage(fit.demands, fit.room):
-        beside = cluster.context.plan.is_side_by_side
-        advice = "Run `pulumi up` with `paused: true`, then without it."
         yield unless_autoscaled(
             cluster,
-            "rollout.strategy" if beside else "platform",
-            "the new engine starts before the old one is deleted, and there is no spare room: "
-            f"{_explained(fit, found)} {'Add nodes, or accept an outage. ' * beside}{advice}",
+            "rollout.strategy",
+            "blueGreen starts the whole new engine before the old one stops, and there is no spare "
+            f"room: {_explained(fit, found)} Add nodes, or remove the key to roll.",
         )
 
 

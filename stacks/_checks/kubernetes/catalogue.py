@@ -137,12 +137,6 @@ CHECKS = (
         "Warns of a key in `expose.apiKeySecret` that the proxy cannot use.",
     ),
     Check(
-        "engine-key",
-        "cluster",
-        access.canary_while_closing,
-        "A new canary in the update that gives a serving engine its key.",
-    ),
-    Check(
         POLICY_CHECK,
         "update",
         require_enforcement,
@@ -181,8 +175,7 @@ CHECKS = (
         "spare-gpus",
         "cluster",
         capacity.spare_gpus,
-        "A second engine with no room beside the first: under `blueGreen`, for a canary, or on a "
-        "change of platform.",
+        "Under `blueGreen`, a new engine with no room beside the old one.",
     ),
     *NODE_SETUP_CHECKS,
     Check("clique", "cluster", clique.clique, "Enough nodes, but in different NVLink cliques."),

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ....components._engine.workload import PodGroup
+from ....components._engine.workload import replicas_in
 from ....components._weights.args import Checkpoint
-from ....inputs._plain_data import leaves
 from ....inputs._problems import counted
-from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP
-from ....kube._objects import KubeObject, gpus_of, labels_of
+from ....kube._engines import revisions_of
+from ....kube._objects import gpus_of
+from ..._change.deployed import LiveEngine
 from ..._plan.base import Outputs
 from ..._plan.explain import departures
 from ..._plan.kubernetes.plan import KubernetesPlan
@@ -21,7 +21,7 @@ from .clients import client_changes, term_changes
 from .cluster_state import ClusterState
 from .context import CANARY, CheckContext
 from .drift import drift_lines, find_drift, restarted_roles
-from .outage import describe_change, ends_canary, restarting_roles, serving_pods
+from .outage import find_change, outage_lines, rollout_lines
 from .role_changes import role_changes
 from .weights import Presence, presence
 
@@ -43,7 +43,7 @@ def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
 
 
 def cost(cluster: ClusterState) -> list[str]:
-    context, change = cluster.context, describe_change(cluster)
+    context = cluster.context
 
     def is_there(plan: KubernetesPlan, checkpoint: Checkpoint) -> Presence:
         return presence(replace(cluster, context=CheckContext(plan)), checkpoint)
@@ -53,10 +53,9 @@ def cost(cluster: ClusterState) -> list[str]:
         *_downloads(context.plan, is_there),
         *move_lines(cluster),
         *_pod_lines(cluster),
-        f"Outage: {change.outage}",
-        *change.advice,
+        *outage_lines(cluster),
         f"GPUs: {held} -> {_gpus(context)}",
-        *change.rollout,
+        *rollout_lines(cluster),
         *_money(context, held),
         *_section("Clients", client_changes(cluster), always=False),
         *_section(_DRIFT, list(drift_lines(find_drift(cluster))), always=False),
@@ -125,50 +124,79 @@ def _download(plan: KubernetesPlan, states: list[Presence]) -> str:
 
 
 def _pod_lines(cluster: ClusterState) -> list[str]:
+    plan, running = cluster.context.plan, cluster.deployed.running
+    goal, change = find_change(cluster)
     restarts, starts, stops = [], [], []
-    for group in cluster.context.running_groups:
-        pods = serving_pods(cluster, group)
-        if outgoing := [pod for pod in pods if not cluster.is_current(pod, group)]:
-            restarts += [(group.role, why) for why in _why(cluster, group, outgoing[0])]
-        elif pods and group.role in restarted_roles(find_drift(cluster)):
-            restarts.append((group.role, "with --refresh, to undo a change made on the cluster"))
-        elif pods and group.role in restarting_roles(cluster):
-            restarts.append((group.role, "the platform restarts its GPU roles together"))
-        before = -(-len(pods) // group.node_count)
-        if outgoing and len(outgoing) < len(pods):
-            continue  # Mid-rollout, so the count of pods is not the count of replicas.
-        if before != group.replicas:
-            line = f"{group.role} {before} -> {counted(group.replicas, 'replica')}"
-            (starts if before < group.replicas else stops).append(line)
+    for track, wanted in zip(plan.tracks, (goal.stable, goal.canary), strict=False):
+        assert wanted
+        is_canary = track is not plan
+        prefix, old = CANARY * is_canary, _predecessors(cluster, track)
+        for group in track.workload.groups:
+            role, now = prefix + group.role, [e for e in old if group.role in revisions_of(e.item)]
+            if outgoing := [
+                engine for engine in now if engine.item["metadata"]["uid"] != _uid(cluster, track)
+            ]:
+                restarts += [(role, why) for why in _why(cluster, track, group.role, outgoing[0])]
+            elif group.role in wanted.restarts and now:
+                restarts += [(role, why) for why in _why(cluster, track, group.role, now[0])]
+            before = sum(_replicas(cluster, engine, group.role) for engine in now)
+            after = wanted.counts.get(group.role, group.replicas)
+            if before != after and len(now) < 2:
+                line = f"{role} {before} -> {counted(after, 'replica')}"
+                (starts if before < after else stops).append(line)
     planned = {group.role for group in cluster.context.running_groups}
-    stops += [f"{name}, which a failed update left" for name in sorted(cluster.abandoned_engines())]
-    stops += ["the canary"] if ends_canary(cluster) else []
-    stops += sorted({labels_of(pod)[labels.ROLE] for pod in cluster.engine_pods()} - planned)
-    others = {"Starts": starts, "Stops": stops}
+    serving = {engine.name for engine in running.serving}
+    for step in change.of("remove"):
+        if step.engine == running.routes.canary and step.engine not in serving:
+            stops += [] if plan.canary and plan.tracks else ["the canary"]
+        elif step.engine in serving:
+            stops += sorted(
+                revisions_of(cluster.deployed.engines[step.engine].item).keys() - planned
+            )
+        else:
+            stops.append(f"{step.engine}, which a failed update left")
+    others = {"Starts": starts, "Stops": list(dict.fromkeys(stops))}
     return [
         *_section("Restarts", by_role(restarts)),
         *(f"{title}: {', '.join(lines)}" for title, lines in others.items() if lines),
     ]
 
 
-def _why(cluster: ClusterState, group: PodGroup, pod: KubeObject) -> list[str]:
-    context, before = cluster.context, cluster.engine_object(pod)
-    changes = before and role_changes(
-        group.role.removeprefix(CANARY),
-        before,
-        (context.plan.on_track(group.role.startswith(CANARY))).workload.engine,
-        lambda name: cluster.facts.get(CONFIG_MAP, name, pod["metadata"]["namespace"]),
+def _predecessors(cluster: ClusterState, track: KubernetesPlan) -> list[LiveEngine]:
+    """The engines that answer on this track now."""
+    running = cluster.deployed.running
+    names = [engine.name for engine in running.serving]
+    if track is not cluster.context.plan:
+        names = [running.routes.canary] if running.routes.canary else []
+    elif not names:
+        names = [name for name in running.engines if name != running.routes.canary][:1]
+    return [cluster.deployed.engines[name] for name in names]
+
+
+def _uid(cluster: ClusterState, track: KubernetesPlan) -> str | None:
+    engine = cluster.deployed.engines.get(track.workload.name)
+    return engine and engine.item["metadata"]["uid"]
+
+
+def _replicas(cluster: ClusterState, engine: LiveEngine, role: str) -> int:
+    return cluster.deployed.counts_of(engine).get(role, replicas_in(engine.item["spec"], role) or 0)
+
+
+def _why(cluster: ClusterState, track: KubernetesPlan, role: str, old: LiveEngine) -> list[str]:
+    context = cluster.context
+    changes = role_changes(
+        role,
+        old.item,
+        track.workload.engine,
+        lambda name: cluster.facts.get(CONFIG_MAP, name, old.namespace),
         lambda name: context.created(CONFIG_MAP.kind, name) or cluster.get(CONFIG_MAP, name),
     )
-    reasons = [without_secrets(change) for change in changes or []]
-    if cluster.is_replaced(pod) and not (reasons and context.plan.is_side_by_side):
-        reasons.insert(0, "the engine is replaced")
-    elif before and (labels.REVISION, group.labels[labels.REVISION]) in _label_pairs(before):
-        reasons.append("an earlier update has not finished")
+    is_same_kind = old.item["kind"] == track.workload.engine["kind"]
+    reasons = [without_secrets(change) for change in changes] if is_same_kind else []
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more"]
+    if old.item["metadata"]["uid"] != _uid(cluster, track):
+        return reasons or ["the engine is replaced"]
+    if role in restarted_roles(find_drift(cluster)):
+        return ["with --refresh, to undo a change made on the cluster"]
     return reasons or ["its pod spec changes"]
-
-
-def _label_pairs(engine: KubeObject) -> set[tuple[str, object]]:
-    return {(path.rpartition(".")[2], value) for path, value in leaves(engine["spec"])}

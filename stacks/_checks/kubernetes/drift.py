@@ -20,7 +20,8 @@ _LONGEST = 60
 
 def last_applied(cluster: ClusterState) -> Applied | None:
     """None before the first update that succeeded, and after one by an older release."""
-    for record in cluster.own_records():
+    records = cluster.deployed.own_records()
+    for record in sorted(records, key=lambda record: record.name != cluster.context.name):
         if item := cluster.facts.get(CONFIG_MAP, applied_name(record.name), record.namespace):
             return read_applied(item)
     return None
@@ -32,7 +33,7 @@ def find_drift(cluster: ClusterState) -> list[Drift]:
 
 def _read_drift(cluster: ClusterState) -> list[Drift]:
     context, applied = cluster.context, last_applied(cluster)
-    places = [(record.namespace, record.name) for record in cluster.own_records()]
+    places = [(record.namespace, record.name) for record in cluster.deployed.own_records()]
     if (context.namespace, context.name) not in places:
         return []
 

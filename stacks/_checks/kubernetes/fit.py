@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ....inputs._problems import Problem, warning
 from ....kube._autoscalers import karpenter_label_advice, node_autoscaler
 from ....kube._client import ClusterError
-from ....kube._objects import KubeObject, name_of
-from ....kube._scheduling import Amounts, Demand, Node, Room
+from ....kube._objects import KubeObject
+from ....kube._room import free_on, priority_of
+from ....kube._scheduling import Demand, Node, Room
 from .cluster_state import ClusterState
-from .named_objects import PRIORITY_CLASS
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ class Fit:
 
 def fit_of(cluster: ClusterState, old_engine_stays: bool = False) -> Fit:
     """The pods to place, and the room there is once the stack's outgoing pods have left."""
-    lingering = cluster.lingering_pods() if old_engine_stays else []
+    lingering = cluster.pods_kept_for_blue_green() if old_engine_stays else []
     return cluster.facts.once(("fit", bool(lingering)), lambda: _read_fit(cluster, lingering))
 
 
 def _read_fit(cluster: ClusterState, lingering: list[KubeObject]) -> Fit:
-    leaving = {_uid(pod) for pod in cluster.own_pods()} - {_uid(pod) for pod in lingering}
+    leaving = {_uid(pod) for pod in cluster.deployed.own_pods()} - {_uid(pod) for pod in lingering}
     demands, staying = [], {}
     for group in cluster.context.running_groups:
         current = [
@@ -57,33 +57,14 @@ def _read_fit(cluster: ClusterState, lingering: list[KubeObject]) -> Fit:
     for demand in demands:
         shunned = {n for other in demands if demand.shuns(other) for n in staying[other.role]}
         usable = [n for n in nodes.values() if n.name not in shunned and not demand.barred_from(n)]
-        room[demand.role] = _free(cluster, usable, leaving, _priority(cluster, demand.spec))
+        room[demand.role] = free_on(
+            cluster.facts, usable, leaving, priority_of(cluster.facts, demand.spec)
+        )
     return Fit(demands, nodes, room, staying)
 
 
 def _uid(pod: KubeObject) -> str:
     return pod["metadata"]["uid"]
-
-
-def _priority(cluster: ClusterState, spec: KubeObject) -> int:
-    """The scheduler evicts pods below this priority to make room."""
-    name = spec.get("priorityClassName")
-    for item in cluster.facts.all(PRIORITY_CLASS):
-        if name_of(item) == name if name else item.get("globalDefault"):
-            return -(2**31) if item.get("preemptionPolicy") == "Never" else item["value"]
-    return 0
-
-
-def _free(
-    cluster: ClusterState, nodes: list[Node], leaving: set[str], priority: int
-) -> dict[str, Amounts]:
-    free = {node.name: dict(node.allocatable) for node in nodes}
-    for bound_pod in cluster.facts.bound_pods() if free else ():
-        left = free.get(bound_pod.node)
-        if left and bound_pod.priority >= priority and bound_pod.uid not in leaving:
-            for name, amount in bound_pod.requests.items():
-                left[name] = left.get(name, 0) - amount
-    return free
 
 
 def unless_autoscaled(cluster: ClusterState, key: str, message: str) -> Problem:

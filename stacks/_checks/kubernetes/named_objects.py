@@ -6,11 +6,11 @@ from ....components._engine.platform import Reference
 from ....inputs._problems import Problem, listed, suggest, warning
 from ....kube._client import CLAIM, CONFIG_MAP, SECRET, Kind
 from ....kube._objects import KubeObject, containers_of, dig, values_under
+from ....kube._room import PRIORITY_CLASS
 from ....kube._scheduling import HOSTNAME, pinned_hosts
 from .cluster_state import ClusterState
 from .context import CheckContext
 
-PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
 _ACCOUNT = Kind("v1", "ServiceAccount")
 _RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass")
 _INGRESS_CLASS = Kind("networking.k8s.io/v1", "IngressClass")

@@ -7,10 +7,10 @@ from ....inputs._problems import Problem, listed
 from ....kube._client import CLAIM, NAMESPACE, Kind
 from ....kube._objects import KubeObject, containers_of, dig, labels_of, name_of
 from ....kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
-from ....kube._scheduling import ONE, amount_text, amounts, pod_requests
+from ....kube._quotas import QUOTA, charge, left_of
+from ....kube._scheduling import ONE, amount_text, amounts
 from .cluster_state import ClusterState
 
-_QUOTA = Kind("v1", "ResourceQuota")
 _LIMIT_RANGE = Kind("v1", "LimitRange")
 # A quota on one of these turns away every pod that does not state it.
 _MUST_BE_STATED = {
@@ -41,26 +41,19 @@ def pod_security(cluster: ClusterState) -> Iterator[Problem]:
 
 def quota(cluster: ClusterState) -> Iterator[Problem]:
     context = cluster.context
-    # Which pods a scoped quota counts depends on admission, so those are left alone.
-    quotas = [
-        item
-        for item in cluster.facts.all(_QUOTA, context.namespace)
-        if not item["spec"].keys() & {"scopes", "scopeSelector"}
-    ]
+    quotas = cluster.facts.all(QUOTA, context.namespace)
     if not quotas:
         return
     needed, returned, starting = _usage(cluster)
     for item in quotas:
-        used = amounts(dig(item, "status", "used", default={}))
-        hard = amounts(item["spec"].get("hard", {}))
-        for name, limit in hard.items():
-            left = limit - max(0, used.get(name, 0) - returned[name])
-            if needed[name] > max(left, 0):
+        hard = left_of(item, returned)
+        for name, left in hard.items():
+            if needed[name] > left:
                 yield Problem(
                     "namespace",
-                    f"the quota {name_of(item)} leaves {amount_text(name, max(left, 0))} of {name}"
-                    f", and the stack needs {amount_text(name, needed[name])}. Raise the quota, "
-                    "or ask for less.",
+                    f"the quota {name_of(item)} leaves {amount_text(name, left)} of {name}, and "
+                    f"the stack needs {amount_text(name, needed[name])}. Raise the quota, or ask "
+                    "for less.",
                 )
         unstated = [
             name
@@ -90,16 +83,16 @@ def _usage(cluster: ClusterState) -> tuple[Counter[str], Counter[str], list[Kube
     needed: Counter[str] = Counter()
     returned: Counter[str] = Counter()
     starting = []
-    kept = {pod["metadata"]["uid"] for pod in cluster.lingering_pods()}
+    kept = {pod["metadata"]["uid"] for pod in cluster.pods_kept_for_blue_green()}
     for group in context.running_groups:
         current = [pod for pod in cluster.engine_pods(group.role) if cluster.is_current(pod, group)]
         kept |= {pod["metadata"]["uid"] for pod in current[: group.pods]}
         if (count := group.pods - len(current)) > 0:
             starting.append(group.spec)
-            needed.update({name: count * amount for name, amount in _charge(group.spec).items()})
-    for pod in cluster.own_pods():
+            needed.update({name: count * amount for name, amount in charge(group.spec).items()})
+    for pod in cluster.deployed.own_pods():
         if pod["metadata"]["uid"] not in kept and pod["metadata"]["namespace"] == context.namespace:
-            returned.update(_charge(pod["spec"]))
+            returned.update(charge(pod["spec"]))
     for claim in context.of_kind(CLAIM.kind):
         if not cluster.get(CLAIM, name_of(claim)):
             size = amounts(claim["spec"]["resources"]["requests"])["storage"]
@@ -108,17 +101,3 @@ def _usage(cluster: ClusterState) -> tuple[Counter[str], Counter[str], list[Kube
                 needed[f"{prefix}requests.storage"] += size
                 needed[f"{prefix}persistentvolumeclaims"] += ONE
     return needed, returned, starting
-
-
-def _charge(spec: KubeObject) -> dict[str, int]:
-    """One pod, under each name that a quota may give it."""
-    requests = pod_requests(spec)
-    return {
-        **{name: amount for name, amount in requests.items() if "/" not in name},
-        **{f"requests.{name}": amount for name, amount in requests.items()},
-        **{
-            f"limits.{n}": amount
-            for n, amount in pod_requests(spec, "limits").items()
-            if "/" not in n
-        },
-    }

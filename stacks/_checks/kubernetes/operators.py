@@ -116,7 +116,7 @@ def _is_in_state(cluster: ClusterState, name: str) -> bool | None:
 
 def _was_attempted(cluster: ClusterState, name: str) -> bool:
     # An update that failed has rewritten the record, and has kept the outputs and the operator.
-    own = [record.installs for record in cluster.own_records()]
+    own = [record.installs for record in cluster.deployed.own_records()]
     return any(name in names for names in [cluster.previous.get(INSTALLED, []), *own])
 
 
@@ -164,7 +164,7 @@ def _change_problems(cluster: ClusterState, name: str, controller: Controller) -
         yield warning(f"{key}.install", f"{listed(rivals)} would install it too. {advice}")
     if controller.release != args.release:
         return
-    is_retained = any(name in record.retains for record in cluster.own_records())
+    is_retained = any(name in record.retains for record in cluster.deployed.own_records())
     if controller.namespace != args.namespace and is_retained:
         yield Problem(
             f"{key}.namespace",
@@ -210,9 +210,9 @@ def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) ->
             f"the cluster has {found.version}, and the recipe needs {wanted}. Upgrade it, or set "
             f'this key to "{found.version}" to try it as it is.',
         )
-    for record in cluster.records():
+    for record in cluster.deployed.records():
         if name in record.installs and name not in record.retains:
-            if record in cluster.own_records():
+            if record in cluster.deployed.own_records():
                 yield Problem(
                     f"{key}.install",
                     "this stack installed the operator, so false would uninstall it. To hand it "
@@ -228,7 +228,7 @@ def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) ->
 
 def _removal_problems(cluster: ClusterState) -> Iterator[Problem]:
     plan = cluster.context.plan
-    for own in cluster.own_records():
+    for own in cluster.deployed.own_records():
         for name in sorted(set(own.installs) - set(own.retains) - set(plan.operators)):
             if users := [r.stack for r in cluster.other_records() if name in r.uses]:
                 yield Problem(

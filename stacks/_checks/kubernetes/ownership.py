@@ -56,9 +56,9 @@ def _same_namespace(cluster: ClusterState) -> Iterator[Problem]:
 def name_taken(cluster: ClusterState) -> Iterator[Problem]:
     context = cluster.context
     place = (context.namespace, context.name)
-    owner = next((r for r in cluster.records() if (r.namespace, r.name) == place), None)
+    owner = next((r for r in cluster.deployed.records() if (r.namespace, r.name) == place), None)
     advice = "Set another `name` or `namespace`"
-    if owner and not cluster.is_own(owner):
+    if owner and not cluster.deployed.is_own(owner):
         twin = ", in another Pulumi state" if owner.stack == context.plan.stack.identity else ""
         yield Problem(
             "name",
@@ -73,8 +73,12 @@ def name_taken(cluster: ClusterState) -> Iterator[Problem]:
         # These two come after the record, so without one they are not a killed update's.
         is_late = item["kind"] in ("Service", context.plan.workload.engine["kind"])
         found = _found(cluster, item, must_know=is_late)
+        made_by = labels_of(found or {}).get(labels.NAME)
+        # The way in keeps its name through a rename.
+        if made_by != context.name and (context.namespace, made_by) in cluster.deployed.addresses():
+            continue
         expected = labels_of(item).get(labels.NAME)
-        if found and (labels_of(found).get(labels.NAME) != expected or (is_late and not is_ours)):
+        if found and (made_by != expected or (is_late and not is_ours)):
             yield Problem(
                 "name",
                 f"the {item['kind']} {name_of(item)} in {context.namespace} was not made by this "

@@ -9,6 +9,9 @@ from typing import Any
 from ....inputs._problems import Problem, warning
 from ....kube._client import Client, ClusterError
 from ....kube._facts import Facts
+from ..._change.deployed import Deployed
+from ..._change.goal import read_goal
+from ..._change.names import named_as_deployed, named_as_in_state
 from ..._plan.base import Outputs
 from ..._plan.kubernetes.plan import KubernetesPlan
 from ..._plan.recipe import NOT_FIT_TO_SERVE
@@ -22,6 +25,7 @@ from .drift import find_drift
 from .engine import is_synthetic
 from .one_node_cache import one_node_offline
 from .operators import INSTALLED
+from .outage import find_change
 from .ownership import CLUSTER_ID, cluster_id
 from .weights import token_offline
 
@@ -47,22 +51,36 @@ def review_kubernetes(
     if any(is_synthetic(context, group) for group in context.workers):
         runner.problems.append(warning("speculation", NOT_FIT_TO_SERVE))
     summary = [] if connect else ["Cluster: not read (offline)"]
-    drift, abandoned = [], set()
+    drift, change = [], None
     if client := connect and _reach(runner, connect, summary):
-        cluster = ClusterState(context, Facts(client), previous)
-        with contextlib.suppress(ClusterError):  # The checks report it.
-            cluster = replace(cluster, context=context.for_cluster(cluster.scaled_counts()))
+        cluster = _as_deployed(runner, plan, Facts(client), previous)
+        plan = cluster.context.plan
         summary += _review_cluster(runner, cluster, outputs)
         with contextlib.suppress(ClusterError):  # The cost has reported it.
-            drift, abandoned = find_drift(cluster), cluster.abandoned_engines()
+            drift, change = find_drift(cluster), find_change(cluster)[1]
     else:
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
         runner.problems += one_node_offline(context)
         summary += offline_cost(context, previous)
+        plan = named_as_in_state(plan)
     found = runner.review(
         [*summary, *access_lines(plan), *departure_lines(context, summary)], outputs
     )
-    return replace(found, drift=drift, abandoned=abandoned)
+    return replace(found, drift=drift, plan=plan, change=change)
+
+
+def _as_deployed(
+    runner: CheckRunner, plan: KubernetesPlan, facts: Facts, previous: Outputs
+) -> ClusterState:
+    """With the engines' names, and the counts of those that a scaler owns, as they will be."""
+    try:
+        plan = named_as_deployed(plan, facts)
+        stable = read_goal(Deployed(plan, facts)).stable
+    except ClusterError as error:
+        runner.could_not_read("cost", error)
+        plan, stable = named_as_in_state(plan), None
+    context = CheckContext(plan).for_cluster(stable.counts if stable else {})
+    return ClusterState(context, facts, previous)
 
 
 def _canary_problems(canary: KubernetesPlan, known: list[Problem]) -> list[Problem]:

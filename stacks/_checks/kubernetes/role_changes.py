@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import yaml
 
@@ -11,7 +10,7 @@ from ....components._engine.guard import GUARD_CONTAINER
 from ....components._pod_parts import flag_words
 from ....components._weights.pod_patches import CHECK_CONTAINER, has_check_hook
 from ....inputs._plain_data import leaves
-from ....kube import _labels as labels
+from ....kube._engines import pod_spec_in, role_entry
 from ....kube._objects import KubeObject, containers_of, dig, values_under
 from .flags import parse_flags, words_of
 
@@ -36,7 +35,7 @@ def role_changes(
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
     by_key = []
     for describe, its_own in ((_start_check_change, _OF_THE_CHECK), (_guard_change, _OF_THE_GUARD)):
-        if lines := describe(_pod_spec(old_entry), _pod_spec(new_entry)):
+        if lines := describe(pod_spec_in(old_entry), pod_spec_in(new_entry)):
             by_key += lines
             names = [name for name in names if not its_own.match(name)]
     named = [name for name in names if not name.startswith(".")]
@@ -89,30 +88,9 @@ def _change(name: str, before: str | None, after: str | None) -> str:
     return f"{name} {shown[0]} -> {shown[1]}"
 
 
-def role_entry(content: Any, role: str) -> KubeObject | None:
-    """The smallest part of an engine that holds both the role's label and a pod spec."""
-    children = content.values() if isinstance(content, dict) else content
-    for child in children if isinstance(content, dict | list) else ():
-        if found := role_entry(child, role):
-            # A pod template's own entry holds more, such as the size of /dev/shm.
-            is_template = found is child and "metadata" in child and "name" in content
-            return content if is_template and isinstance(content, dict) else found
-    has_both = role in values_under(content, labels.ROLE) and any(
-        values_under(content, "containers")
-    )
-    return content if has_both and isinstance(content, dict) else None
-
-
-def _pod_spec(content: Any) -> KubeObject:
-    if "containers" in content:
-        return content
-    nested = (child for child in content.values() if isinstance(child, dict))
-    return next((spec for child in nested if (spec := _pod_spec(child))), {})
-
-
 def _described(entry: KubeObject, maps: ConfigMaps) -> dict[str, str]:
     """Name to value. Names that start with a dot are those that a default may have added."""
-    spec = _pod_spec(entry)
+    spec = pod_spec_in(entry)
     found = {f".{k}": str(v) for k, v in entry.items() if isinstance(v, str)}
     for container in containers_of(spec):
         prefix = "" if container["name"] == "main" else f"{container['name']} "

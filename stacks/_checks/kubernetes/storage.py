@@ -233,7 +233,7 @@ def own_claim(cluster: ClusterState) -> Iterator[Problem]:
 
 def _has_job_on(cluster: ClusterState, claim: str) -> bool:
     context = cluster.context
-    return any(record.name == context.name for record in cluster.own_records()) and any(
+    return any(record.name == context.name for record in cluster.deployed.own_records()) and any(
         labels_of(job)[labels.NAME] == context.name and claim in values_under(job, "claimName")
         for job in cluster.facts.all(JOB, context.namespace, labels.NAME)
     )

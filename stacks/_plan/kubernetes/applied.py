@@ -77,7 +77,7 @@ def client_terms(plan: KubernetesPlan) -> dict[str, str]:
     policy = endpoint.network_policy and endpoint.active_policy
     allowed = policy and sorted({plan.namespace, *policy.clients, *policy.gateway_namespaces})
     media = endpoint.media
-    is_filtered = endpoint.has_proxy and media.is_filtered
+    is_filtered = endpoint.is_guarded and media.is_filtered
     return {
         "endpoint": endpoint.url or "a load balancer's address",
         "servedModel": plan.recipe.served_model or "",

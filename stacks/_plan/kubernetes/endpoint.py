@@ -8,15 +8,17 @@ from ....components._endpoint.keys import parse_keys
 from ....components._endpoint.problems import endpoint_errors
 from ....components._endpoint.settings import ProxySettings
 from ....components._engine.args import Role
-from ....components._engine.guard import Guard
+from ....components._engine.guard import Guard, engine_key_name
 from ....components._engine.workload import Workload
-from ....components._rollout.settings import DEFAULT_DRAIN_SECONDS
 from ....inputs._outputs import is_output
 from ....inputs._problems import Problem, Refused, refuse_any
 from ....recipes._roles import RoleName
 from ..._config.secrets import Secret
 from ..recipe import Recipe
 from .inputs import PlanInputs
+
+_PROXY_DRAIN_SECONDS = 600
+"""With no drain. A proxy pod holds no GPU, and ends as soon as it is idle."""
 
 
 def plan_guard(inputs: PlanInputs) -> Guard | None:
@@ -26,7 +28,7 @@ def plan_guard(inputs: PlanInputs) -> Guard | None:
     if not (is_closed and settings.engine_key):
         return None
     proxy = settings.expose.proxy if settings.expose else ProxySettings()
-    return Guard(key_secret=f"{inputs.name}-engine-key", image=proxy.image)
+    return Guard(key_secret=engine_key_name(inputs.name), image=proxy.image)
 
 
 def without_redirects(roles: dict[RoleName, Role], recipe: Recipe) -> dict[RoleName, Role]:
@@ -59,7 +61,7 @@ def plan_endpoint(inputs: PlanInputs, workload: Workload) -> EndpointArgs:
         paused=settings.paused,
         load_timeout_seconds=inputs.recipe.load_timeout_seconds,
         host_network_roles=[g.role for g in workload.groups if g.spec.get("hostNetwork")],
-        drain_seconds=settings.rollout.drain or DEFAULT_DRAIN_SECONDS,
+        drain_seconds=settings.rollout.drain or _PROXY_DRAIN_SECONDS,
         operator_namespace=workload.operator_namespace,
     )
     problems = endpoint_errors(args)

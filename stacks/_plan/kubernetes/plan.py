@@ -1,6 +1,7 @@
 """The plan of a stack on Kubernetes: the args of every component."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from ....components._endpoint.objects import endpoint_objects
 from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform, PlatformInputs
 from ....components._engine.pods import config_key
-from ....components._engine.workload import Workload, is_side_by_side
+from ....components._engine.workload import Workload, resource_role
 from ....components._names import dns_safe
 from ....components._operator.args import OperatorArgs, OperatorSettings, operator_args
 from ....components._rollout.objects import budgets, direct_service, direct_url
@@ -31,13 +32,25 @@ from .inputs import PlanInputs
 from .loading import with_loading
 from .pod_templates import pod_problems, role_templates
 from .record import Record, record_object
-from .rollout import canary_problems, with_rollout, with_strategy
+from .rollout import second_engine_problems, suffix_by_content, with_rollout
 from .scaling import plan_scalers, scaler_objects
 from .smoke import plan_smoke
 from .unsupported_keys import unsupported_keys
 from .weights import WeightsPlan, plan_weights
 
 DEFAULT_NAMESPACE = "kimi-serving"
+
+
+@dataclass(frozen=True)
+class Names:
+    """Those that follow from what runs now. With none, a plan is that of a first update."""
+
+    engine_suffix: str | None = None
+    canary_suffix: str | None = None
+    public_name: str | None = None
+
+
+_FIRST_NAMES = Names()
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class KubernetesPlan(Plan):
     workload: Workload
     endpoint: EndpointArgs
     smoke: SmokeTestArgs
-    """By the clients' way."""
+    """Asks the engine that serves, and then the proxy."""
     scalers: list[Scaler]
     canary: "KubernetesPlan | None" = None
     """Its `endpoint` is the canary's own Service."""
@@ -88,6 +101,7 @@ class KubernetesPlan(Plan):
             retains=[name for name, args in self.installs.items() if args.retain],
             id=self.stack.state.id if self.stack.state else None,
             host=self.endpoint.expose.host if self.endpoint.expose else None,
+            public_name=self.endpoint.public_name,
         )
 
     @property
@@ -100,16 +114,15 @@ class KubernetesPlan(Plan):
         return [] if self.stack.settings.paused else [self, *filter(None, [self.canary])]
 
     @property
-    def is_side_by_side(self) -> bool:
-        return is_side_by_side(self.workload.name)
-
-    @property
     def first_smoke(self) -> SmokeTestArgs:
-        """The whole test. An engine that starts beside another takes it before any traffic."""
-        if not self.is_side_by_side:
-            return self.smoke
+        """The whole test, through the engine's own Service, before it gets any traffic."""
         private = {"base_url": direct_url(self.workload), "proxy_url": None, "key_secret": None}
         return self.smoke.model_copy(update=private)
+
+    @property
+    def engine_url(self) -> str:
+        """Past the proxy."""
+        return self.smoke.base_url
 
     def on_track(self, canary: bool) -> "KubernetesPlan":
         """For a command's --canary."""
@@ -119,12 +132,24 @@ class KubernetesPlan(Plan):
 
     def companions(self) -> dict[str, KubeObject]:
         """What goes beside this engine and ends with it, by role."""
-        found = budgets(self.workload) if self.stack.settings.rollout.given() else {}
-        if self.is_side_by_side:
-            found["direct"] = direct_service(self.workload)
-        for scaler in self.scalers:
-            found |= scaler_objects(self.inputs, scaler)
-        return {self.workload.role_of(role): item for role, item in found.items()}
+        found = {**budgets(self.workload), "direct": direct_service(self.workload)}
+        return {resource_role(self.engine, role): item for role, item in found.items()}
+
+    def scaler_objects(self) -> dict[str, KubeObject]:
+        """By role."""
+        return {
+            resource_role(self.engine, role): item
+            for scaler in self.scalers
+            for role, item in scaler_objects(self.inputs, scaler).items()
+        }
+
+    def named(self, names: Names) -> "KubernetesPlan":
+        now = Names(
+            self.engine.suffix, self.canary and self.canary.engine.suffix, self.endpoint.public_name
+        )
+        if names == now:
+            return self
+        return plan_kubernetes(self.stack, self.recipe, self.platform, names)
 
     def connect(self) -> Client:
         for key in self.stack.provider.encrypted:
@@ -142,19 +167,30 @@ class KubernetesPlan(Plan):
             record_object(self.record),
             *(item for track in tracks for item in track.platform.objects(track.engine)),
             *(item for track in tracks for item in track.companions().values()),
+            *(item for track in tracks for item in track.scaler_objects().values()),
             *endpoint_objects(self.endpoint),
             *(item for track in tracks for item in smoke_job(track.first_smoke).objects()),
         ]
         return list({(item["kind"], name_of(item)): item for item in objects}.values())
 
 
-def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> KubernetesPlan:
-    plan = _plan_engine(stack, recipe, platform)
+def plan_kubernetes(
+    stack: Stack, recipe: Recipe, platform: Platform[Any], names: Names = _FIRST_NAMES
+) -> KubernetesPlan:
+    plan = _plan_engine(stack, recipe, platform, lambda _: names.engine_suffix)
+    plan = replace(
+        plan, endpoint=plan.endpoint.model_copy(update={"public_name": names.public_name})
+    )
+    refuse_any(second_engine_problems(plan.engine, stack.settings, platform))
     if stack.settings.canary is None:
         return plan
-    refuse_any(canary_problems(stack.settings))
-    canary = plan_canary(stack, recipe, functools.partial(_plan_engine, platform=platform))
-    if canary.workload.name == plan.workload.name:
+
+    def its_suffix(args: EngineArgs) -> str:
+        return names.canary_suffix or suffix_by_content(args, platform)
+
+    planner = functools.partial(_plan_engine, platform=platform, suffix=its_suffix)
+    canary = plan_canary(stack, recipe, planner)
+    if suffix_by_content(canary.engine, platform) == suffix_by_content(plan.engine, platform):
         advice = "Give it an override, or delete the key if its overrides have been moved up."
         raise Refused.because("canary", f"would run the same pods as the stack does. {advice}")
     route = CanaryRoute(
@@ -174,7 +210,12 @@ def plan_kubernetes(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Ku
     )
 
 
-def _plan_engine(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> KubernetesPlan:
+def _plan_engine(
+    stack: Stack,
+    recipe: Recipe,
+    platform: Platform[Any],
+    suffix: Callable[[EngineArgs], str | None],
+) -> KubernetesPlan:
     settings = stack.settings
     refuse_unsupported(recipe, unsupported_keys(recipe, platform))
     inputs = PlanInputs(
@@ -190,7 +231,7 @@ def _plan_engine(stack: Stack, recipe: Recipe, platform: Platform[Any]) -> Kuber
     operators = _operators(inputs, engine)
     if own := next(iter(operators.values()), None):
         engine = engine.model_copy(update={"operator_namespace": own.namespace})
-    engine = with_strategy(engine, settings, platform)
+    engine = engine.model_copy(update={"suffix": suffix(engine)})
     workload = platform.render(engine)
     endpoint = plan_endpoint(inputs, workload)
     return KubernetesPlan(
@@ -232,6 +273,9 @@ def _engine_args(inputs: PlanInputs, weights: WeightsPlan) -> EngineArgs:
         roles=inputs.roles,
         weights=weights.download.weights,
         images=settings.images,
+        # Not by the strategy, since changing that must leave the pods as they are.
+        rolls=settings.rollout.drain > 0,
+        drain_seconds=settings.rollout.drain,
     )
     own = {
         key: value

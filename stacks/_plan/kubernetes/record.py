@@ -31,6 +31,8 @@ class Record:
     """The first name of a `KimiServing` that has been renamed."""
     host: str | None = None
     """`expose.host`, which is claimed here long before the way in is made."""
+    public_name: str | None = None
+    """That of the way in, where it has kept the one that it had before a rename."""
 
 
 def read_record(item: KubeObject) -> Record:
@@ -49,6 +51,7 @@ def read_record(item: KubeObject) -> Record:
         data.get("cluster"),
         item["metadata"].get("uid"),
         host=data.get("host"),
+        public_name=data.get("publicName"),
     )
 
 
@@ -67,6 +70,6 @@ def record_object(record: Record) -> KubeObject:
             **without_empty(
                 {"id": record.id, "cluster": record.cluster_id, "component": record.component}
             ),
-            **without_empty({"host": record.host}),
+            **without_empty({"host": record.host, "publicName": record.public_name}),
         },
     }

@@ -20,8 +20,8 @@ def plan_scalers(inputs: PlanInputs, engine: EngineArgs, workload: Workload) -> 
             name,
             role.autoscaling,
             workload.engine,
-            platform.scale_target(engine, workload, name),
-            platform.replicas_patch(engine, name),
+            platform.scale_target(workload.engine, name),
+            platform.replicas_patch(workload.engine, name),
         )
         for name, role in engine.workers.items()
         if role.autoscaling

@@ -20,8 +20,8 @@ def plan_smoke(inputs: PlanInputs, workload: Workload, endpoint: EndpointArgs) -
     fields = {
         **inputs.job_owner,
         **{key: seconds for key, seconds in timeouts.items() if seconds},
-        "base_url": endpoint.internal_url,
-        "proxy_url": endpoint.cluster_url if endpoint.has_proxy else None,
+        "base_url": endpoint.url_of(endpoint.stable_name),
+        "proxy_url": endpoint.cluster_url,
         "key_secret": endpoint.key_secret,
         "engine_key_secret": endpoint.engine_key_secret,
         "model": inputs.recipe.served_model,
