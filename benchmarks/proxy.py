@@ -137,7 +137,7 @@ def _measure(port: int, times: dict[str, list[float]]) -> float:
 
 def main() -> None:
     changes = {"limits": Limits.parse(LIMITS), "ends_tls": False, "timeout_seconds": 60}
-    config = CONFIG.model_copy(update=changes | {"filters_media": True, "sends_engine_key": True})
+    config = CONFIG.model_copy(update=changes | {"filters_media": True})
     engine = free_port()
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     carried = defaultdict(list)

@@ -78,6 +78,12 @@ class OperatorChart(Model):
     chart: str
     repository: str | None = None
     version: ExactText
+    oldest_version: ExactText | None = Field(
+        default=None, description="The oldest that will do, where that is not `version`."
+    )
+    one_minor_at_a_time: bool = Field(
+        default=False, description="Its chart refuses an upgrade that skips a minor version."
+    )
     release: DnsLabel
     namespace: DnsLabel
     crd: str = Field(description="The CustomResourceDefinition that shows it is installed.")

@@ -77,6 +77,10 @@ class Rehearsal(Workspace):
         return self.cluster.local_url(self.plan.endpoint.cluster_url)
 
     @property
+    def served_model(self) -> str | None:
+        return self.plan.recipe.served_model
+
+    @property
     def headers(self) -> dict[str, str]:
         return {"Content-Type": "application/json", **client_headers(self.plan.endpoint)}
 

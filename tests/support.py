@@ -10,8 +10,10 @@ import pytest
 
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD
+from kimi_serving.kube._facts import Facts
 from kimi_serving.kube._objects import labels_of, name_of
 from kimi_serving.recipes import Catalogue, Refused
+from kimi_serving.stacks._change.names import named_as_deployed
 from kimi_serving.stacks._checks.review import review as review_plan
 from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._config.stack import Stack, parse_settings
@@ -97,6 +99,16 @@ def vendor_folder():
         reason = f"the vendors' files are not at {folder}; set KIMI_SERVING_VENDOR"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
+
+
+def deployed_plan(stack):
+    """A rehearsal's plan, with its engines named as its next update would name them."""
+    return named_as_deployed(stack.plan, Facts(stack.cluster.client))
+
+
+def engines_of(stack):
+    pods = stack.cluster.client.each(POD, stack.plan.namespace)
+    return {labels_of(pod)[labels.ENGINE] for pod in pods if labels.ENGINE in labels_of(pod)}
 
 
 def awaited_pods(cluster, namespace):

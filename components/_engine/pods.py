@@ -10,7 +10,7 @@ from ...kube._objects import KubeObject, containers_of, dig
 from ...recipes._roles import Resources, RoleName, Toleration
 from .._pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
 from .args import EngineArgs
-from .stopping import grace_seconds, pre_stop
+from .stopping import GRACE, grace_seconds, pre_stop
 
 _PROBE_PERIOD_SECONDS = 10
 
@@ -52,27 +52,20 @@ def role_pod(
         **placement(role.node_selector, _tolerations(args, name), _nodes(args, name)),
         "containers": [without_empty(container)],
     }
-    for patch in (without_empty(pod), *role.patches, _stopping(args, name, drain), role.patch):
+    for patch in (without_empty(pod), *role.patches, role.patch):
         spec = patched(spec, patch)
     _refuse_shapeless(spec, name)
-    return args.images.apply_to(spec)
+    return args.images.apply_to(patched(spec, _stopping(args, name, spec, drain)))
 
 
-def _stopping(args: EngineArgs, name: RoleName, drain: list[str]) -> KubeObject:
-    """A hook of the role's own stays, since a container can have only one."""
+def _stopping(args: EngineArgs, name: RoleName, spec: KubeObject, drain: list[str]) -> KubeObject:
+    """A hook that the pod has stays, and so does the grace period of the role's own `patch`."""
     if not args.drain_seconds:
         return {}
-    role = args.roles[name]
-    patch: KubeObject = {"terminationGracePeriodSeconds": grace_seconds(args.drain_seconds)}
-    containers = [item for each in (*role.patches, role.patch) for item in _containers_in(each)]
-    if not any(item.get("name") == "main" and has_pre_stop(item) for item in containers):
-        patch["containers"] = [{"name": "main", **pre_stop(drain)}]
-    return patch
-
-
-def _containers_in(patch: KubeObject) -> list[KubeObject]:
-    found = patch.get("containers")
-    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+    grace = args.roles[name].patch.get(GRACE, grace_seconds(args.drain_seconds))
+    if has_pre_stop(main_container(spec)):
+        return {GRACE: grace}
+    return {GRACE: grace, "containers": [{"name": "main", **pre_stop(drain)}]}
 
 
 def has_pre_stop(container: KubeObject) -> bool:

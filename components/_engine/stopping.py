@@ -9,6 +9,7 @@ from .._jobs import script_files
 LEAVE_SECONDS = 5
 """Requests go on arriving for a moment after a pod has left its Service."""
 _EXIT_SECONDS = 55
+GRACE = "terminationGracePeriodSeconds"
 NOT_TO_BE_DISRUPTED = {
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",

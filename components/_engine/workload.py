@@ -12,7 +12,7 @@ from ...kube._rollout import RolePods, Rollout
 from ...recipes._engines.registry import describe
 from ...recipes._roles import RoleName
 from .._names import digest, metadata
-from .._pod_parts import without_empty, without_nulls
+from .._pod_parts import patched, without_empty, without_nulls
 from .args import EngineArgs
 from .guard import GuardConfig
 
@@ -104,7 +104,13 @@ class Workload:
                 return content
             return {key: strip(value) for key, value in content.items() if key != "replicas"}
 
-        return {**self.engine, "spec": strip(self.engine["spec"])}
+        # So that Pulumi's diff still shows a new count.
+        fixed = [group for group in self.workers if not self.is_elastic(group.role)]
+        note = {
+            "kimi-serving/replicas": ",".join(f"{g.role}={g.replicas}" for g in fixed) or "auto"
+        }
+        fields = patched(self.engine["metadata"], {"annotations": note})
+        return {**self.engine, "metadata": fields, "spec": strip(self.engine["spec"])}
 
     def objects(self) -> list[KubeObject]:
         return [*self.kept.values(), *self.support.values(), self.engine]

@@ -51,6 +51,7 @@ def operator_args(
     changes: dict[str, Any] = {
         "values": merge_values(chart.values, needed, mirrored, settings.values),
         "version": settings.version or chart.version,
+        "oldest_version": None if settings.version else chart.oldest_version,
         "namespace": settings.namespace or chart.namespace,
         "retain": settings.retain,
     }

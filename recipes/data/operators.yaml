@@ -18,6 +18,7 @@ operators:
     chart: dynamo-platform
     repository: https://helm.ngc.nvidia.com/nvidia/ai-dynamo
     version: "1.7.0"
+    oneMinorAtATime: true
     release: dynamo-platform
     namespace: dynamo-system
     crd: dynamographdeployments.nvidia.com
@@ -104,7 +105,9 @@ operators:
             tagAt: image.tag
   lws:
     chart: oci://registry.k8s.io/lws/charts/lws
+    # Before 0.9, the end of an old rank also restarts the new leader.
     version: "0.10.0"
+    oldestVersion: "0.8.0"
     release: lws
     namespace: lws-system
     crd: leaderworkersets.leaderworkerset.x-k8s.io

@@ -29,7 +29,7 @@ from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.kubernetes.record import RECORD_SELECTOR, Record, read_record
 from .model import Counts, Engine, Routes, Running
 
-COUNTS_ANNOTATION = "kimi-serving/replicas"
+COUNTS_ANNOTATION = "kimi-serving/replicas-before-change"
 """On the shares' ConfigMap during a change: the counts that the scalers had reached before it."""
 _PLATFORM_OF = {kind: each for each in PLATFORMS.values() for kind in each.engine_kinds}
 

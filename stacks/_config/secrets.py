@@ -1,5 +1,6 @@
 """A secret in settings: present or not, and otherwise opaque."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -15,8 +16,10 @@ NOT_SET = "<NOT SET>"
 class Secret:
     """`value` is for components alone. It is None where a stack file was read but not decrypted."""
 
-    def __init__(self, value: Any = None) -> None:
+    def __init__(self, value: Any = None, names: Iterable[str] = ()) -> None:
         self.value = value
+        self.names = sorted(name.lower() for name in names)
+        """Those of a map of secrets, which a stack file shows in clear."""
 
     def __repr__(self) -> str:
         return "Secret()"

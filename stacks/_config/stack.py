@@ -120,6 +120,7 @@ def stack_file_config(path: Path) -> dict[str, Any]:
             ours[key] = _secret(key, None, "secure" not in value, problems)
             if key in _SEVERAL_SECRETS and isinstance(value, dict) and "secure" not in value:
                 problems += name_problems(value)
+                ours[key] = Secret(names=map(str, value))
             if key in SECRET_KEYS and not all(encrypted):
                 problems.append(Problem(key, f"one of its values {in_plain_text(key)}"))
         else:

@@ -109,19 +109,24 @@ def media_script(root, hosts=""):
 
 def lay_out(root):
     """The files that the proxy's pod mounts."""
-    for folder in ("tmp", "proxy/tls", "proxy/run", "proxy/engine-key"):
+    for folder in ("tmp", "proxy/tls", "proxy/run", "proxy/engine-key", "proxy/shares"):
         (root / folder).mkdir(parents=True, exist_ok=True)
     write_certificate(root / "proxy/tls/tls.crt", root / "proxy/tls/tls.key")
     (root / "proxy/engine-key/header.conf").write_text(ENGINE_KEY["header.conf"])
+    (root / "proxy/shares/canary").touch()
 
 
 @contextlib.contextmanager
-def running(root, upstream, config=CONFIG, more=None, media_hosts=""):
+def running(root, upstream, config=CONFIG, more=None, media_hosts="", sends_engine_key=True):
     lay_out(root)
+    if not sends_engine_key:
+        (root / "proxy/engine-key/header.conf").unlink()
     proxy = Proxy(root, free_port(), free_port())
     proxy.set_keys(f"{KEY}, {BASE64_KEY}\r\n{LONGEST_KEY}\n")
     addresses = {"http": f"127.0.0.1:{proxy.port}", "https": f"127.0.0.1:{proxy.tls_port}"}
-    at = nginx.Locations(upstreams={"stable": upstream, **(more or {})}, root=".", **addresses)
+    at = nginx.Locations(
+        upstreams={"stable": upstream, "next": upstream, **(more or {})}, root=".", **addresses
+    )
     processes = [spawn(local_command(root, nginx.nginx_conf(config, at)), root / "log", {}, root)]
     try:
         if config.checks_keys:

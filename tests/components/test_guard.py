@@ -13,7 +13,6 @@ from kimi_serving.rehearsal._processes import free_port, kill, spawn
 from kimi_serving.rehearsal._web import Server
 from tests.components.test_endpoint_proxy import (
     CHAT,
-    CONFIG,
     ENGINE_KEY,
     KEY,
     Engine,
@@ -77,8 +76,7 @@ def test_without_the_engine_key_no_route_but_health_and_metrics_answers(pod):
 
 
 def test_the_proxy_gets_through_and_the_engine_sees_neither_key(pod, tmp_path_factory):
-    config = CONFIG.model_copy(update={"sends_engine_key": True})
-    with running(tmp_path_factory.mktemp("proxy"), f"127.0.0.1:{pod.port}", config) as proxy:
+    with running(tmp_path_factory.mktemp("proxy"), f"127.0.0.1:{pod.port}") as proxy:
         assert proxy.status(body=b"token   " * 1_000_000) == 200
         stream = proxy.send(body=b"stream")
         assert stream.readline() == b"data: first\n"

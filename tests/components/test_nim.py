@@ -110,7 +110,7 @@ def test_b300_takes_the_headers_settings_and_guesses_none():
     assert "BACKEND_TYPE" not in found
     assert "/weights" in _mounts(main)
     assert main["readinessProbe"]["httpGet"]["port"] == plan.workload.port == 9000
-    assert plan.workload.engine["spec"]["strategy"] == {"type": "Recreate"}
+    assert plan.workload.engine["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
     assert (plan.operators, plan.recipe.served_model) == ({}, None)
 
 

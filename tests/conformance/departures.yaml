@@ -28,6 +28,16 @@
   facts: {"*.main.lifecycle.postStart.*": ..., "*.main.mounts./check-weights/*": ...}
 - where: All
   manifests: "*"
+  what: A `preStop` hook, the grace period and the platform's own timeouts follow `rollout.drain`.
+  why: A stopping pod would cut its streams. `rollout.drain` at 0 leaves them as published.
+  facts:
+    "*.main.lifecycle.preStop.*": ...
+    "*.terminationGracePeriodSeconds": 660
+    "*.main.env.DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS": "600"
+    "*.main.env.DYN_WORKER_SHUTDOWN_TOTAL_TIMEOUT_SECS": "655"
+    "*.main.env.INFERA_DRAIN_TIMEOUT": "600"
+- where: All
+  manifests: "*"
   what: "`loadTimeout` sets the engine's timeout and a startup probe."
   why: AMD's probe gives up at 20 minutes, and a load from NFS takes up to 95.
   facts:

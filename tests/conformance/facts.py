@@ -15,7 +15,9 @@ from kimi_serving.inputs._quantities import quantity
 
 
 def facts_of(documents):
-    config_maps = {d["metadata"]["name"]: d["data"] for d in documents if d["kind"] == "ConfigMap"}
+    config_maps = {
+        d["metadata"]["name"]: d.get("data") for d in documents if d["kind"] == "ConfigMap"
+    }
     engine = next(
         d for d in documents if d["kind"] in ("InferaDeployment", "DynamoGraphDeployment")
     )

@@ -136,7 +136,12 @@ class Keda:
     def _keep_hpas(self):
         while not self._ending.wait(0.5):
             try:
-                wanted = [hpa_of(item) for item in self._client.each(SCALED_OBJECT)]
+                # As the real one, it deletes the HPA of a paused object.
+                wanted = [
+                    hpa_of(item)
+                    for item in self._client.each(SCALED_OBJECT)
+                    if not item["metadata"].get("annotations", {}).get("autoscaling.keda.sh/paused")
+                ]
             except ClusterError as error:
                 if error.status != 404:  # Until the CRD is there.
                     raise

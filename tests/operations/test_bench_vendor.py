@@ -39,7 +39,7 @@ def test_agentx_is_the_vendors_config_less_gpu_telemetry():
     ours = _container(job.objects(workload.concurrency, "run")[-1])
     env = env_of(ours)
     places = {
-        "ENDPOINT_URL": "http://test.kimi-serving.svc:8000",
+        "ENDPOINT_URL": "http://test-stable.kimi-serving.svc:8000",
         "ARTIFACT_DIR": env["BENCH_RUN_DIR"],
     }
     text = vendor["ConfigMap"]["data"]["agentx.yaml"]
@@ -65,7 +65,7 @@ def test_a_trace_has_the_vendors_options_less_the_one_that_aiperf_refuses(name):
     env = bench_job(plan_of(K26), load, 1).env(workload.concurrency, "run")
     shell = theirs["command"][-1].replace("\\\n", " ").replace('$(wc -l < "${TRACE_FILE}")', "1805")
     values = env_of(theirs) | {
-        "ENDPOINT": "test.kimi-serving.svc:8000",
+        "ENDPOINT": "test-stable.kimi-serving.svc:8000",
         "TRACE_FILE": "the-trace",
         "RUN_DIR": env["BENCH_RUN_DIR"],
         "WARMUP_DIR": f"{env['BENCH_RUN_DIR']}/warmup",

@@ -42,7 +42,7 @@ def said(text, severity="info", **more):
 REVIEW = said("Checks: passed\nCluster: here\nDownload: k3, 1,560 GB\nRestarts: none\nGPUs: 0 -> 8")
 DOWNLOAD = resource("weights-job", "WeightDownload", JOB)
 ENGINE = resource("engine-workload", "PlainDeployment", "kubernetes:apps/v1:Deployment")
-SERVICE = resource("endpoint-service", "Endpoint", "kubernetes:core/v1:Service")
+PROXY = resource("endpoint-proxy", "Endpoint", "kubernetes:apps/v1:Deployment")
 SMOKE = resource("smoke-job", "SmokeTest", JOB)
 
 
@@ -74,7 +74,7 @@ def test_phases_that_overlap_end_each_in_its_own_time():
         resource("dynamo-release", "Operator", release),
         done("weights", "WeightDownload"),
         done("dynamo-release", "Operator", release),
-        *(ENGINE, SERVICE, SMOKE, said("Smoke test passed: text")),
+        *(PROXY, ENGINE, SMOKE, said("Smoke test passed: text")),
         resource("engine-workload-old", "PlainDeployment", MAP, op="delete"),
     )
 
@@ -85,8 +85,8 @@ def test_phases_that_overlap_end_each_in_its_own_time():
         r"Warning: gpu: [bold]not validated\x1b[2J",
         "✓ Download 272 MB, verified",
         "✓ Operators dra, dynamo (simulated)",
+        "✓ Proxy",
         "✓ Engine ready",
-        "✓ Endpoint",
         "✓ Smoke test passed: text",
         "✓ Clean-up",
     ]
@@ -103,7 +103,7 @@ def test_a_failure_marks_its_phase_and_keeps_only_the_cause():
         *(REVIEW, ENGINE, said("0 of 1 ready", ephemeral=True), resource("pull", "Pull", JOB)),
         said("Skipping await logic", ephemeral=True, urn=urn("pull", "Pull", JOB)),
         said("The image cannot be pulled.\n  Next: check it.", "error"),
-        SERVICE,
+        PROXY,
         said("an unhandled error occurred: Program exited with non-zero exit code: 1", "error"),
         said("update failed", "error"),
         fails=True,

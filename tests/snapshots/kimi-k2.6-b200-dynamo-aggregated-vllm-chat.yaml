@@ -2,6 +2,8 @@ helm:
   chart: dynamo-platform
   repository: https://helm.ngc.nvidia.com/nvidia/ai-dynamo
   version: 1.7.0
+  oldest_version: null
+  one_minor_at_a_time: true
   release: dynamo-platform
   namespace: dynamo-system
   values: {}

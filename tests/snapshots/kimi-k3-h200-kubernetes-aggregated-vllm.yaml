@@ -2,6 +2,8 @@ helm:
   chart: oci://registry.k8s.io/lws/charts/lws
   repository: null
   version: 0.10.0
+  oldest_version: 0.8.0
+  one_minor_at_a_time: false
   release: lws
   namespace: lws-system
   values: {}

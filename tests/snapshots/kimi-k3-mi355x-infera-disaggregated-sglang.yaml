@@ -2,6 +2,8 @@ helm:
   chart: oci://docker.io/rocm/infera-operator
   repository: null
   version: 0.1.0
+  oldest_version: null
+  one_minor_at_a_time: false
   release: infera-operator
   namespace: infera-system
   values: {}

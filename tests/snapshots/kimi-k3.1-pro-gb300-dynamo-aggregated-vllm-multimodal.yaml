@@ -2,6 +2,8 @@ helm:
   chart: dynamo-platform
   repository: https://helm.ngc.nvidia.com/nvidia/ai-dynamo
   version: 1.7.0
+  oldest_version: null
+  one_minor_at_a_time: true
   release: dynamo-platform
   namespace: dynamo-system
   values:
@@ -20,6 +22,8 @@ helm:
   chart: oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu
   repository: null
   version: 0.4.1
+  oldest_version: null
+  one_minor_at_a_time: false
   release: dra-driver-nvidia-gpu
   namespace: dra-driver-nvidia-gpu
   values:

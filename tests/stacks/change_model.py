@@ -67,7 +67,7 @@ class Cluster:
     revisions: dict = field(default_factory=dict)
     replicas: dict = field(default_factory=dict)
     """By engine and role: whether each replica is ready."""
-    routes: Routes = Routes()
+    routes: Routes = field(default_factory=Routes)
     passed: set = field(default_factory=set)
 
     def counts(self, name):

@@ -8,6 +8,7 @@ import pytest
 from kimi_serving.components._endpoint.exposure import balancer_address, duration
 from kimi_serving.components._endpoint.keys import parse_keys
 from kimi_serving.components._endpoint.objects import endpoint_objects
+from kimi_serving.components._endpoint.proxy import proxy_selector
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import containers_of
 from kimi_serving.stacks._checks.kubernetes.access import exposure
@@ -45,10 +46,19 @@ def warnings_of(config, **more):
 
 
 @pytest.mark.parametrize("off", [{}, {"networkPolicy": "false", "monitoring": False}])
-def test_the_default_is_one_private_service(off):
+def test_the_default_is_private_and_leads_through_the_proxy(off):
     endpoint = plan_of(INFERA_PD, **off).endpoint
-    [service] = endpoint_objects(endpoint)
-    assert "type" not in service["spec"]
+    objects = {
+        (item["kind"], item["metadata"]["name"]): item for item in endpoint_objects(endpoint)
+    }
+    assert {kind for kind, _ in objects} == {
+        "Service",
+        "ConfigMap",
+        "Deployment",
+        "PodDisruptionBudget",
+    }
+    assert not any("type" in item["spec"] for item in objects.values() if item["kind"] == "Service")
+    assert objects["Service", "test"]["spec"] == objects["Service", "test-proxy"]["spec"]
     assert (endpoint.auth, warnings_of(INFERA, **off)) == ("none", {})
     assert endpoint.cluster_url == "http://test.kimi-serving.svc:8000/v1"
 
@@ -111,7 +121,7 @@ def test_a_bad_host_is_refused(host):
 def test_a_host_never_enters_the_proxys_config():
     objects = objects_of(DEV, **KEYS, expose=BALANCER).values()
     maps = [item for item in objects if item["kind"] == "ConfigMap"]
-    assert len(maps) == 4
+    assert len(maps) == 5
     assert HOST not in json.dumps(maps)
 
 
@@ -333,11 +343,14 @@ def test_by_default_only_the_proxy_reaches_the_engine_and_everyone_the_proxy(tar
         assert _admits(plan, proxy, 8080, namespace, {})
 
 
-def test_without_a_proxy_clients_reach_the_serving_port_alone():
+def test_without_keys_the_policy_admits_its_clients_to_the_proxy_alone():
     plan = plan_of(INFERA, networkPolicy={"clients": ["apps"]})
     router, worker = (group.labels for group in plan.workload.groups)
-    assert _admits(plan, router, 8000, "apps", {})
+    proxy = proxy_selector(plan.endpoint)
+    assert _admits(plan, proxy, 8080, "apps", {})
+    assert _admits(plan, router, 8000, plan.namespace, proxy)
     assert not _admits(plan, worker, 30000, "apps", {})
+    assert not _admits(plan, proxy, 8080, "other", {})
     assert not _admits(plan, router, 8000, "other", {})
 
 

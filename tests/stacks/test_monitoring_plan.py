@@ -22,7 +22,12 @@ INFERA_SGLANG = {**INFERA, "topology": "disaggregated", "engine": "sglang"}
 
 
 def rendered(config=INFERA, **more):
-    return {item["kind"]: item for item in endpoint_objects(plan_of(config, **more).endpoint)}
+    """What `monitoring` adds."""
+    with_it, without = (
+        endpoint_objects(plan_of(config, **more | switch).endpoint)
+        for switch in ({}, {"monitoring": False})
+    )
+    return {item["kind"]: item for item in with_it if item not in without}
 
 
 def rules_of(objects, kind):
@@ -30,7 +35,7 @@ def rules_of(objects, kind):
 
 
 def test_each_switch_adds_its_own_objects():
-    assert set(rendered(monitoring=True)) == {"Service", "PodMonitor"}
+    assert set(rendered(monitoring=True)) == {"PodMonitor"}
     alerts, board = (rendered(monitoring={key: True}) for key in BOTH)
     assert "ConfigMap" not in alerts and rules_of(alerts, "alert")
     assert rules_of(board, "record") == rules_of(alerts, "record") and not rules_of(board, "alert")

@@ -132,8 +132,9 @@ def test_it_registers_every_output_after_every_resource(plugin, engine, errors):
     assert urn == response.urn
     assert outputs == MessageToDict(response.state)
     assert set(RESOURCE["required"]) <= set(outputs)
-    spec = dict(engine.registered)["chat-engine-workload"]["spec"]
-    assert spec["replicas"] == 2
+    workload = dict(engine.registered)["chat-engine-workload"]
+    spec = workload["spec"]
+    assert workload["metadata"]["annotations"]["kimi-serving/replicas"] == "worker=2"
     assert spec["template"]["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3"}
     assert errors.read_text() == ""
 

@@ -1,5 +1,6 @@
 """What `rollout`, `canary` and `autoscaling` render, and what they refuse."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -8,8 +9,10 @@ from kimi_serving.components._engine.workload import replicas_in
 from kimi_serving.components._scripts.schedule import scheduled
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import name_of, values_under
+from kimi_serving.stacks._change.names import named_as_in_state
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._config.state import StackState
 from tests.support import (
     DEV,
     GB300,
@@ -60,38 +63,95 @@ def revisions(plan):
 
 
 @every_platform
-def test_rolling_needs_no_spare_gpu_and_a_drain_fits_the_grace_period(base):
-    plan = plan_of(base, rollout={"strategy": "rolling", "drain": "10m"})
+def test_by_default_every_pod_drains_within_its_grace_period(base):
+    plan = plan_of(base)
     assert "Recreate'" not in str(plan.workload.engine)
     assert set(values_under(plan.workload.engine, "maxSurge")) <= {0}
     for group in plan.workload.groups:
         assert group.spec["terminationGracePeriodSeconds"] == 660
-    assert problems_of(base, rollout={"strategy": "rolling", "drain": "10m"}) == {}
+        assert main_of(plan, group.role)["lifecycle"]["preStop"]
+    assert problems_of(base) == {}
+
+
+@every_platform
+def test_a_drain_of_zero_adds_no_hook(base):
+    assert "preStop" not in str(plan_of(base, rollout={"drain": 0}).workload.engine)
+
+
+@every_platform
+def test_the_strategy_is_in_no_object(base):
+    plans = [plan_of(base, rollout={"strategy": name}) for name in ("inPlace", "blueGreen")]
+    assert plans[0].documents() == plans[1].documents() == plan_of(base).documents()
 
 
 def test_one_drain_drives_the_engine_and_the_proxy():
     plan = plan_of(GB300, rollout={"drain": "2m"}, apiKeys=Secret())
-    assert env_of(main_of(plan, "worker"))["DYN_GRACEFUL_SHUTDOWN_GRACE_PERIOD_SECS"] == "120"
+    assert env_of(main_of(plan, "worker"))["DYN_WORKER_SHUTDOWN_TOTAL_TIMEOUT_SECS"] == "175"
     assert env_of(main_of(plan, "frontend"))["DYN_HTTP_GRACEFUL_SHUTDOWN_TIMEOUT_SECS"] == "120"
-    assert "sleep 120" in str(main_of(plan, "worker")["lifecycle"])
+    hook = main_of(plan, "worker")["lifecycle"]["preStop"]["exec"]["command"]
+    assert hook[:2] == ["timeout", "125"]
     (proxy,) = of_kind(plan, "Deployment")
     assert proxy["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] == 125
 
 
-@every_platform
-def test_under_blue_green_a_change_of_pods_is_a_new_engine_and_a_count_is_not(base):
-    def name(**workers):
-        return plan_of(base, **BLUE_GREEN, workers=workers).workload.name
+def test_a_users_own_hook_and_grace_period_stay():
+    hook = {"preStop": {"httpGet": {"path": "/bye", "port": 8000}}}
+    main = {"name": "main", "lifecycle": hook}
+    patch = {"terminationGracePeriodSeconds": 90, "containers": [main]}
+    plan = plan_of(GB300, workers={"patch": patch})
+    assert main_of(plan, "worker")["lifecycle"] == hook
+    assert pod_of(plan, "worker")["terminationGracePeriodSeconds"] == 90
 
-    assert name() == name(replicas=3) != name(env={"A": "1"})
-    assert len(name()) == len(plan_of(base).workload.name) and name() != plan_of(base).workload.name
+
+def test_behind_a_load_balancer_the_proxy_takes_requests_until_it_is_dropped():
+    plan = plan_of(K26, apiKeys=Secret(), expose={"type": "loadBalancer", "tls": False})
+    (proxy,) = of_kind(plan, "Deployment")
+    pod = proxy["spec"]["template"]["spec"]
+    assert pod["containers"][0]["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "120"]
+    assert pod["terminationGracePeriodSeconds"] == 720
+
+
+def after(running, config):
+    """The plan of `config`, for a stack whose state has the engines of the plan `running`."""
+    state = StackState("id", engines=[track.workload.engine for track in running.tracks])
+    plan = plan_of(config)
+    return named_as_in_state(replace(plan, stack=replace(plan.stack, state=state)))
+
+
+@every_platform
+def test_a_change_of_pods_is_a_new_engine_and_a_count_or_a_strategy_is_not(base):
+    first = plan_of(base)
+    second = after(first, base | {"workers": {"env": {"A": "1"}}})
+    assert second.workload.name != first.workload.name
+    assert len(second.workload.name) == len(first.workload.name)
+    for plan, workers in ((first, {}), (second, {"env": {"A": "1"}})):
+        for edit in (
+            {"workers": {**workers, "replicas": 3}},
+            {"rollout": {"strategy": "blueGreen"}},
+        ):
+            assert (
+                after(plan, base | {"workers": workers} | edit).workload.name == plan.workload.name
+            )
+
+
+def test_a_change_to_the_frontend_alone_loads_no_weights_unless_under_blue_green():
+    first, edited = plan_of(K26), K26 | {"frontend": {"env": {"A": "1"}}}
+    assert after(first, edited).workload.name == first.workload.name
+    assert after(first, edited | BLUE_GREEN).workload.name != first.workload.name
+
+
+def test_a_field_that_cannot_change_in_place_makes_a_new_engine():
+    queued = GB300 | {"dynamo": {"queue": "ml"}}
+    second = after(plan_of(GB300), queued)
+    assert second.workload.name != plan_of(GB300).workload.name
+    assert after(second, GB300).workload.name != second.workload.name
 
 
 @every_platform
 def test_a_promoted_canary_keeps_its_workers(base):
     own, over = {"replicas": 3, "env": {"Z": "1", "B": "1"}}, {"env": {"A": "2", "Z": None}}
-    plan = plan_of(base, **BLUE_GREEN, workers=own, canary={"weight": 5, "workers": over})
-    promoted = plan_of(base, **BLUE_GREEN, workers={**own, "env": own["env"] | over["env"]})
+    plan = plan_of(base, workers=own, canary={"weight": 5, "workers": over})
+    promoted = after(plan, base | {"workers": {**own, "env": own["env"] | over["env"]}})
     assert plan.canary.workload.name == promoted.workload.name != plan.workload.name
     assert pod_of(plan.canary, "worker") == pod_of(promoted, "worker")
     assert plan.canary.engine.roles["worker"].replicas == 1
@@ -104,12 +164,14 @@ def test_budgets_let_one_pod_of_a_role_go_and_protection_is_on_the_workers():
     allowed = [
         group.pods - budget["spec"]["minAvailable"]
         for group, budget in zip(
-            plan.workload.groups, of_kind(plan, "PodDisruptionBudget"), strict=True
+            plan.workload.groups, of_kind(plan, "PodDisruptionBudget")[:-1], strict=True
         )
     ]
     assert allowed == [1, 1, 1]
     assert list(values_under(plan.workload.engine, "karpenter.sh/do-not-disrupt")) == ["true"] * 2
-    assert of_kind(plan_of(GB300_PD), "PodDisruptionBudget") == []
+    assert (
+        of_kind(plan_of(K26, **BY_DEMAND), "PodDisruptionBudget")[1]["spec"]["maxUnavailable"] == 1
+    )
 
 
 @every_platform
@@ -160,12 +222,7 @@ def scaling(**keys):
         ({**K26, "rollout": {"drain": "2h"}}, "rollout.drain", "1500"),
         ({**INFERA, "rollout": {"protect": True}}, "rollout.protect", "cannot annotate"),
         ({**INFERA, "variant": "kvd", **BLUE_GREEN}, "rollout.strategy", "kvd"),
-        ({**K26, "apiKeys": Secret(), "canary": {"weight": 5}}, "canary", "blueGreen"),
-        (
-            {**K26, "rollout": {"strategy": "blue-green"}, "canary": {"weight": 5}},
-            "canary",
-            "apiKeys",
-        ),
+        ({**INFERA, "variant": "kvd", "canary": {"weight": 5}}, "canary", "kvd"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 5}}, "canary", "the same pods"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 0.001}}, "canary.weight", "decimals"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 101}}, "canary.weight", "100"),

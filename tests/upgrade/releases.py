@@ -17,9 +17,10 @@ def keeping_pods(config):
     """`config` with the keys that CHANGELOG.md gives for an upgrade with no restart."""
     settings = {key.removeprefix("kimi-serving:"): value for key, value in config.items()}
     settings["weights"] = {"checkAtStart": False, **settings.get("weights", {})}
+    settings["rollout"] = {"drain": 0, **settings.get("rollout", {})}
     is_plain = settings.get("platform") == "kubernetes" or settings["gpu"] == "cpu"
-    is_guarded = settings.keys() & {"apiKeys", "expose"}
-    return settings | ({"engineKey": False} if is_plain and is_guarded else {})
+    has_keys = settings.keys() & {"apiKeys", "expose"}
+    return settings | ({"engineKey": False} if is_plain and has_keys else {})
 
 
 def git(*arguments):

@@ -4,11 +4,11 @@ import base64
 from collections.abc import Iterator
 
 from ....components._scripts.api_keys import split_keys
-from ....inputs._problems import counted
+from ....inputs._problems import listed
 from ....kube._client import SECRET, ClusterError
 from ....kube._objects import dig
 from ..._plan.base import Outputs
-from ..._plan.kubernetes.applied import ANY_HOST, client_terms
+from ..._plan.kubernetes.applied import ANY_HOST, client_terms, key_names
 from ..._plan.kubernetes.endpoint import known_keys
 from ..._plan.kubernetes.plan import KubernetesPlan
 from .cluster_state import ClusterState
@@ -18,7 +18,7 @@ from .drift import last_applied
 def client_changes(cluster: ClusterState) -> list[str]:
     applied = last_applied(cluster)
     before = applied.clients if applied else cluster.previous
-    return [*term_changes(cluster.context.plan, before), *_revoked(cluster)]
+    return [*term_changes(cluster.context.plan, before), *_revoked(cluster, before)]
 
 
 def term_changes(plan: KubernetesPlan, before: Outputs) -> Iterator[str]:
@@ -32,8 +32,9 @@ def term_changes(plan: KubernetesPlan, before: Outputs) -> Iterator[str]:
     }
     if "endpoint" in changed:
         old, new = changed["endpoint"]
-        kept = old in (plan.endpoint.internal_url, plan.endpoint.cluster_url)
-        is_closed = old == plan.endpoint.internal_url and plan.endpoint.active_policy
+        args = plan.endpoint
+        kept = old in (args.internal_url, args.url_of(args.proxy_name))
+        is_closed = old == args.internal_url and args.is_guarded and args.active_policy
         fate = "stays open inside the cluster" if kept and not is_closed else "stops answering"
         yield f"the address becomes {new}; {old} {fate}"
     if "servedModel" in changed:
@@ -41,6 +42,9 @@ def term_changes(plan: KubernetesPlan, before: Outputs) -> Iterator[str]:
         yield f"the model id becomes {new}; requests for {old} get 404"
     if "auth" in changed:
         yield "no key is checked any more" if after["auth"] == "none" else _needs_key(plan)
+    if "canary" in changed:
+        old, new = changed["canary"]
+        yield f"the canary's share of the requests becomes {new}, from {old}"
     if "namespaces" in changed:
         old, new = changed["namespaces"]
         yield f"the namespaces that may connect become {new}, from {old}"
@@ -55,12 +59,17 @@ def _needs_key(plan: KubernetesPlan) -> str:
     return "requests need your gateway's credentials"
 
 
-def _revoked(cluster: ClusterState) -> Iterator[str]:
-    """Only Pulumi has the new keys decrypted."""
+def _revoked(cluster: ClusterState, before: Outputs) -> Iterator[str]:
+    """Only Pulumi has the new keys decrypted. Without them, their names are compared."""
     plan = cluster.context.plan
-    wanted = {key for _, key in known_keys(plan.stack.settings.api_keys)}
-    if wanted and (gone := {key for _, key in split_keys(stored_keys(cluster))} - wanted):
-        yield f"requests with {counted(len(gone), 'removed key')} get 401"
+    stored = split_keys(stored_keys(cluster))
+    if wanted := {key for _, key in known_keys(plan.stack.settings.api_keys)}:
+        gone = {name for name, key in stored if key not in wanted}
+    else:
+        had = {name for name, _ in stored} or set(str(before.get("keys", "")).split(", ")) - {""}
+        gone = had - set(key_names(plan)) if key_names(plan) else set()
+    if gone:
+        yield f"requests with the removed key{'s' * (len(gone) > 1)} {listed(sorted(gone))} get 401"
 
 
 def stored_keys(cluster: ClusterState) -> str:

@@ -21,6 +21,7 @@ from .clients import client_changes, term_changes
 from .cluster_state import ClusterState
 from .context import CANARY, CheckContext
 from .drift import drift_lines, find_drift, restarted_roles
+from .operators import upgraded_operators
 from .outage import find_change, outage_lines, rollout_lines
 from .role_changes import role_changes
 from .weights import Presence, presence
@@ -144,6 +145,9 @@ def _pod_lines(cluster: ClusterState) -> list[str]:
             if before != after and len(now) < 2:
                 line = f"{role} {before} -> {counted(after, 'replica')}"
                 (starts if before < after else stops).append(line)
+    for name, was, now in upgraded_operators(cluster) if running.engines else ():
+        why = f"perhaps all at once, since the operator {name} goes from {was} to {now}"
+        restarts += [(group.role, why) for track in plan.tracks for group in track.workload.workers]
     planned = {group.role for group in cluster.context.running_groups}
     serving = {engine.name for engine in running.serving}
     for step in change.of("remove"):

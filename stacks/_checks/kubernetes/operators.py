@@ -58,6 +58,14 @@ def missing_operators(cluster: ClusterState) -> list[str]:
     return [name for name in cluster.context.plan.operators if not _installed(cluster, name)]
 
 
+def upgraded_operators(cluster: ClusterState) -> Iterator[tuple[str, str, str]]:
+    """The name, the old version and the new one, of each that this update changes."""
+    for name, args in cluster.context.plan.installs.items():
+        found = _installed(cluster, name)
+        if found and found.version and found.version != args.version.lstrip("v"):
+            yield name, found.version, args.version
+
+
 def _minor(version: str | None) -> tuple[int, int] | None:
     match = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", version or "")
     return (int(match[1]), int(match[2])) if match else None
@@ -91,7 +99,8 @@ def _install_problems(
     if found:
         yield from _change_problems(cluster, name, found.controller)
     now, wanted = _minor(found and found.version), _minor(args.version)
-    if found and now and wanted and now[0] == wanted[0] and abs(now[1] - wanted[1]) > 1:
+    skips = now and wanted and now[0] == wanted[0] and abs(now[1] - wanted[1]) > 1
+    if found and now and wanted and skips and args.one_minor_at_a_time:
         step = now[1] + (1 if wanted > now else -1)
         yield Problem(
             f"{key}.version",
@@ -189,7 +198,8 @@ def _history(cluster: ClusterState, controller: Controller) -> History:
 
 def _use_problems(cluster: ClusterState, name: str, found: _Installed | None) -> Iterator[Problem]:
     plan = cluster.context.plan
-    key, wanted = f"operators.{name}", plan.operators[name].version
+    args = plan.operators[name]
+    key, wanted = f"operators.{name}", args.oldest_version or args.version
     if not found:
         yield Problem(
             f"{key}.install",

@@ -7,6 +7,7 @@ from ..._change.model import Change, Goal, Loss, Outage
 from ..._change.words import step_lines
 from .cluster_state import ClusterState
 from .drift import find_drift, last_applied, restarted_roles
+from .operators import upgraded_operators
 
 _MOST_STEPS = 14
 _STOPS_FIRST = "yes: the old engine stops first, and the new one then loads the weights"
@@ -45,6 +46,11 @@ def outage_lines(cluster: ClusterState) -> list[str]:
         remedy = _REMEDIES[change.cause].format(first=whole if is_renamed else first, whole=whole)
         lines.append(f"  {remedy}")
     if not change.has_outage and change.capacity_before:
+        lines += [
+            f"  That leaves aside the upgrade of {name}, in which it may restart every worker. To "
+            f'keep it as it is, set `operators.{name}.version: "{was}"`.'
+            for name, was, _ in upgraded_operators(cluster)
+        ]
         lines += [f"  Requests are lost: {reason}." for reason in _losses(cluster, change)]
     return lines
 

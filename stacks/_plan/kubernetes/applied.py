@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ....components._names import digest, metadata
 from ....kube._objects import KubeObject, dig, name_of
+from .endpoint import known_keys
 from .plan import KubernetesPlan
 
 # Jobs come and go, and what holds data is shared between stacks and has checks of its own.
@@ -82,9 +83,17 @@ def client_terms(plan: KubernetesPlan) -> dict[str, str]:
         "endpoint": endpoint.url or "a load balancer's address",
         "servedModel": plan.recipe.served_model or "",
         "auth": endpoint.auth,
+        "keys": ", ".join(key_names(plan)),
+        "canary": f"{endpoint.canary.weight:g}%" if endpoint.canary else "0%",
         "namespaces": ", ".join(allowed) if allowed else "all",
         "media": ", ".join(media.allowed_domains) or "no host" if is_filtered else ANY_HOST,
     }
+
+
+def key_names(plan: KubernetesPlan) -> list[str]:
+    """Empty where they are inside a secret that has not been decrypted."""
+    keys = plan.stack.settings.api_keys
+    return sorted({name for name, _ in known_keys(keys)}) or (keys.names if keys else [])
 
 
 def _key(item: KubeObject) -> str:

@@ -12,7 +12,7 @@ from ....components._engine.platform import Platform, PlatformInputs
 from ....components._engine.pods import config_key
 from ....components._engine.workload import Workload, resource_role
 from ....components._names import dns_safe
-from ....components._operator.args import OperatorArgs, OperatorSettings, operator_args
+from ....components._operator.args import OperatorArgs
 from ....components._rollout.objects import budgets, direct_service, direct_url
 from ....components._scaling.objects import Scaler
 from ....components._smoke.args import SmokeTestArgs
@@ -20,7 +20,6 @@ from ....components._smoke.objects import smoke_job
 from ....inputs._problems import Problem, Refused, refuse_any
 from ....kube._client import Client, ClusterError
 from ....kube._objects import KubeObject, name_of
-from ....recipes._layers import merge_values
 from ....recipes._roles import RoleName
 from ..._config.stack import Stack
 from ..._config.typed_keys import TypedKeys
@@ -30,6 +29,7 @@ from ..recipe import Recipe, refuse_unsupported
 from .endpoint import plan_endpoint, plan_guard, without_redirects
 from .inputs import PlanInputs
 from .loading import with_loading
+from .operators import plan_operators
 from .pod_templates import pod_problems, role_templates
 from .record import Record, record_object
 from .rollout import second_engine_problems, suffix_by_content, with_rollout
@@ -228,7 +228,7 @@ def _plan_engine(
     )
     weights = plan_weights(inputs)
     engine = with_loading(inputs, weights.download, _engine_args(inputs, weights))
-    operators = _operators(inputs, engine)
+    operators = plan_operators(inputs, engine)
     if own := next(iter(operators.values()), None):
         engine = engine.model_copy(update={"operator_namespace": own.namespace})
     engine = engine.model_copy(update={"suffix": suffix(engine)})
@@ -284,22 +284,3 @@ def _engine_args(inputs: PlanInputs, weights: WeightsPlan) -> EngineArgs:
     }
     extra = PlatformInputs(recipe.gpu, recipe.common.options, own, inputs.jobs, plan_guard(inputs))
     return inputs.platform.configure(common, extra)
-
-
-def _operators(inputs: PlanInputs, engine: EngineArgs) -> dict[str, OperatorArgs]:
-    recipe, settings = inputs.recipe, inputs.settings
-    needed = inputs.platform.operators(engine)
-    refuse_any(
-        Problem(f"operators.{name}", f"{recipe.target} does not use it. Remove the key.")
-        for name in settings.operators
-        if name not in needed
-    )
-    return {
-        name: operator_args(
-            recipe.catalogue.operators[name],
-            merge_values(values, recipe.common.operators.get(name, {})),
-            settings.operators.get(name, OperatorSettings()),
-            settings.images,
-        )
-        for name, values in needed.items()
-    }

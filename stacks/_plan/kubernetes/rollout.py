@@ -6,7 +6,7 @@ from typing import Any
 from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform
 from ....components._engine.pods import config_key
-from ....components._engine.stopping import NOT_TO_BE_DISRUPTED
+from ....components._engine.stopping import GRACE, NOT_TO_BE_DISRUPTED
 from ....components._names import digest
 from ....inputs._problems import Problem, refuse_any
 from ....kube import _labels as labels
@@ -25,8 +25,19 @@ def with_rollout(
             role = role.model_copy(update={"replicas": role.autoscaling.min})
         if settings.rollout.protect and name != "frontend":
             role = role.model_copy(update={"annotations": NOT_TO_BE_DISRUPTED | role.annotations})
+        if _grace_key(settings, name):
+            # The default drain overrides a recipe's grace period, and not the user's.
+            own = {GRACE: patch[GRACE] for patch in role.patches if GRACE in patch}
+            role = role.model_copy(update={"patch": own | role.patch})
         changed[name] = role
     return changed
+
+
+def _grace_key(settings: Settings, role: RoleName) -> str | None:
+    """The key with which the user has set the role's grace period, if any."""
+    typed = TypedKeys(settings)
+    key = typed.role_key(config_key(role), f"patch.{GRACE}")
+    return key if key in typed else None
 
 
 def _problems(
@@ -39,8 +50,7 @@ def _problems(
         count = typed.role_key(config_key(name), "replicas")
         if role.autoscaling and count in typed:
             yield Problem(count, "is set beside `autoscaling`, which owns the count. Remove one.")
-        grace = typed.role_key(config_key(name), "patch.terminationGracePeriodSeconds")
-        if rollout.drain and "rollout.drain" in typed and grace in typed:
+        if rollout.drain and "rollout.drain" in typed and (grace := _grace_key(settings, name)):
             yield Problem(grace, "is derived from `rollout.drain`. Remove one of them.")
 
 
@@ -57,7 +67,7 @@ def second_engine_problems(
 ) -> Iterator[Problem]:
     if platform.runs_beside_another(args):
         return
-    why = "runs two engines, which this target cannot, since they would share one node's claims."
+    why = "runs two engines, which this target cannot, since they would share kvd's claims."
     if settings.rollout.strategy == "blueGreen":
         yield Problem("rollout.strategy", f"blueGreen {why} Remove the key.")
     if settings.canary:
