@@ -7,6 +7,7 @@ import threading
 import time
 from urllib.parse import urlsplit
 
+import httpx
 import openai
 
 from tests.support import QUESTION, eventually
@@ -93,6 +94,14 @@ class StreamingClients:
 
         with client:
             self._repeat(ask)
+
+
+def whole_stream(stack, seconds=0):
+    """Whether one stream, which may be long, comes to its end."""
+    request = {**QUESTION, "model": stack.served_model, "stream": True, "seconds": seconds}
+    url, options = f"{stack.base_url}/chat/completions", {"timeout": 120, "trust_env": False}
+    reply = httpx.post(url, json=request, headers=stack.headers, **options)
+    return _outcome(reply.status_code, reply.headers, reply.content) in _WHOLE
 
 
 def _outcome(status, headers, body):

@@ -106,11 +106,6 @@ def deployed_plan(stack):
     return named_as_deployed(stack.plan, Facts(stack.cluster.client))
 
 
-def engines_of(stack):
-    pods = stack.cluster.client.each(POD, stack.plan.namespace)
-    return {labels_of(pod)[labels.ENGINE] for pod in pods if labels.ENGINE in labels_of(pod)}
-
-
 def awaited_pods(cluster, namespace):
     """All but the pre-pull's, which hold no GPU and for which nothing waits."""
     pods = cluster.client.each(POD, namespace)

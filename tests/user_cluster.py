@@ -5,8 +5,9 @@ import copy
 import yaml
 
 from kimi_serving.components._cache.args import namespace_object
+from kimi_serving.components._endpoint.objects import endpoint_objects
 from kimi_serving.kube._client import NODE, POD, SERVICE, Kind
-from kimi_serving.kube._objects import condition, name_of
+from kimi_serving.kube._objects import condition, is_ready, name_of
 from kimi_serving.recipes import Catalogue
 from kimi_serving.rehearsal._hardware import add_gpu_node, add_node
 from kimi_serving.stacks._checks.review import review as review_plan
@@ -121,6 +122,17 @@ class UserCluster:
             return all(states) and not preempting and states
 
         return "False" not in eventually(verdicts)
+
+    def serve(self, plan):
+        """As after an update: the engine, its Ready pods, and the Services that lead to it."""
+        engine = plan.workload.engine
+        # A Deployment that is paused from the start makes no pods of its own.
+        self.add({**engine, "spec": {**engine["spec"], "paused": True}})
+        assert self.schedule(plan)
+        for item in endpoint_objects(plan.endpoint):
+            if item["kind"] == "Service":
+                self.add(item)
+        eventually(lambda: all(map(is_ready, self.client.each(POD, self.namespace))))
 
     def clear(self):
         while self._added:

@@ -150,7 +150,7 @@ def engine():
 
 @pytest.fixture(scope="module")
 def proxy(engine, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("proxy"), engine) as started:
+    with running(tmp_path_factory.mktemp("proxy"), engine, sends_engine_key=False) as started:
         yield started
 
 

@@ -56,12 +56,12 @@ def test_all_that_check_accepts_nginx_accepts(root, keys, limits, options, share
     canary = {"weight": share / 100, "workers": {"env": {"A": "1"}}}
     config = {"expose": {**expose, "limits": {**limits, "keys": keys}}, "canary": canary}
     try:
-        plan = plan_of(DEV, apiKeys=Secret(KEY), rollout={"strategy": "blueGreen"}, **config)
+        plan = plan_of(DEV, apiKeys=Secret(KEY), **config)
     except Refused as refusal:
         assert {problem.key for problem in refusal.problems} == {"expose.maxBodySize"}
         return
     http, https, engine = (f"127.0.0.1:{free_port()}" for _ in range(3))
-    at = nginx.Locations(http, https, {"stable": engine, "canary": engine}, ".")
+    at = nginx.Locations(http, https, dict.fromkeys(("stable", "next", "canary"), engine), ".")
     command = local_command(root, nginx.nginx_conf(proxy_config(plan.endpoint), at))
     assert nginx.config_of(nginx.nginx_conf(proxy_config(plan.endpoint)))
     tested = subprocess.run([*command, "-t"], cwd=root, capture_output=True, text=True)
@@ -82,7 +82,7 @@ def test_no_log_holds_a_query_whatever_the_answer(tmp_path):
             assert statuses == [413, 503, 503, 429, 401]
             eventually(lambda: '"status":401' in proxy.log, 5)
             assert "in-the-query" not in proxy.log
-            assert '"status":503,' in proxy.log and '"upstream":"502"' in proxy.log
+            assert '"status":503,' in proxy.log and '"upstream":"502, 502"' in proxy.log
 
 
 def test_the_engine_gets_no_query_to_log(tmp_path):

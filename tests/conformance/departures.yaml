@@ -142,8 +142,9 @@
     Frontend.main.--http-port: 8000
 - where: Dynamo, one node to a worker
   manifests: dynamo/*
-  what: Grove is off, and workers stop before they start.
+  what: Grove is off, and a worker stops before its successor starts.
   why: A surge waits for ever on a full cluster.
   facts:
     annotations.nvidia.com/enable-grove: "false"
-    "*.annotations.nvidia.com/deployment-strategy": Recreate
+    "*.annotations.nvidia.com/deployment-rolling-update-max-surge": "0"
+    "*.annotations.nvidia.com/deployment-rolling-update-max-unavailable": "1"

@@ -9,7 +9,6 @@ from kimi_serving.kube._client import POD
 from kimi_serving.kube._objects import dig, is_ready
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
-from tests import streaming_clients
 from tests.mocks.keda import HPA, Keda
 from tests.mocks.prometheus import Prometheus
 from tests.streaming_clients import StreamingClients
@@ -22,14 +21,13 @@ NIGHT, DAY, RUSH = 4, 26, 44
 
 
 @pytest.mark.parametrize("case", ["deployment", pytest.param("adapter", marks=pytest.mark.long)])
-def test_a_role_follows_its_load(cluster, rehearse, tmp_path, monkeypatch, case):
-    monkeypatch.setattr(streaming_clients, "LEAST_REQUESTS", 1)
+def test_a_role_follows_its_load(cluster, rehearse, tmp_path, case):
     inject(cluster.folder, Injected("paced", seconds=2))
     client, namespace, groups = cluster.client, f"scaled-{case}", []
 
     def stage(**workers):
         monitoring = {"prometheusUrl": prometheus.url}
-        more = {"monitoring": monitoring, "rollout": {"drain": "5s"}, "workers": workers}
+        more = {"monitoring": monitoring, "workers": workers}
         return rehearse("scaled", {**CASES[case], "namespace": namespace, **more})
 
     def workers():

@@ -8,7 +8,7 @@ import yaml
 
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD, SERVICE
-from kimi_serving.kube._objects import gpus_of, is_ready, labels_of, name_of
+from kimi_serving.kube._objects import gpus_of, is_ready, labels_of
 from kimi_serving.operations._check import check_file
 from kimi_serving.stacks._config.secrets import Secret
 from tests.support import DEV, GB300, INFERA, INFERA_PD, eventually
@@ -85,7 +85,7 @@ def test_five_kinds_of_change_cost_what_was_stated(update):
     assert "worker: --max-num-seqs 128 -> 64" in output
     assert stated(output) == {
         "download": False,
-        "restarts": {"worker"},
+        "restarts": {"frontend", "worker"},
         "outage": True,
         "gpus": (8, 8),
     }
@@ -135,7 +135,9 @@ def test_a_refused_update_changes_and_deletes_nothing(cluster, rehearse):
     assert "[check: capacity]" in refused.stdout
     assert "Traceback" not in refused.stdout
     assert state() == before
-    assert [name_of(item) for item in cluster.client.each(SERVICE, "refused")] == ["refused"]
+    assert {labels_of(item)[labels.NAME] for item in cluster.client.each(SERVICE, "refused")} == {
+        "refused"
+    }
 
 
 @pytest.mark.long

@@ -17,7 +17,17 @@ from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
 from kimi_serving.stacks._config.secrets import Secret
 from tests.fault_scenarios import failed_up
-from tests.support import GB300, INFERA, INFERA_PD, NIM_B300, NIM_H20, awaited_pods, cli, eventually
+from tests.support import (
+    GB300,
+    INFERA,
+    INFERA_PD,
+    NIM_B300,
+    NIM_H20,
+    awaited_pods,
+    cli,
+    deployed_plan,
+    eventually,
+)
 
 pytestmark = pytest.mark.long
 
@@ -41,6 +51,10 @@ def _uids(stack, kind, purpose=""):
     return {item["metadata"]["uid"] for item in found if purpose in name_of(item)}
 
 
+def _own_service(stack):
+    return stack.cluster.client.get(SERVICE, stack.stack, stack.plan.namespace)["metadata"]["uid"]
+
+
 def _command(stack, *arguments):
     return cli(arguments[0], stack.stack_file, *arguments[1:], env=stack.env)
 
@@ -57,20 +71,20 @@ def test_update_roll_back_scale_switch_topology_pause_and_resume(cluster, rehear
 
     stack = rehearse("live", base)
     stack.up()
-    address, service = stack.base_url, _uids(stack, SERVICE)
+    address, service = stack.base_url, _own_service(stack)
     first, asked = _pods(stack, "worker"), _uids(stack, JOB, "smoke")
 
     # The one node is full, so the old worker has to go first. That it is slow to is no fault.
     rehearse("live", {**base, "loadTimeout": "50s", "workers": {"env": {"BROKEN": "1"}}})
     assert (_status(stack)["state"], _status(stack)["matchesFile"]) == ("ready", False)
-    broken = stack.plan.workload.groups[-1].labels
+    broken = deployed_plan(stack).workload.groups[-1].labels
     old = labels_of(next(iter(first.values())))
     inject(
         cluster.folder,
         Injected("slow-stop", old, seconds=8),
         Injected("crash", broken, message="KeyError: BROKEN"),
     )
-    failed_up(stack, "1 old stopping", "[crash]")
+    failed_up(stack, "are finishing their requests", "[crash]")
     done = _command(stack, "status")
     assert done.returncode == 1
     assert all(text in done.stdout for text in ("failing", "| KeyError: BROKEN", "8 held"))
@@ -93,13 +107,14 @@ def test_update_roll_back_scale_switch_topology_pause_and_resume(cluster, rehear
     assert (status["state"], status["gpus"], status["matchesFile"]) == ("ready", 16, True)
     assert [role["role"] for role in status["roles"]] == ["frontend", "prefill", "decode"]
     assert status["portForward"].endswith("-n day-two port-forward service/live 8000:8000")
-    assert len(list(cluster.client.each(DEPLOYMENT, "day-two"))) == len(_pods(stack)) == 3
+    deployments = [name_of(item) for item in cluster.client.each(DEPLOYMENT, "day-two")]
+    assert len(set(deployments) - {"live-proxy"}) == len(_pods(stack)) == 3
 
     change({**disaggregated, "paused": True})
     assert (_pods(stack), _status(stack)["state"]) == ({}, "paused")
     downloads = _uids(stack, JOB, "download")
     change(base)
-    assert (stack.base_url, _uids(stack, SERVICE)) == (address, service)
+    assert (stack.base_url, _own_service(stack)) == (address, service)
     assert _uids(stack, JOB, "download") == downloads
     assert gpus_held(_pods(stack).values()) == 8
 

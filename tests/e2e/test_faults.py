@@ -15,7 +15,7 @@ from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
 from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
 from tests.fault_scenarios import GATED, WORKER_FAULTS, failed_up
-from tests.support import INFERA, cli, eventually
+from tests.support import INFERA, cli, deployed_plan, eventually
 
 long = pytest.mark.long
 
@@ -53,7 +53,7 @@ def _stage(stack, revision, **more):
 
 
 def _new_worker(stack):
-    new = stack.plan.workload.groups[-1].labels
+    new = deployed_plan(stack).workload.groups[-1].labels
     return eventually(lambda: next(stack.cluster.client.each(POD, "faults", new), None))
 
 
@@ -82,7 +82,7 @@ def _read_until(update, text):
 )
 def test_a_worker_fault_fails_the_update_with_its_cause(cluster, stack, scenario):
     stack.stage({**CONFIG, "workers": scenario.overrides()})
-    inject(cluster.folder, *scenario.injected(stack.plan.workload))
+    inject(cluster.folder, *scenario.injected(deployed_plan(stack).workload))
     assert "Gave up" not in failed_up(stack, *scenario.says)
     if scenario.name in ("crash", "rejected"):
         done = cli("status", stack.stack_file, "--json", env=stack.env)
@@ -134,7 +134,7 @@ def test_a_start_slower_than_the_progress_deadline_succeeds_and_so_does_a_wordy_
     inject(cluster.folder, Injected("never-ready", WORKER), Injected("overthink", ROUTER))
     update = _start_up(stack)
     _new_worker(stack)
-    name = f"{name_of(stack.plan.workload.engine)}-worker"
+    name = f"{deployed_plan(stack).workload.name}-worker"
     # The real deadline is ten minutes. The real controller enforces this one just the same.
     cluster.client.patch(DEPLOYMENT, name, "faults", {"spec": {"progressDeadlineSeconds": 2}})
     eventually(

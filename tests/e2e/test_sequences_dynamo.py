@@ -10,5 +10,5 @@ pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize("seed", range(12, 18))
-def test_no_request_is_lost(rehearse, seed):
-    assert not run(rehearse, K26, sequence(seed, has_port=False), seed).lost
+def test_no_request_is_lost(stage, seed):
+    assert not run(stage, K26, sequence(seed, has_port=False), seed).lost

@@ -12,5 +12,5 @@ TWO_NODES = {"model": "kimi-k3", "gpu": "h200", "platform": "kubernetes", "apiKe
 
 
 @pytest.mark.parametrize("seed", range(6, 12))
-def test_no_request_is_lost(rehearse, seed):
-    assert not run(rehearse, TWO_NODES, sequence(seed), seed).lost
+def test_no_request_is_lost(stage, seed):
+    assert not run(stage, TWO_NODES, sequence(seed), seed).lost

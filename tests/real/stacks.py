@@ -1,5 +1,6 @@
 """Stacks on the real cluster, run by the plain Pulumi CLI and `kimi-serving`."""
 
+import functools
 import json
 
 from kimi_serving.kube import _labels as labels
@@ -7,10 +8,10 @@ from kimi_serving.kube._client import POD, Client
 from kimi_serving.kube._objects import is_finished, labels_of
 from kimi_serving.recipes._layers import merge_values
 from kimi_serving.rehearsal._workspace import Workspace
+from tests.change_sequences import UP
 from tests.real.harness.layout import FOLDER, LOGS, MAIN_NODE, NODES, VOLUMES
 from tests.support import QUESTION, cli, eventually
 
-UP = ("up", "--yes", "--skip-preview")
 # The registry serves the scripted engine under the name of vLLM's image.
 SCRIPTED = {
     "model": "kimi-k2.6",
@@ -82,6 +83,15 @@ class RealStack(Workspace):
             },
             "smoke": {"checks": ["text", "streaming"]},
         }
+        self.headers = {"Content-Type": "application/json"}
+
+    @functools.cached_property
+    def base_url(self):
+        return self.outputs()["endpoint"]
+
+    @functools.cached_property
+    def served_model(self):
+        return self.outputs()["servedModel"]
 
     def write(self, *layers):
         """Replaces the stack file with these layers, merged."""

@@ -3,10 +3,9 @@
 import pytest
 
 from kimi_serving.kube._objects import is_ready
-from tests.real.known_faults import expect, known_fault
 from tests.real.stacks import SCRIPTED
 
-ROLLING = {"rollout": {"strategy": "rolling"}, "workers": {"replicas": 3}}
+ROLLING = {"workers": {"replicas": 3}}
 BAD_IMAGE = "docker.io/vllm/no-such-image:v1"
 
 
@@ -25,10 +24,9 @@ def test_a_bad_image_is_named_and_the_other_replicas_serve_on(stack, stalled):
     assert sum(map(is_ready, stack.workers().values())) == 2
 
 
-@known_fault("it also reports `no-pods`, and that nothing says why")
 def test_status_gives_only_the_cause_of_a_stalled_update(stalled):
     kinds = {fault["kind"] for fault in stalled[2]["faults"]}
-    expect(kinds == {"image-pull"}, kinds)
+    assert kinds == {"image-pull"}
 
 
 def test_a_container_killed_for_memory_is_named(stack):

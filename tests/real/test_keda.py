@@ -7,8 +7,8 @@ from tests.mocks.keda import HPA, hpa_of
 from tests.mocks.prometheus import POD_MONITOR, RULE, Prometheus
 from tests.real.harness.controllers import keda
 from tests.real.harness.layout import HOST
-from tests.real.observers import Clients
 from tests.real.stacks import SCRIPTED
+from tests.streaming_clients import StreamingClients
 from tests.support import eventually
 
 SCALING = {"max": 2, "requests": 4, "scaleUpAfter": "3s", "scaleDownAfter": "6s"}
@@ -30,14 +30,13 @@ def test_a_replica_is_added_under_load_and_removed_afterwards(real_cluster, stac
     for kind in (POD_MONITOR, RULE):
         define_kind(stack.client, kind)
     with keda(), Prometheus(real_cluster, tmp_path, HOST) as prometheus:
-        scaled = {"monitoring": {"prometheusUrl": prometheus.url}, "rollout": {"drain": "3s"}}
+        scaled = {"monitoring": {"prometheusUrl": prometheus.url}}
         stack.up(SCRIPTED, scaled, {"workers": {"autoscaling": SCALING}})
         prometheus.reload()
-        outputs = stack.outputs()
-        with Clients(outputs, 1) as night:
+        with StreamingClients(stack, 1) as night:
             eventually(has_a_metric, 180)
             first = settles_at(1)
-            with Clients(outputs, 8) as day:
+            with StreamingClients(stack, 8) as day:
                 grown = settles_at(2)
                 stack.require("preview", "--expect-no-changes")
             last = settles_at(1)

@@ -1,61 +1,79 @@
-"""One stack goes through these changes in turn, behind kube-proxy and with no proxy of ours."""
+"""One stack with no key set goes through these changes in turn, behind kube-proxy."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.real.known_faults import expect, known_fault
-from tests.real.observers import Clients, PodLives
+from kimi_serving.kube._client import SERVICE
+from kimi_serving.kube._objects import is_deleting
+from tests.change_sequences import StackFile, play, sequence
+from tests.real.observers import IDLE_SECONDS, PodLives
 from tests.real.stacks import SCRIPTED, flag
+from tests.streaming_clients import StreamingClients, whole_stream
+from tests.support import eventually
 
 TWO = {"workers": {"replicas": 2}}
-ROLLING = {"rollout": {"strategy": "rolling", "drain": "5s"}}
-BLUE_GREEN = {"rollout": {"strategy": "blueGreen", "drain": "5s"}}
+BLUE_GREEN = {"rollout": {"strategy": "blueGreen"}}
 
 
 def _under_load(stack, *layers):
-    """What the update said, and what clients lost: on new connections, and on kept ones."""
-    outputs = stack.outputs()
-    with (
-        Clients(outputs, 4) as fresh,
-        Clients(outputs, 4, keep_connections=True) as kept,
-        PodLives(stack) as pods,
-    ):
+    with StreamingClients(stack, 8) as clients, PodLives(stack) as pods:
         said = stack.up(SCRIPTED, TWO, *layers)
         pods.await_old_gone()
-    return {"said": said, "fresh": fresh.lost, "kept": kept.lost}
+    assert "Outage: none" in said and clients.reused_connections
+    return clients.lost
 
 
-@pytest.fixture(scope="module")
-def rolling(stack):
-    stack.up(SCRIPTED, TWO, ROLLING)
-    return _under_load(stack, ROLLING, flag(7))
+def test_rolling_loses_nothing_on_new_connections_or_kept_ones(stack):
+    stack.up(SCRIPTED, TWO)
+    assert not _under_load(stack, flag(7))
 
 
-@pytest.fixture(scope="module")
-def started_by_a_new_strategy(stack, rolling):
+def test_a_change_of_strategy_alone_restarts_nothing(stack):
     with PodLives(stack) as pods:
         stack.up(SCRIPTED, TWO, BLUE_GREEN, flag(7))
-    return pods.new
+    assert not pods.new
 
 
-@pytest.fixture(scope="module")
-def blue_green(stack, started_by_a_new_strategy):
-    return _under_load(stack, BLUE_GREEN, flag(8))
+def test_blue_green_loses_nothing_on_new_connections_or_kept_ones(stack):
+    assert not _under_load(stack, BLUE_GREEN, flag(8))
 
 
-@pytest.mark.parametrize("strategy", ["rolling", "blue_green"])
-def test_a_client_with_a_connection_for_each_request_loses_nothing(request, strategy):
-    change = request.getfixturevalue(strategy)
-    assert "Outage: none" in change["said"]
-    assert not change["fresh"]
+def test_blue_green_removes_an_idle_engine_without_waiting_for_the_drain(stack):
+    def selector():
+        service = stack.client.get(SERVICE, f"{stack.stack}-stable", stack.namespace)
+        return service["spec"]["selector"]
+
+    before = selector()
+    with PodLives(stack) as pods, ThreadPoolExecutor() as pool:
+        update = pool.submit(stack.up, SCRIPTED, TWO, BLUE_GREEN, flag(9))
+        eventually(lambda: selector() != before or update.done(), 240)
+        moved = time.monotonic()
+        update.result()
+        pods.await_old_gone()
+
+    held = max(life.gone for life in pods.old) - moved
+    print(f"\nThe idle engine was gone {held:.1f} s after the traffic moved.")
+    assert held < IDLE_SECONDS
 
 
-@known_fault("its connection stays on the old pod, which is stopped in the middle of a stream")
-@pytest.mark.parametrize("strategy", ["rolling", "blue_green"])
-def test_a_client_that_keeps_its_connection_loses_nothing(request, strategy):
-    lost = request.getfixturevalue(strategy)["kept"]
-    expect(not lost, lost)
+def test_a_three_minute_stream_finishes(stack):
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(whole_stream, stack, 180)
+        update = pool.submit(stack.up, SCRIPTED, TWO, BLUE_GREEN, flag(10))
+        eventually(lambda: any(map(is_deleting, stack.workers().values())), 150)
+        assert not stream.done()
+        assert stream.result()
+        update.result()
 
 
-@known_fault("a whole second engine is loaded")
-def test_a_change_of_strategy_alone_restarts_nothing(started_by_a_new_strategy):
-    expect(not started_by_a_new_strategy, started_by_a_new_strategy)
+@pytest.mark.parametrize("seed", [18, 19])
+def test_no_request_is_lost_in_a_sequence_of_changes(stack, seed):
+    def write(file):
+        stack.write(SCRIPTED, file.config)
+
+    stack.up(SCRIPTED, StackFile().config)
+    assert not play(stack, write, sequence(seed), seed).lost
+    code, status = stack.status()
+    assert (code, status["state"], status["matchesFile"]) == (0, "ready", True)

@@ -1,11 +1,8 @@
 """The room that a second engine and a scaler need, against a real API server."""
 
-from kimi_serving.components._endpoint.objects import service_object
-from kimi_serving.kube._client import POD
-from kimi_serving.kube._objects import is_ready
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
-from tests.support import K26, eventually
+from tests.support import K26
 
 PLAIN = {**K26, "platform": "kubernetes"}
 BLUE_GREEN = {**PLAIN, "rollout": {"strategy": "blueGreen"}, "apiKeys": Secret()}
@@ -15,9 +12,7 @@ CHANGE = {"workers": {"args": {"max-num-seqs": 7}}}
 def test_a_second_engine_needs_spare_gpus_and_the_peak_is_counted(site):
     site.node("n0", "h200")
     running = site.plan(BLUE_GREEN)
-    assert site.schedule(running)
-    site.add(service_object(running.endpoint))
-    eventually(lambda: all(map(is_ready, site.client.each(POD, site.namespace))))
+    site.serve(running)
     canary = {"canary": {"weight": 5, **CHANGE}}
     assert "no spare room" in site.found(BLUE_GREEN | CHANGE)["spare-gpus"]
     assert "canary worker pod" in site.found(BLUE_GREEN | canary)["capacity"]

@@ -1,10 +1,8 @@
 """A release deploys a stack, and the working tree takes it over without disturbing it."""
 
-import contextlib
 import itertools
 import json
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -14,13 +12,13 @@ from kimi_serving.kube._client import CLAIM, DEPLOYMENT, POD, SECRET
 from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._node.programs.trusted import trust
-from kimi_serving.rehearsal._toolchain.provider import link_plugin, plugin_for_sdk, sdk_version
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
-from tests.upgrade.releases import RELEASES, installed, keeping_pods, pinned_sdk, render
+from tests.upgrade.released_stacks import deployed_by, running
+from tests.upgrade.releases import RELEASES, keeping_pods, render
 
 pytestmark = pytest.mark.e2e
 each_release = pytest.mark.parametrize("release", RELEASES)
@@ -37,23 +35,6 @@ STACKS = {
     "kubernetes": {**DEV, **KEYS},
 }
 IN_CI = (RELEASES[-1], "dynamo")
-
-
-@contextlib.contextmanager
-def running(release, stack):
-    """Meanwhile Pulumi runs the release, as it did before its user upgraded the package."""
-    # It keeps the provider of its own SDK, whichever one the working tree is given.
-    sdk = pinned_sdk(release)
-    if sdk != sdk_version():
-        link_plugin(Path(stack.env["PULUMI_HOME"]), plugin_for_sdk(sdk), sdk)
-    file = stack.path / "Pulumi.yaml"
-    text = file.read_text()
-    runtime = {"name": "python", "options": {"virtualenv": str(installed(release))}}
-    file.write_text(yaml.safe_dump({**yaml.safe_load(text), "runtime": runtime}))
-    try:
-        yield
-    finally:
-        file.write_text(text)
 
 
 def disturbances(stack):
@@ -79,17 +60,6 @@ def what_must_stay(cluster, namespace):
     weights = {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
     assert pods and claims and weights
     return {"pods": pods, "claims": claims, "weights": weights}
-
-
-def deployed_by(release, rehearse, config):
-    stack = rehearse("upgrade", config)
-    stack.pulumi("config", "rm", "checks")  # A rehearsal skips a check that the release lacks.
-    released = yaml.safe_load_all(render(release, stack.stack_file))
-    texts = [text for item in released for text in item.get("data", {}).values()]
-    trust(stack.cluster.folder, texts)
-    with running(release, stack):
-        stack.up()
-    return stack
 
 
 @pytest.mark.parametrize(
@@ -153,7 +123,7 @@ def test_a_stack_that_had_the_check_at_a_start_restarts_nothing(cluster, rehears
     stack = deployed_by("316fd1d", rehearse, config)
     outputs, before = stack.outputs(), what_must_stay(cluster, "checked")
 
-    assert "Restarts: none" in stack.up()
+    assert "Restarts: none" in rehearse("upgrade", keeping_pods(config)).up()
 
     assert what_must_stay(cluster, "checked") == before
     assert_is_taken_over(stack, outputs)

@@ -96,6 +96,12 @@ CHECKS = (
         engine.memory,
         "Host caches plus `/dev/shm`, or a sidecar's memory, above the container's limit.",
     ),
+    Check(
+        "second-engine",
+        "pods",
+        engine.second_engine,
+        "`blueGreen` or a canary, on a target that cannot run two engines.",
+    ),
     SERVER_FLAGS_CHECK,
     METRICS_CHECK,
     *(_only_on(platform, check) for platform in PLATFORMS.values() for check in platform.checks),

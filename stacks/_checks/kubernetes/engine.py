@@ -190,3 +190,13 @@ def _memory_parts(
 
 def _gib(size: Decimal | int) -> str:
     return f"{float(round(size / GIB, 1)):g}Gi"
+
+
+def second_engine(context: CheckContext) -> Iterator[Problem]:
+    if context.plan.platform.runs_beside_another(context.plan.engine):
+        return
+    why = "runs two engines, which this target cannot, since they would share kvd's claims."
+    if context.settings.rollout.strategy == "blueGreen":
+        yield Problem("rollout.strategy", f"blueGreen {why} Remove the key.")
+    if context.settings.canary:
+        yield Problem("canary", f"{why} Remove the key.")

@@ -32,7 +32,7 @@ from .loading import with_loading
 from .operators import plan_operators
 from .pod_templates import pod_problems, role_templates
 from .record import Record, record_object
-from .rollout import second_engine_problems, suffix_by_content, with_rollout
+from .rollout import suffix_by_content, with_rollout
 from .scaling import plan_scalers, scaler_objects
 from .smoke import plan_smoke
 from .unsupported_keys import unsupported_keys
@@ -181,7 +181,6 @@ def plan_kubernetes(
     plan = replace(
         plan, endpoint=plan.endpoint.model_copy(update={"public_name": names.public_name})
     )
-    refuse_any(second_engine_problems(plan.engine, stack.settings, platform))
     if stack.settings.canary is None:
         return plan
 

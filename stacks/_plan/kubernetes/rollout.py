@@ -27,8 +27,8 @@ def with_rollout(
             role = role.model_copy(update={"annotations": NOT_TO_BE_DISRUPTED | role.annotations})
         if _grace_key(settings, name):
             # The default drain overrides a recipe's grace period, and not the user's.
-            own = {GRACE: patch[GRACE] for patch in role.patches if GRACE in patch}
-            role = role.model_copy(update={"patch": own | role.patch})
+            *_, own = (patch[GRACE] for patch in role.patches if GRACE in patch)
+            role = role.model_copy(update={"patch": {GRACE: own} | role.patch})
         changed[name] = role
     return changed
 
@@ -60,15 +60,3 @@ def suffix_by_content(args: EngineArgs, platform: Platform[Any]) -> str:
     roles = {name: role.model_copy(update=single) for name, role in args.roles.items()}
     workload = platform.render(args.model_copy(update={"roles": roles, "suffix": None}))
     return digest([workload.name, [group.labels[labels.REVISION] for group in workload.groups]], 4)
-
-
-def second_engine_problems(
-    args: EngineArgs, settings: Settings, platform: Platform[Any]
-) -> Iterator[Problem]:
-    if platform.runs_beside_another(args):
-        return
-    why = "runs two engines, which this target cannot, since they would share kvd's claims."
-    if settings.rollout.strategy == "blueGreen":
-        yield Problem("rollout.strategy", f"blueGreen {why} Remove the key.")
-    if settings.canary:
-        yield Problem("canary", f"{why} Remove the key.")
