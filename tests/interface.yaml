@@ -107,7 +107,17 @@ config: [apiKeys, benchmarkOnly, cache, cache.accessMode, cache.claim, cache.eks
 stacks:
   plain:
     resources:
+    - KimiServing > Companions > kubernetes:core/v1:Service kimi-engine-direct
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-worker
+    - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-shares
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-next-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-stable-service
+    - KimiServing > Endpoint > kubernetes:policy/v1:PodDisruptionBudget kimi-endpoint-proxy-budget
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
@@ -121,6 +131,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
+    - KimiServing > kimi-serving:index:Companions kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -132,11 +143,33 @@ stacks:
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
-      target, weights]
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - stackId
+    - target
+    - weights
   infera:
     resources:
+    - KimiServing > Companions > kubernetes:core/v1:Service kimi-engine-direct
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-decode
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-frontend
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-prefill
+    - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-shares
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-next-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-stable-service
+    - KimiServing > Endpoint > kubernetes:policy/v1:PodDisruptionBudget kimi-endpoint-proxy-budget
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > InferaDeployment > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-engine-kvd-decode
@@ -156,6 +189,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:Secret kimi-weights-token
+    - KimiServing > kimi-serving:index:Companions kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:InferaDeployment kimi-engine
@@ -168,12 +202,26 @@ stacks:
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
-      service, stackId, target, weights]
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - stackId
+    - target
+    - weights
   dynamo:
     resources:
-    - KimiServing > DynamoDeployment > ComputeDomain > kubernetes:resource.nvidia.com/v1beta1:ComputeDomain
-      kimi-engine-nvlink-domain-demo
+    - KimiServing > Companions > kubernetes:core/v1:Service kimi-engine-direct
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-decode
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-frontend
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-prefill
+    - KimiServing > DynamoDeployment > ComputeDomain > kubernetes:resource.nvidia.com/v1beta1:ComputeDomain kimi-engine-nvlink-domain-demo
     - KimiServing > DynamoDeployment > kimi-serving:index:ComputeDomain kimi-engine-nvlink
     - KimiServing > DynamoDeployment > kubernetes:core/v1:ConfigMap kimi-engine-model-card-HASH
     - KimiServing > DynamoDeployment > kubernetes:core/v1:ConfigMap kimi-engine-sglang-decode-HASH
@@ -184,9 +232,12 @@ stacks:
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-media-HASH
     - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-scripts-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-shares
     - KimiServing > Endpoint > kubernetes:core/v1:Secret kimi-endpoint-keys
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-next-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-stable-service
     - KimiServing > Endpoint > kubernetes:monitoring.coreos.com/v1:PodMonitor kimi-endpoint-monitor
     - KimiServing > Endpoint > kubernetes:networking.k8s.io/v1:Ingress kimi-endpoint-ingress
     - KimiServing > Endpoint > kubernetes:networking.k8s.io/v1:NetworkPolicy kimi-endpoint-policy
@@ -209,6 +260,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
+    - KimiServing > kimi-serving:index:Companions kimi-engine
     - KimiServing > kimi-serving:index:DynamoDeployment kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
@@ -222,11 +274,32 @@ stacks:
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
-      service, stackId, target, weights]
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - stackId
+    - target
+    - weights
   nim-one-node:
     resources:
+    - KimiServing > Companions > kubernetes:core/v1:Service kimi-engine-direct
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-worker
+    - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-shares
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-next-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-stable-service
+    - KimiServing > Endpoint > kubernetes:policy/v1:PodDisruptionBudget kimi-endpoint-proxy-budget
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
@@ -247,6 +320,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
+    - KimiServing > kimi-serving:index:Companions kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -258,11 +332,31 @@ stacks:
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, cacheClaim, endpoint, gpus, internalEndpoint, namespace, servedModel, service, stackId,
-      target, weights]
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - stackId
+    - target
+    - weights
   nim-several-nodes:
     resources:
+    - KimiServing > Companions > kubernetes:core/v1:Service kimi-engine-direct
+    - KimiServing > Companions > kubernetes:policy/v1:PodDisruptionBudget kimi-engine-budget-worker
+    - KimiServing > Endpoint > kubernetes:apps/v1:Deployment kimi-endpoint-proxy
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-config-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-proxy-listen-HASH
+    - KimiServing > Endpoint > kubernetes:core/v1:ConfigMap kimi-endpoint-shares
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-next-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-proxy-service
     - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-service
+    - KimiServing > Endpoint > kubernetes:core/v1:Service kimi-endpoint-stable-service
+    - KimiServing > Endpoint > kubernetes:policy/v1:PodDisruptionBudget kimi-endpoint-proxy-budget
     - KimiServing > ImagePrePull > kubernetes:batch/v1:Job kimi-pre-pull-HASH
     - KimiServing > ModelCache > kubernetes:core/v1:NamespacePatch kimi-cache-namespace
     - KimiServing > ModelCache > kubernetes:core/v1:PersistentVolumeClaimPatch kimi-cache-claim
@@ -286,6 +380,7 @@ stacks:
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-result
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-job-scripts-HASH
     - KimiServing > WeightDownload > kubernetes:core/v1:ConfigMap kimi-weights-start_check-HASH
+    - KimiServing > kimi-serving:index:Companions kimi-engine
     - KimiServing > kimi-serving:index:Endpoint kimi-endpoint
     - KimiServing > kimi-serving:index:ImagePrePull kimi-pre-pull
     - KimiServing > kimi-serving:index:ModelCache kimi-cache
@@ -298,8 +393,19 @@ stacks:
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:kubernetes kimi-cluster
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, cacheClaim, endpoint, gpus, installedOperators, internalEndpoint, namespace, servedModel,
-      service, stackId, target, weights]
+    outputs:
+    - auth
+    - cacheClaim
+    - endpoint
+    - gpus
+    - installedOperators
+    - internalEndpoint
+    - namespace
+    - servedModel
+    - service
+    - stackId
+    - target
+    - weights
   coreweave:
     resources:
     - KimiServing > CoreWeaveDeployment > pulumi-python:dynamic/coreweave:Deployment kimi-deployment
@@ -310,7 +416,17 @@ stacks:
     - KimiServing > kimi-serving:index:CoreWeaveWeights kimi-weights
     - kimi-serving:index:KimiServing kimi
     - pulumi:providers:pulumi kimi-identity
-    outputs: [auth, deploymentId, endpoint, gatewayId, gpus, servedModel, stackId, target, weights, weightsUri]
+    outputs:
+    - auth
+    - deploymentId
+    - endpoint
+    - gatewayId
+    - gpus
+    - servedModel
+    - stackId
+    - target
+    - weights
+    - weightsUri
 providers:
 - kimi_serving.components._coreweave.providers.BucketProvider
 - kimi_serving.components._coreweave.providers.DeploymentProvider

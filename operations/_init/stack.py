@@ -208,7 +208,5 @@ class _Maker:
 
 
 def _suggest_rollout(draft: Draft, platform: Platform[Any]) -> None:
-    if draft.get("rollout") is None:
-        protect = {} if "annotations" in platform.unusable_role_keys else {"protect": True}
-        why = "One replica restarts at a time. With spare GPUs, blueGreen avoids every outage."
-        draft.set("rollout", {"strategy": "rolling", "drain": "10m", **protect}, why)
+    if draft.get("rollout") is None and "annotations" not in platform.unusable_role_keys:
+        draft.set("rollout", {"protect": True}, "Node autoscalers leave the workers' nodes alone.")

@@ -62,6 +62,7 @@ class KimiServing(pulumi.ComponentResource):
             found = _review(plan, previous, cluster, opts)
             _show(found)
             refuse_any(found.problems)
+            _refuse_protected_pause(found, opts)
         super().__init__(
             "kimi-serving:index:KimiServing", name, None, tracking_inputs(opts, settings)
         )
@@ -113,6 +114,14 @@ def _review(
         settings, [key for key, _ in settings if key != "cluster"]
     )
     return deferring(found, unknown, others_come_first)
+
+
+def _refuse_protected_pause(found: Review, opts: pulumi.ResourceOptions | None) -> None:
+    """Pulumi would object only after the change had removed the engine."""
+    change = found.change
+    if opts and opts.protect and change and change.cause == "paused" and change.of("remove"):
+        advice = "Run `pulumi up` without the option first."
+        raise Refused.because("paused", f"would delete an engine that has `protect`. {advice}")
 
 
 def _cluster(

@@ -110,13 +110,13 @@ def test_protect_allows_updates_and_refuses_a_destroy(cluster, program):
                 args.props["metadata"]["labels"]["team"] = "search"
                 return pulumi.ResourceTransformResult(args.props, args.opts)
 
-        own = {{"rollout": {{"strategy": "blueGreen", "drain": "1s"}}, "workers": {{"env": {env}}}}}
+        own = {own}
         opts = pulumi.ResourceOptions(protect=True, transforms=[label])
         KimiServing("chat", settings | own, opts=opts)
     """
-    program(text.format(env={"A": "1"})).require(*UP)
+    program(text.format(own={})).require(*UP)
     before = workers(cluster, "protect")
-    stack = program(text.format(env={"A": "2"}))
+    stack = program(text.format(own={"workers": {"env": {"A": "2"}}}))
     stack.require(*UP)
     after = workers(cluster, "protect")
     assert after and not set(after) & set(before)
@@ -124,6 +124,8 @@ def test_protect_allows_updates_and_refuses_a_destroy(cluster, program):
 
     refused = stack.pulumi(*DESTROY)
     assert refused.returncode and "protect" in refused.stdout
+    refused = program(text.format(own={"paused": True})).pulumi(*UP)
+    assert refused.returncode and "has `protect`" in refused.stdout
     assert workers(cluster, "protect") == after
 
     stack.require("state", "unprotect", "--all", "--yes")

@@ -52,7 +52,6 @@ def test_an_empty_folder_becomes_a_project_with_no_cluster(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "No cluster was read" in done.stdout
     assert stack_file_config(tmp_path / "Pulumi.prod.yaml") == {
-        "rollout": {"strategy": "rolling", "drain": "10m"},
         **INFERA,
         "topology": "disaggregated",
         "cluster": {"context": "010"},

@@ -60,7 +60,7 @@ def test_it_finds_what_the_cluster_has_and_its_project_previews(fresh, tmp_path)
     assert config == {
         **K26,
         "cluster": {"context": client.context},
-        "rollout": {"strategy": "rolling", "drain": "10m", "protect": True},
+        "rollout": {"protect": True},
         "operators": {"dynamo": {"install": False}},
     }
 

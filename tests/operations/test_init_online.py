@@ -86,7 +86,7 @@ def test_it_needs_no_flag(answers, tmp_path):
         **K26,
         "cluster": {"context": "eu-1"},
         "cache": {"storageClass": "nfs"},
-        "rollout": {"strategy": "rolling", "drain": "10m", "protect": True},
+        "rollout": {"protect": True},
         "operators": {"dynamo": {"install": False}},
     }
 
