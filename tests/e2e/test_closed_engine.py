@@ -8,6 +8,7 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import JOB, NODE, POD, SECRET, Kind
 from kimi_serving.kube._objects import is_deleting, name_of
+from kimi_serving.operations._check import check_file
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._endpoint import API_KEY
 from kimi_serving.rehearsal._faults import Injected, inject
@@ -95,6 +96,23 @@ def test_closing_an_engine_that_serves_loses_no_request(cluster, rehearse, strat
             rehearse("closing", config | change).up()
         assert not clients.lost
         assert call(f"{engine}/models").status_code == status
+
+
+@pytest.mark.long
+def test_a_pull_requests_summary_names_a_removed_key(cluster, rehearse, monkeypatch):
+    """`check` cannot decrypt the stack file."""
+    monkeypatch.setenv("KUBECONFIG", str(cluster.folder.kubeconfig))
+    inject(cluster.folder, Injected("paced"))
+    stack = rehearse("named", {**PLAIN, "namespace": "named"})
+    stack.require("config", "rm", "apiKeys")
+    for name, key in (("search", API_KEY), ("support", NEW_KEY)):
+        stack.require("config", "set", "--secret", "--path", f"apiKeys.{name}", stdin=key)
+    stack.up()
+    assert "removed key" not in check_file(stack.stack_file).markdown()
+
+    stack.require("config", "rm", "--path", "apiKeys.support")
+
+    assert "the removed key support get 401" in check_file(stack.stack_file).markdown()
 
 
 @pytest.mark.long

@@ -93,7 +93,7 @@ def test_a_key_streams_nothing_else_passes_and_rotation_restarts_no_worker(clust
     workers = _engine_pods(cluster, "guarded")
     stack.require("config", "set", "--secret", "apiKeys", stdin=f"{NEW_KEY},sk-second-0123456789")
     said += stack.up()
-    assert "requests with 1 removed key get 401" in said
+    assert "requests with the removed key key-1 get 401" in said
     assert (_status(url, "/v1/models", NEW_KEY), _status(url, "/v1/models", API_KEY)) == (200, 401)
     assert len(workers) == 2
     assert _engine_pods(cluster, "guarded") == workers

@@ -1,11 +1,10 @@
 """A worker of two pods on two nodes, under the real LeaderWorkerSet and its own chart."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kimi_serving.inputs._yaml import read_yaml, to_yaml
+from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.kube._client import POD
 from kimi_serving.kube._objects import is_ready, name_of
 from kimi_serving.recipes import Catalogue
@@ -31,18 +30,12 @@ def two_nodes(stack):
 
 
 @pytest.fixture(scope="module")
-def deployed(stack, two_nodes, tmp_path_factory):
-    """The stack's config. The chart is a folder, whose version is not `operators.lws.version`."""
-    chart = tmp_path_factory.mktemp("charts") / "lws"
-    shutil.copytree(LWS.prefix() / "charts" / "lws", chart)
-    # A release stamps its version on the chart.
-    stamped = read_yaml(chart / "Chart.yaml") | {"version": LWS.version}
-    (chart / "Chart.yaml").write_text(to_yaml(stamped))
+def deployed(stack, two_nodes):
+    """The stack's config. The chart is the one in the source, whose version is no release's."""
+    chart = LWS.prefix() / "charts" / "lws"
+    assert read_yaml(chart / "Chart.yaml")["version"] not in LWS.version
     values = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
-    config = {
-        **TWO_PODS,
-        "operators": {"lws": {"chart": str(chart), "values": values, "version": "0.8.0"}},
-    }
+    config = {**TWO_PODS, "operators": {"lws": {"chart": str(chart), "values": values}}}
     stack.up(config)
     return config
 

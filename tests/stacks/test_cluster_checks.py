@@ -11,6 +11,7 @@ import yaml
 from kimi_serving.components._compute_domain.args import CLIQUE
 from kimi_serving.components._endpoint.acceptance import Acceptance, read_acceptance
 from kimi_serving.components._endpoint.exposure import exposure_objects
+from kimi_serving.inputs._problems import Refused
 from kimi_serving.kube._client import (
     CLAIM,
     CONFIG_MAP,
@@ -238,6 +239,19 @@ def test_an_operator_that_is_missing_foreign_or_too_old(site, tmp_path):
     site.add(record_object(site.plan(K26).record))
     assert "Deploy 1.6 first" in only(site.found(K26), "operators")
     assert site.found(K26, operators={"dynamo": {"version": "1.6.2"}}) == {}
+
+
+def test_a_local_charts_version_counts_and_only_dynamo_may_skip_none(site, tmp_path):
+    site.nodes("b200", 2)
+    config = {"model": "kimi-k3", "gpu": "b200", "platform": "kubernetes"}
+    chart = {"chart": str(write_chart(tmp_path / "own", "lws", "0.14.0"))}
+    add_operator(site, tmp_path, "lws", "0.8.0")
+    site.add(record_object(site.plan(config).record))
+
+    assert site.plan(config, operators={"lws": chart}).installs["lws"].version == "0.14.0"
+    assert "operators" not in site.found(config, operators={"lws": chart})
+    with pytest.raises(Refused, match=r"operators.lws.version: is 0.8.0, .* is 0.14.0"):
+        site.plan(config, operators={"lws": chart | {"version": "0.8.0"}})
 
 
 def test_an_operator_in_another_namespace_is_found_and_can_be_named(site, tmp_path):

@@ -118,6 +118,19 @@ def assert_is_taken_over(stack, outputs):
 
 
 @pytest.mark.long
+def test_the_preview_states_an_operators_upgrade_and_how_to_put_it_off(rehearse):
+    config = {**NIM_H20, "namespace": "upgraded-operator"}
+    held = config | {"operators": {"lws": {"version": "0.8.0"}}}
+    deployed_by("316fd1d", rehearse, held)
+    assert "Restarts: none" in rehearse("upgrade", keeping_pods(held)).require("preview")
+
+    said = rehearse("upgrade", keeping_pods(config)).require("preview")
+
+    assert "worker: perhaps all at once, since the operator lws goes from 0.8.0 to 0.10.0" in said
+    assert 'set `operators.lws.version: "0.8.0"`' in said
+
+
+@pytest.mark.long
 def test_a_stack_that_had_the_check_at_a_start_restarts_nothing(cluster, rehearse):
     config = {**INFERA, "namespace": "checked", "weights": {"checkAtStart": True}}
     stack = deployed_by("316fd1d", rehearse, config)
