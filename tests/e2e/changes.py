@@ -30,7 +30,7 @@ def losing_nothing(stack, scenario):
     with StreamingClients(stack) as clients:
         yield clients
     print(f"\n| {scenario} | {len(clients.outcomes)} | {clients.lost.total()} |")
-    assert not clients.lost
+    assert not clients.lost, clients.lost
 
 
 def assert_said_lossless(said):
@@ -66,6 +66,6 @@ def with_bad_image(stack):
 
 def assert_settled(stack):
     fields = status_of(stack).fields
-    assert (fields["state"], fields["matchesFile"], fields["remaining"]) == ("ready", True, [])
+    assert (fields["state"], fields["matchesFile"], fields["remaining"]) == ("ready", True, []), fields
     engines = {labels_of(pod)[labels.ENGINE] for pod in pods(stack).values()}
     assert engines == {track.workload.name for track in deployed_plan(stack).tracks}

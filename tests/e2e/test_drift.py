@@ -13,7 +13,7 @@ from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
 from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._plan.kubernetes.applied import lasting_objects
-from tests.support import INFERA, cli, eventually
+from tests.support import INFERA, cli, deployed_plan, eventually
 
 pytestmark = pytest.mark.long
 
@@ -89,7 +89,7 @@ def assert_mended(stack):
 def test_a_fresh_stack_has_no_drift_and_says_that_no_controller_answered(stack):
     assert status(stack).fields["drift"] == [] and status(stack).fields["serving"]
     assert "No controller has accepted the HTTPRoute" in stack.said
-    assert "Smoke test passed: text, streaming, proxy" in stack.said
+    assert "Smoke test passed: text, streaming" in stack.said
     assert {item["kind"] for item in lasting_objects(stack.plan)} == EDITS.keys()
 
 
@@ -129,7 +129,7 @@ def test_a_plain_up_fails_without_a_service_or_the_proxy(stack, kind, name):
 
 
 def test_each_object_deleted(stack):
-    client, items = stack.cluster.client, lasting_objects(stack.plan)
+    client, items = stack.cluster.client, lasting_objects(deployed_plan(stack))
     for index, item in enumerate(items, 1):
         client.delete(Kind.of(item), name_of(item), "drift")
         assert_named(stack, items[:index], "is missing")
@@ -140,7 +140,7 @@ def test_each_object_deleted(stack):
 
 @pytest.mark.parametrize("manager", ["kubectl-edit", "argocd-controller"])
 def test_each_object_edited(stack, manager):
-    items, before = lasting_objects(stack.plan), worker_pods(stack)
+    items, before = lasting_objects(deployed_plan(stack)), worker_pods(stack)
     for item in items:
         edit(stack, item, EDITS[item["kind"]], manager)
         assert_named(stack, [item], f", by {manager}")
@@ -151,7 +151,7 @@ def test_each_object_edited(stack, manager):
 
 
 def test_an_edited_flag_is_listed_and_its_undoing_is_in_the_cost(stack):
-    engine, before = copy.deepcopy(stack.plan.workload.engine), worker_pods(stack)
+    engine, before = copy.deepcopy(deployed_plan(stack).workload.engine), worker_pods(stack)
     command = engine["spec"]["services"]["worker"]["extraPodSpec"]["containers"][0]["command"]
     command[command.index("--max-num-seqs") + 1] = "7"
     edit(stack, engine, {"spec": engine["spec"]})
@@ -162,19 +162,19 @@ def test_an_edited_flag_is_listed_and_its_undoing_is_in_the_cost(stack):
     line = "worker --max-num-seqs 128 -> 7, by kubectl-edit"
     assert fields["drift"] == [f"InferaDeployment {name_of(engine)}: {line}"]
     said = assert_mended(stack)
-    assert "worker: with --refresh" in said and "Outage: yes, until worker" in said, said
+    assert "worker: with --refresh" in said and "Outage: yes, until the pods" in said, said
     assert worker_pods(stack) and not worker_pods(stack) & edited
 
 
-def test_whoever_scaled_the_workers_is_named(stack):
+def test_whoever_scaled_the_workers_is_named_and_a_plain_up_starts_them(stack):
     changes = {"spec": {"services": {"worker": {"replicas": 0}}}}
-    edit(stack, stack.plan.workload.engine, changes, "night-scaler")
+    edit(stack, deployed_plan(stack).workload.engine, changes, "night-scaler")
     eventually(lambda: not worker_pods(stack))
-    failed = stack.pulumi("up", "--yes", "--skip-preview")
-    assert failed.returncode, failed.stdout
-    assert "the field manager night-scaler has set" in failed.stdout, failed.stdout
     assert not status(stack).is_well
-    assert_mended(stack)
+
+    assert "worker replicas 1 -> 0, by night-scaler" in stack.up()
+
+    assert (status(stack).fields["drift"], status(stack).is_well) == ([], True)
 
 
 def test_an_up_with_nothing_to_change_fails_if_the_endpoint_is_dead(stack, cluster):

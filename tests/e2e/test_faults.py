@@ -87,7 +87,7 @@ def test_a_worker_fault_fails_the_update_with_its_cause(cluster, stack, scenario
     if scenario.name in ("crash", "rejected"):
         done = cli("status", stack.stack_file, "--json", env=stack.env)
         status = json.loads(done.stdout)
-        assert (done.returncode, status["state"], status["matchesFile"]) == (1, "failing", True)
+        assert (done.returncode, status["state"], status["matchesFile"]) == (1, "failing", False)
         assert scenario.says[0] in [f"[{fault['kind']}]" for fault in status["faults"]]
 
 

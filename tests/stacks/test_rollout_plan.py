@@ -222,7 +222,11 @@ def scaling(**keys):
         ({**K26, "rollout": {"drain": "2h"}}, "rollout.drain", "1500"),
         ({**INFERA, "rollout": {"protect": True}}, "rollout.protect", "cannot annotate"),
         ({**INFERA, "variant": "kvd", **BLUE_GREEN}, "rollout.strategy", "kvd"),
-        ({**INFERA, "variant": "kvd", "canary": {"weight": 5}}, "canary", "kvd"),
+        (
+            {**INFERA, "variant": "kvd", "canary": {"weight": 5, "workers": {"env": {"A": "1"}}}},
+            "canary",
+            "kvd",
+        ),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 5}}, "canary", "the same pods"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 0.001}}, "canary.weight", "decimals"),
         ({**K26, **BLUE_GREEN, "canary": {"weight": 101}}, "canary.weight", "100"),

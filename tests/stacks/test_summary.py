@@ -94,7 +94,7 @@ def test_a_flag_of_every_role_is_one_line():
                 "media URLs may name no host",
             ],
         ),
-        (KEYS, {}, ["stops answering", "no key is checked", "may name any host"]),
+        (KEYS, {}, ["stays open", "no key is checked", "may name any host"]),
         (
             {},
             {**KEYS, "networkPolicy": False, "media": {"allowedDomains": ["*"]}},
