@@ -13,6 +13,7 @@ from ._crashes import Crashes
 from ._diagnosis import phase_of, start_fault, stop_fault
 from ._drift import changes_by_others
 from ._engine_logs import load_timeout_fault
+from ._engines import engine_of
 from ._faults import BRIEF, Fault, Patience, explain, gpus_held, notes
 from ._log_causes import Cause
 from ._missing_pods import failure_of, missing_pods_fault
@@ -110,7 +111,7 @@ class Surveyor:
         # Replicas are replaced in turn: once this one is up, the next old one makes room.
         room_coming = starting and gpus_held(old) > 0
         faults += filter(None, (start_fault(scene, pod, room_coming) for pod in new))
-        faults += filter(None, map(stop_fault, old))
+        faults += filter(None, map(stop_fault, [*old, *self._in_the_way(new)]))
         short = [role for role, group in current.items() if len(group) < role.count]
         if all(len(group) == role.count for role, group in current.items()):
             return Survey(current, old, faults)
@@ -126,6 +127,15 @@ class Surveyor:
         faults.append(missing_pods_fault(scene, engine, rollout.operator_namespace, missing, busy))
         says = failure_of(engine).partition("\n")[0]
         return Survey(current, old, faults, says and f"the operator says: {says}")
+
+    def _in_the_way(self, new: list[KubeObject]) -> list[KubeObject]:
+        """The pods of the stack's other engines, while one of these waits for a node."""
+        waiting = next((pod for pod in new if not pod["spec"].get("nodeName")), None)
+        if waiting is None:
+            return []
+        stack = {labels.NAME: labels_of(waiting)[labels.NAME]}
+        pods = self._client.each(POD, self._rollout.namespace, stack)
+        return [pod for pod in pods if engine_of(pod) not in ("", self._rollout.engine_name)]
 
     def _scaled(self, engine: KubeObject) -> list[Fault]:
         planned = self._rollout.planned

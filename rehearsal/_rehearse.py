@@ -77,8 +77,9 @@ class Rehearsal(Workspace):
         return self.cluster.local_url(self.plan.endpoint.cluster_url)
 
     @property
-    def served_model(self) -> str | None:
-        return self.plan.recipe.served_model
+    def served_model(self) -> str:
+        """A NIM names its own."""
+        return self.plan.recipe.served_model or self.outputs()["servedModel"]
 
     @property
     def headers(self) -> dict[str, str]:

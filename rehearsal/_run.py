@@ -40,7 +40,7 @@ def rehearse_file(file: Path, verbose: bool) -> Rehearsed:
         if rehearsal.plan.stack.settings.paused:
             return Rehearsed(rehearsal, log)
         request = {
-            "model": rehearsal.plan.recipe.served_model or rehearsal.outputs()["servedModel"],
+            "model": rehearsal.served_model,
             "messages": [{"role": "user", "content": QUESTION}],
             "temperature": 0,
             "max_tokens": _ANSWER_TOKENS,

@@ -67,8 +67,7 @@ _OPEN_HEADERS = """\
     underscores_in_headers on;
     large_client_header_buffers 4 64k;
     proxy_set_header Connection $connection_kind;
-    proxy_set_header Upgrade $http_upgrade;
-    proxy_set_header Host $http_host;"""
+    proxy_set_header Upgrade $http_upgrade;"""
 _GUARDED_HEADERS = """\
     proxy_set_header Connection close;
     proxy_set_header X-Api-Key "";
@@ -254,7 +253,12 @@ def _upstreams(addresses: Mapping[str, str]) -> str:
     pairs = {"stable": ("stable", "next"), "next": ("next", "stable")}
     if "canary" in addresses:
         pairs |= {"canary": ("canary", "stable"), "canary-only": ("canary",)}
-    blocks = []
+    hosts = "".join(f"{name} {addresses[first]}; " for name, (first, *_) in pairs.items())
+    # A service mesh routes by this header, and the client's would lead back to the proxy.
+    blocks = [
+        f"    map $upstream $engine_host {{ {hosts}}}",
+        "    proxy_set_header Host $engine_host;",
+    ]
     for name, (first, *others) in pairs.items():
         backups = "".join(f"server {addresses[each]} max_fails=0 backup; " for each in others)
         servers = f"server {addresses[first]} max_fails=0; {backups}"

@@ -17,12 +17,13 @@ import tenacity
 
 from ...components._engine.stopping import LEAVE_SECONDS
 from ...components._resources import Ready, then, wait_on
+from ...inputs._problems import counted
 from ...kube import _labels as labels
 from ...kube._client import CONFIG_MAP, Client, ClusterError, Kind
+from ...kube._diagnosis import stop_fault
 from ...kube._engines import engine_of, revisions_of
-from ...kube._events import seconds_of
 from ...kube._facts import Facts
-from ...kube._objects import KubeObject, is_deleting, labels_of
+from ...kube._objects import is_deleting, labels_of
 from ...kube._rollout import watch
 from ...kube._waiting import Progress, Report, WaitFailed, wait_until
 from .._change.deployed import COUNTS_ANNOTATION, Deployed, LiveEngine
@@ -258,7 +259,7 @@ class Executor:
             if step:
                 self._stop(deployed, step)  # A scaler may have had one more turn.
             left = _stopping_pods(deployed)
-            return Progress(not left, f"{left} pods are finishing their requests")
+            return Progress(not left, f"draining {counted(left, 'pod')}")
 
         advice = "delete the pods that are still stopping, and run `pulumi up` again."
         await wait_until(look, _STOP_SECONDS, report, advice)
@@ -276,15 +277,10 @@ def _stopping_pods(deployed: Deployed) -> int:
     for key, engine in deployed.running.engines.items():
         for role, count in engine.counts.items():
             wanted[key, role] = count * deployed.engines[key].node_count(role)
-    pods = [pod for pod in deployed.own_pods() if engine_of(pod) and not _is_stuck(pod)]
+    # One that is past its grace period is named by the watch, if it is in the way.
+    pods = [pod for pod in deployed.own_pods() if engine_of(pod) and not stop_fault(pod)]
     places = [(deployed.key_of_pod(pod), labels_of(pod)[labels.ROLE]) for pod in pods]
     return (Counter(place for place in places if place[1] != "frontend") - wanted).total()
-
-
-def _is_stuck(pod: KubeObject) -> bool:
-    """Long past its grace period, as on a lost node. If it is in the way, the watch names it."""
-    deadline = pod["metadata"].get("deletionTimestamp")
-    return bool(deadline) and time.time() > seconds_of(deadline) + _RECOVERY_SECONDS
 
 
 async def _sleep(seconds: int, report: Report) -> None:

@@ -105,6 +105,14 @@ def test_with_no_keys_every_request_is_passed_on_as_it_is(engine, tmp_path):
     assert headers.items() <= seen["headers"].items()
 
 
+@pytest.mark.parametrize("config", [CONFIG, OPEN], ids=["keys", "open"])
+def test_the_host_header_names_the_engine(engine, tmp_path, config):
+    address = engine("stable")
+    with running(tmp_path, address, config) as proxy:
+        seen = json.load(proxy.send(headers={"Host": "kimi.test.svc:8000", **bearer(KEY)}))
+    assert seen["headers"]["Host"] == address
+
+
 def test_a_stopping_proxy_answers_a_kept_connection_and_then_closes_it(engine, tmp_path):
     with running(tmp_path, engine("stable")) as proxy:
         kept = http.client.HTTPConnection("127.0.0.1", proxy.port, timeout=5)

@@ -66,6 +66,8 @@ def with_bad_image(stack):
 
 def assert_settled(stack):
     fields = status_of(stack).fields
-    assert (fields["state"], fields["matchesFile"], fields["remaining"]) == ("ready", True, []), fields
+    assert (fields["state"], fields["matchesFile"], fields["remaining"]) == ("ready", True, []), (
+        fields
+    )
     engines = {labels_of(pod)[labels.ENGINE] for pod in pods(stack).values()}
     assert engines == {track.workload.name for track in deployed_plan(stack).tracks}

@@ -84,7 +84,7 @@ def test_update_roll_back_scale_switch_topology_pause_and_resume(cluster, rehear
         Injected("slow-stop", old, seconds=8),
         Injected("crash", broken, message="KeyError: BROKEN"),
     )
-    failed_up(stack, "are finishing their requests", "[crash]")
+    failed_up(stack, "draining 1 pod", "[crash]")
     done = _command(stack, "status")
     assert done.returncode == 1
     assert all(text in done.stdout for text in ("failing", "| KeyError: BROKEN", "8 held"))

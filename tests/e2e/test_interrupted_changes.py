@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import CONFIG_MAP, SERVICE, Kind
+from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, SERVICE, Kind
 from kimi_serving.kube._objects import is_deleting, name_of
 from kimi_serving.rehearsal._faults import inject
 from kimi_serving.stacks._config.secrets import Secret
@@ -42,8 +42,9 @@ def test_an_autoscaled_blue_green_change_after_ctrl_c(cluster, stage):
     scaling = {"autoscaling": {"min": 1, "max": 3, "schedule": [always]}}
     stack = stage(PLAIN | BLUE_GREEN | workers(**scaling))
     stack.up()
-    old, before = deployed_plan(stack).workload.name, ready_workers(stack)
-    assert len(before) == 3
+    old = deployed_plan(stack).workload.name
+    cluster.client.patch(DEPLOYMENT, old, stack.plan.namespace, {"spec": {"replicas": 3}}, "/scale")
+    before = eventually(lambda: len(found := ready_workers(stack)) == 3 and found)
 
     with losing_nothing(stack, "blueGreen, Ctrl-C, then again"):
         stage(PLAIN | BLUE_GREEN | flag(7, **scaling))

@@ -536,7 +536,7 @@ metadata:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: demo-proxy-b56a70
+  name: demo-proxy-eab3a1
   namespace: kimi-serving
   labels:
     kimi-serving/name: demo
@@ -592,7 +592,8 @@ data:
         large_client_header_buffers 4 64k;
         proxy_set_header Connection $connection_kind;
         proxy_set_header Upgrade $http_upgrade;
-        proxy_set_header Host $http_host;
+        map $upstream $engine_host { stable demo-stable.kimi-serving.svc:8000; next demo-next.kimi-serving.svc:8000; }
+        proxy_set_header Host $engine_host;
         upstream stable { server demo-stable.kimi-serving.svc:8000 max_fails=0; server demo-next.kimi-serving.svc:8000 max_fails=0 backup; keepalive_requests 1; }
         upstream next { server demo-next.kimi-serving.svc:8000 max_fails=0; server demo-stable.kimi-serving.svc:8000 max_fails=0 backup; keepalive_requests 1; }
         split_clients $request_id $drawn { * stable; }
@@ -704,7 +705,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 08d9575081
+        kimi-serving/revision: ccafac2289
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -818,7 +819,7 @@ spec:
           name: demo-listen-HASH
       - name: config
         configMap:
-          name: demo-proxy-b56a70
+          name: demo-proxy-eab3a1
       - name: shares
         configMap:
           name: demo-shares

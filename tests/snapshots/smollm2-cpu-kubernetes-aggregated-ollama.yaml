@@ -507,7 +507,7 @@ metadata:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: demo-proxy-c91612
+  name: demo-proxy-a9e5d6
   namespace: kimi-serving-dev
   labels:
     kimi-serving/name: demo
@@ -563,7 +563,8 @@ data:
         large_client_header_buffers 4 64k;
         proxy_set_header Connection $connection_kind;
         proxy_set_header Upgrade $http_upgrade;
-        proxy_set_header Host $http_host;
+        map $upstream $engine_host { stable demo-stable.kimi-serving-dev.svc:8000; next demo-next.kimi-serving-dev.svc:8000; }
+        proxy_set_header Host $engine_host;
         upstream stable { server demo-stable.kimi-serving-dev.svc:8000 max_fails=0; server demo-next.kimi-serving-dev.svc:8000 max_fails=0 backup; keepalive_requests 1; }
         upstream next { server demo-next.kimi-serving-dev.svc:8000 max_fails=0; server demo-stable.kimi-serving-dev.svc:8000 max_fails=0 backup; keepalive_requests 1; }
         split_clients $request_id $drawn { * stable; }
@@ -675,7 +676,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 25e3d88553
+        kimi-serving/revision: 96da2833d0
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -786,7 +787,7 @@ spec:
           name: demo-listen-HASH
       - name: config
         configMap:
-          name: demo-proxy-c91612
+          name: demo-proxy-a9e5d6
       - name: shares
         configMap:
           name: demo-shares

@@ -92,7 +92,8 @@ def test_without_them_each_restarts_once_as_the_preview_says(cluster, rehearse, 
     stack = deployed_by(release, rehearse, config)
     outputs, before = stack.outputs(), what_must_stay(cluster, namespace)
 
-    rehearse("upgrade", config)
+    # The update waits for all of it, since the old pods cannot tell when they are idle.
+    rehearse("upgrade", config | {"rollout": {"drain": "4s"}})
     said = re.search(r"Restarts:\n((?:.*\n)+?)\s*Outage", stack.require("preview"))[1]
     assert "weights.checkAtStart adds a check" in said
     stack.up()
