@@ -41,13 +41,15 @@ def pod_spec_in(entry: Any) -> KubeObject:
 
 
 def revisions_of(engine: KubeObject) -> dict[str, str]:
-    """By role, for an engine of any platform."""
+    """By role, in the order that a request meets them, for an engine of any platform."""
     label_sets = [
         *values_under(engine["spec"], "labels"),
         *values_under(engine["spec"], "podLabels"),
     ]
-    return {
+    revisions = {
         found[labels.ROLE]: found[labels.REVISION]
         for found in label_sets
         if isinstance(found, dict) and labels.REVISION in found
     }
+    order = sorted(revisions, key=lambda role: (role != "frontend", role == "decode"))
+    return {role: revisions[role] for role in order}
