@@ -68,10 +68,11 @@ def test_on_infera_a_cron_job_sets_the_count(cluster, rehearse, tmp_path):
     )
     eventually(lambda: len(workers(stack)) == 3)
     status = read_status(stack.plan, cluster.client).fields
-    assert (status["state"], status["drift"], status["matchesFile"]) == ("ready", [], True)
+    assert (status["state"], status["drift"]) == ("ready", [])
     stack.require("preview", "--refresh", "--expect-no-changes")
     run_cron_job(stack, tmp_path)
     kept = eventually(lambda: len(found := workers(stack)) == 2 and found)
+    assert read_status(stack.plan, cluster.client).fields["matchesFile"]
 
     rehearse("schedule", config | {"workers": {"replicas": 2}}).up()
     assert workers(stack) == kept and not list(cluster.client.each(CRON_JOB, "schedule"))
