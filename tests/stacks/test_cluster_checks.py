@@ -585,7 +585,7 @@ def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
     assert cost(name="renamed")[2:7] == [
         "  frontend, prefill, decode: the engine is replaced",
         "  prefill, decode: affinity changes",
-        "Outage: yes: the old engine stops first, and the new one then loads the weights",
+        "Outage: yes, since the old engine stops first and the new one then loads the weights",
         "  To avoid it, set `rollout.strategy: blueGreen` with 24 spare GPUs.",
         "GPUs: 24 -> 24",
     ]

@@ -10,7 +10,7 @@ from .drift import find_drift, last_applied, restarted_roles
 from .operators import upgraded_operators
 
 _MOST_STEPS = 14
-_STOPS_FIRST = "yes: the old engine stops first, and the new one then loads the weights"
+_STOPS_FIRST = "yes, since the old engine stops first and the new one then loads the weights"
 _REMEDIES: dict[Outage, str] = {
     "in-place": "To avoid it, remove `rollout.strategy: inPlace`.",
     "no-spare": "To avoid it, free {first} GPUs for the new engine to start on.",
