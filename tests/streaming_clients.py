@@ -1,6 +1,7 @@
 """Clients that stream without pause, and count what they lose."""
 
 import collections
+import contextlib
 import http.client
 import json
 import threading
@@ -96,12 +97,18 @@ class StreamingClients:
             self._repeat(ask)
 
 
-def whole_stream(stack, seconds=0):
-    """Whether one stream, which may be long, comes to its end."""
+def begin_stream(pool, stack, seconds=0):
+    """Returns once the answer has begun. The future says whether it comes to its end."""
     request = {**QUESTION, "model": stack.served_model, "stream": True, "seconds": seconds}
-    url, options = f"{stack.base_url}/chat/completions", {"timeout": 120, "trust_env": False}
-    reply = httpx.post(url, json=request, headers=stack.headers, **options)
-    return _outcome(reply.status_code, reply.headers, reply.content) in _WHOLE
+    client = httpx.Client(base_url=stack.base_url, timeout=120, trust_env=False)
+    asking = client.build_request("POST", "chat/completions", json=request, headers=stack.headers)
+    reply = client.send(asking, stream=True)
+
+    def is_whole():
+        with contextlib.closing(client):
+            return _outcome(reply.status_code, reply.headers, reply.read()) in _WHOLE
+
+    return pool.submit(is_whole)
 
 
 def _outcome(status, headers, body):

@@ -18,7 +18,7 @@ from tests.e2e.changes import (
     ready_workers,
     workers,
 )
-from tests.streaming_clients import whole_stream
+from tests.streaming_clients import begin_stream
 from tests.support import GB300, INFERA, K26, NIM_H20, eventually
 
 pytestmark = pytest.mark.long
@@ -41,7 +41,7 @@ def test_a_pause_waits_for_a_stream_and_for_no_longer(cluster, stage, platform):
     stack.up()
     inject(cluster.folder, Injected("paced", seconds=35))
     with ThreadPoolExecutor() as pool:
-        stream = pool.submit(whole_stream, stack)
+        stream = begin_stream(pool, stack)
         update = pool.submit(stage(PLATFORMS[platform] | {"paused": True}).up)
         eventually(lambda: any(map(is_deleting, pods(stack).values())))
         assert not stream.done()

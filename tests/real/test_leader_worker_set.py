@@ -14,7 +14,7 @@ from tests.real.harness.node import cut_power, start_nodes
 from tests.real.harness.tools import LWS
 from tests.real.observers import IDLE_SECONDS, PodLives
 from tests.real.stacks import SCRIPTED, flag
-from tests.streaming_clients import StreamingClients, whole_stream
+from tests.streaming_clients import StreamingClients, begin_stream
 from tests.support import cli, eventually
 
 TWO_PODS = {**SCRIPTED, "model": "kimi-k3", "gpu": "b200"}
@@ -98,12 +98,14 @@ def test_an_evicted_leader_restarts_each_rank_once(evicted):
 
 def test_an_evicted_leader_costs_no_drain_on_the_version_that_we_install(evicted):
     assert f"v{Catalogue.load().operators['lws'].version}" == LWS.version
-    assert _seconds_to_stop(evicted) < IDLE_SECONDS
+    # LeaderWorkerSet deletes the other ranks only once an evicted leader has gone.
+    assert _seconds_to_stop(evicted) < 2 * IDLE_SECONDS
 
 
 def test_every_rank_stays_until_the_leaders_stream_has_ended(stack, evicted):
     with PodLives(stack) as pods, ThreadPoolExecutor() as pool:
-        stream = pool.submit(whole_stream, stack, 40)
+        eventually(lambda: begin_stream(pool, stack).result())
+        stream = begin_stream(pool, stack, 40)
         stack.client.delete(POD, pods.old[0].name, stack.namespace, propagationPolicy="Foreground")
         assert stream.result()
         pods.await_old_gone()

@@ -10,7 +10,7 @@ from kimi_serving.kube._objects import is_deleting
 from tests.change_sequences import StackFile, play, sequence
 from tests.real.observers import IDLE_SECONDS, PodLives
 from tests.real.stacks import SCRIPTED, flag
-from tests.streaming_clients import StreamingClients, whole_stream
+from tests.streaming_clients import StreamingClients, begin_stream
 from tests.support import eventually
 
 TWO = {"workers": {"replicas": 2}}
@@ -60,7 +60,7 @@ def test_blue_green_removes_an_idle_engine_without_waiting_for_the_drain(stack):
 
 def test_a_three_minute_stream_finishes(stack):
     with ThreadPoolExecutor() as pool:
-        stream = pool.submit(whole_stream, stack, 180)
+        stream = begin_stream(pool, stack, 180)
         update = pool.submit(stack.up, SCRIPTED, TWO, BLUE_GREEN, flag(10))
         eventually(lambda: any(map(is_deleting, stack.workers().values())), 150)
         assert not stream.done()
