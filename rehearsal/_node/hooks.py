@@ -45,9 +45,11 @@ def pre_stop(container: Container, program: Program, deadline: float) -> None:
         time.sleep(max(0, min(seconds, deadline - time.monotonic())))
     elif found := re.match(r"timeout (\d+) (sh|python3) ", line):
         deadline = min(deadline, time.monotonic() + int(found[1]))
-        time.sleep(LEAVE_SECONDS if found[2] == "sh" else int(command[-2]))
+        counts_connections = found[2] == "sh"
+        time.sleep(LEAVE_SECONDS if counts_connections else int(command[-2]))
         poll(
-            lambda: not (program.is_busy() or _has_callers(container)), deadline - time.monotonic()
+            lambda: not (program.is_busy() or (counts_connections and _has_callers(container))),
+            deadline - time.monotonic(),
         )
 
 

@@ -10,7 +10,7 @@ from kimi_serving.kube._objects import dig, is_ready
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
 from tests.mocks.keda import HPA, Keda
-from tests.mocks.prometheus import Prometheus
+from tests.mocks.prometheus import PAST_KEEP_ALIVE, Prometheus
 from tests.streaming_clients import StreamingClients
 from tests.support import K26, eventually
 
@@ -26,7 +26,7 @@ def test_a_role_follows_its_load(cluster, rehearse, tmp_path, case):
     client, namespace, groups = cluster.client, f"scaled-{case}", []
 
     def stage(**workers):
-        monitoring = {"prometheusUrl": prometheus.url}
+        monitoring = {"prometheusUrl": prometheus.url, **PAST_KEEP_ALIVE}
         more = {"monitoring": monitoring, "workers": workers}
         return rehearse("scaled", {**CASES[case], "namespace": namespace, **more})
 

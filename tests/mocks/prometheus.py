@@ -12,6 +12,8 @@ from kimi_serving.rehearsal._toolchain.packages import Package
 from tests.support import eventually
 
 PROMETHEUS = Package("prometheus", ("prometheus>=2.34",))
+PAST_KEEP_ALIVE = {"interval": "8s"}
+"""As at Prometheus's default, the engine has closed a scrape's connection before the next one."""
 POD_MONITOR = Kind("monitoring.coreos.com/v1", "PodMonitor")
 RULE = Kind("monitoring.coreos.com/v1", "PrometheusRule")
 _META = "__meta_kubernetes_"
@@ -47,6 +49,7 @@ def scrape_configs(monitor, kubeconfig, network="127"):
         {
             "job_name": f"{namespace}/{monitor['metadata']['name']}/{index}",
             "metrics_path": endpoint["path"],
+            "scrape_interval": endpoint.get("interval", "1s"),
             "kubernetes_sd_configs": [pods],
             "relabel_configs": [
                 *steps,

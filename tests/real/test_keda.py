@@ -4,7 +4,7 @@ from kimi_serving.components._scaling.objects import SCALED_OBJECT
 from kimi_serving.kube._objects import is_ready
 from kimi_serving.rehearsal._endpoint import define_kind
 from tests.mocks.keda import HPA, hpa_of
-from tests.mocks.prometheus import POD_MONITOR, RULE, Prometheus
+from tests.mocks.prometheus import PAST_KEEP_ALIVE, POD_MONITOR, RULE, Prometheus
 from tests.real.harness.controllers import keda
 from tests.real.harness.layout import HOST
 from tests.real.stacks import SCRIPTED
@@ -30,7 +30,7 @@ def test_a_replica_is_added_under_load_and_removed_afterwards(real_cluster, stac
     for kind in (POD_MONITOR, RULE):
         define_kind(stack.client, kind)
     with keda(), Prometheus(real_cluster, tmp_path, HOST) as prometheus:
-        scaled = {"monitoring": {"prometheusUrl": prometheus.url}}
+        scaled = {"monitoring": {"prometheusUrl": prometheus.url, **PAST_KEEP_ALIVE}}
         stack.up(SCRIPTED, scaled, {"workers": {"autoscaling": SCALING}})
         prometheus.reload()
         with StreamingClients(stack, 1) as night:

@@ -48,6 +48,7 @@ class Router(Worker):
 
 
 class _Routes(Handler):
+    timeout = 5  # uvicorn closes a connection that has been idle for this long.
     container: Container
 
     def do_GET(self) -> None:
