@@ -155,7 +155,7 @@ def _eks_preview(venv, tmp_path, *kubeconfig):
         return [item for name, item in found["declared"].items() if name.startswith(f"{kind} ")]
 
     assert len(of("aws:efs/mountTarget:MountTarget")) == 2
-    assert len(of("kubernetes:apps/v1:Deployment")) == 1
+    assert len(of("kubernetes:apps/v1:Deployment")) == 2, "the engine and the proxy"
     assert {"device-plugin", "pod-identity"} <= set(
         of("kimi-serving:index:KimiServing")[0]["after"]
     )
