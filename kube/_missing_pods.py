@@ -39,13 +39,20 @@ def missing_pods_fault(
         if not observed and (errors := _logged_errors(scene.client, pods, engine)):
             why = f"the operator in {operator_namespace} rejects it, and only its log says so"
             return fault("operator-rejected", why, correct, errors, BRIEF)
-        if not (observed and busy) and (down := _down(scene.client, operator_namespace, pods)):
-            evicted = "Evicted" in down
-            step = FREE_THE_DISK if evicted else "get it running, and run `pulumi up` again."
-            why = f"the operator in {operator_namespace} is not running"
-            return fault("operator-down", why, step, down, CONTROLLER_ROUND)
+        if not (observed and busy) and (
+            down := operator_down_fault(scene.client, operator_namespace, name, missing)
+        ):
+            return down
     step = f"read {where}, and `kubectl -n {scene.namespace} get events`."
     return fault("no-pods", "nothing says why", step, "", NEVER if busy else SLOW)
+
+
+def operator_down_fault(client: Client, namespace: str, engine: str, effect: str) -> Fault | None:
+    if not (down := _down(client, namespace, readable(client, POD, namespace))):
+        return None
+    step = FREE_THE_DISK if "Evicted" in down else "get it running, and run `pulumi up` again."
+    reason = f"{effect}: the operator in {namespace} is not running"
+    return Fault("operator-down", engine, reason, step, tidy(down), CONTROLLER_ROUND)
 
 
 def failure_of(engine: KubeObject) -> str:

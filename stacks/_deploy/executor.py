@@ -23,6 +23,8 @@ from ...kube._client import CONFIG_MAP, Client, ClusterError, Kind
 from ...kube._diagnosis import stop_fault
 from ...kube._engines import engine_of, revisions_of
 from ...kube._facts import Facts
+from ...kube._faults import Patience
+from ...kube._missing_pods import operator_down_fault
 from ...kube._objects import is_deleting, labels_of
 from ...kube._rollout import watch
 from ...kube._waiting import Progress, Report, WaitFailed, wait_until
@@ -168,6 +170,7 @@ class Executor:
         """Pulumi has done a restart and a test by the time that their turn comes."""
         if step.action in ("route", "stop", "remove"):
             await self._await_capacity(step, report)
+            await self._await_operator(report)
         if step.action == "start":
             await self._start(step, report)
         elif step.action == "route":
@@ -191,6 +194,23 @@ class Executor:
         advice = "see `kimi-serving status`. `pulumi preview` then gives the cost of going on."
         if lowest:
             await wait_until(look, _RECOVERY_SECONDS, report, advice)
+
+    async def _await_operator(self, report: Report) -> None:
+        """Nothing is given up for replicas that no operator is there to start."""
+        assert self._change
+        rollout = self._plan.workload.rollout(self._plan.engine.load_timeout_seconds)
+        starts = [step for step in self._change.steps[self._done :] if step.action == "start"]
+        if not (starts and (namespace := rollout.operator_namespace)):
+            return
+        patience, effect = Patience(rollout.timeout_seconds), "no more replicas are stopped"
+
+        def look() -> Progress:
+            fault = operator_down_fault(self._client(), namespace, rollout.engine_name, effect)
+            if fault and patience.certain([fault]):
+                raise WaitFailed(str(fault))
+            return Progress(fault is None, f"checking the operator in {namespace}")
+
+        await wait_until(look, _RECOVERY_SECONDS, report, "run `pulumi up` again.")
 
     async def _start(self, step: Step, report: Report) -> None:
         track = next(track for track in self._plan.tracks if track.workload.name == step.engine)

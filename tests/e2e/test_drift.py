@@ -31,7 +31,7 @@ EDITS = {
     "Service": {"spec": {"selector": {"kimi-serving/name": "other"}}},
     "NetworkPolicy": {"spec": {"podSelector": ELSEWHERE}},
     "PodMonitor": {"spec": {"selector": ELSEWHERE}},
-    "PodDisruptionBudget": {"spec": {"maxUnavailable": 0}},
+    "PodDisruptionBudget": {"spec": {"selector": ELSEWHERE}},
     "Deployment": {"spec": {"replicas": 3}},
     "Secret": {"stringData": {"keys": "someone-elses-key"}},
     "ConfigMap": {"metadata": {"labels": {labels.NAME: "other"}}},

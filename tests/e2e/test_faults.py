@@ -14,7 +14,6 @@ from kimi_serving.kube._objects import condition, container_statuses, is_ready, 
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.rehearsal._processes import session_members
 from kimi_serving.rehearsal._rehearse import Rehearsal, remove_gpu_nodes, remove_left_operators
-from kimi_serving.stacks._change.words import WAY_BACK
 from tests.fault_scenarios import GATED, WORKER_FAULTS, failed_up
 from tests.support import INFERA, cli, deployed_plan, eventually
 
@@ -190,4 +189,5 @@ def test_an_evicted_operator_fails_an_update_whose_old_pods_stay_ready(cluster, 
         Injected("never-ready", operator),
     )
     eventually(lambda: not any(map(is_ready, cluster.client.each(POD, labels=operator))))
-    failed_up(stack, "[operator-down]", "Evicted", "image disk", WAY_BACK)
+    failed_up(stack, "[operator-down]", "Evicted", "image disk", "no more replicas are stopped")
+    assert [is_ready(pod) for pod in cluster.client.each(POD, "faults", WORKER)] == [True]

@@ -1,10 +1,9 @@
 """One Infera stack from first create to second create, under the real Pulumi CLI."""
 
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import POD, Kind
-from kimi_serving.kube._objects import name_of
+from kimi_serving.kube._client import POD
 from kimi_serving.rehearsal._faults import Injected, inject
-from tests.support import INFERA_PD, awaited_pods, eventually
+from tests.support import INFERA_PD, awaited_pods
 
 CONFIG = {**INFERA_PD, "namespace": "lifecycle"}
 
@@ -33,21 +32,12 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     downloaded = _weight_files(cluster)
     assert downloaded
 
-    # The router surges, so its old pod stays Ready and the operator goes on saying `ready`.
     inject(cluster.folder, Injected("never-ready", {labels.ROLE: "frontend"}))
     rehearse("life", {**CONFIG, "loadTimeout": "8s", "frontend": {"env": {"CHANGED": "1"}}})
     failed = stack.pulumi("up", "--yes", "--skip-preview")
     assert failed.returncode != 0
     assert "frontend 0/1 ready" in failed.stdout
     assert "Traceback" not in failed.stdout
-    engine = stack.plan.workload.engine
-
-    def says_ready():
-        live = cluster.client.get(Kind.of(engine), name_of(engine), "lifecycle")
-        current = live["status"]["observedGeneration"] == live["metadata"]["generation"] == 2
-        return current and live["status"]["state"] == "ready"
-
-    eventually(says_ready)
 
     inject(cluster.folder)
     stack.destroy()

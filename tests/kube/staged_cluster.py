@@ -32,7 +32,8 @@ def pod(name="w", state=RUNNING, restarts=0, ready=False, revision="new", uid=No
         "restartCount": restarts,
         "lastState": {"terminated": {"exitCode": 1, "finishedAt": at(-5)}} if died else {},
     }
-    ours = {labels.ENGINE: "e-1", labels.ROLE: "worker", labels.REVISION: revision}
+    ours = {labels.NAME: "e", labels.ENGINE: "e-1", labels.ROLE: "worker"}
+    ours[labels.REVISION] = revision
     main = {"name": "main", "resources": {"limits": {"nvidia.com/gpu": "4"}}}
     identity = {"name": name, "uid": uid or name, "namespace": "ns", "creationTimestamp": at(-60)}
     return {
