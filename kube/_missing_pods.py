@@ -105,7 +105,9 @@ def _logged_errors(client: Client, pods: list[KubeObject], engine: KubeObject) -
 def _down(client: Client, namespace: str, pods: list[KubeObject]) -> str:
     lines = []
     for deployment in readable(client, DEPLOYMENT, namespace):
-        if not dig(deployment, "status", "readyReplicas"):
+        # The namespace may hold other things, which are no reason to stop an update.
+        is_operator = re.search("operator|controller", name_of(deployment))
+        if is_operator and not dig(deployment, "status", "readyReplicas"):
             selector = dig(deployment, "spec", "selector", "matchLabels", default={})
             lines.append(f"{name_of(deployment)} has no ready pod")
             lines += [
