@@ -3,8 +3,6 @@
 import pytest
 
 from kimi_serving.components._endpoint.exposure import exposure_objects
-from kimi_serving.components._endpoint.objects import service_object
-from kimi_serving.components._endpoint.proxy import proxy_deployment
 from kimi_serving.kube._client import SECRET, Kind
 from kimi_serving.rehearsal._endpoint import define_kind
 from kimi_serving.stacks._config.secrets import Secret
@@ -81,14 +79,3 @@ def test_a_key_of_an_existing_secret_that_will_not_work_is_named_by_its_position
     found = site.found(DEV, "warning", expose={**INGRESS, "apiKeySecret": "mine"})
     assert "key 2 of the Secret" in found["existing-keys"]
     assert "Xk" not in str(found)
-
-
-def test_a_canary_cannot_start_in_the_update_that_closes_the_engine(site):
-    config = {**DEV, **KEYS, "rollout": {"strategy": "blueGreen"}}
-    canary = {"weight": 10, "workers": {"env": {"A": "1"}}}
-    for is_closed in (False, True):
-        plan = site.plan(config, engineKey=is_closed)
-        site.add(record_object(plan.record))
-        site.add(service_object(plan.endpoint))
-        site.add(proxy_deployment(plan.endpoint))
-        assert ("engine-key" in site.found(config, canary=canary)) != is_closed

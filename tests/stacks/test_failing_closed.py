@@ -56,7 +56,7 @@ def test_a_missing_right_only_warns(cluster):
 
 
 def test_without_that_right_the_namespace_still_tells_another_cluster(cluster):
-    state = StackState("id", frozenset(["elsewhere"]), "test", "default", "elsewhere")
+    state = StackState("id", frozenset(["elsewhere"]), "default", cluster_id="elsewhere")
     with BusyApiServer(cluster.client, "/namespaces/kube-system", 403) as proxy:
         stack = plan_of(DEV, cluster={"kubeconfig": proxy.kubeconfig}).stack
         found = review(plan_stack(replace(stack, state=state)), ELSEWHERE)
