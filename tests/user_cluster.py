@@ -127,7 +127,8 @@ class UserCluster:
         """As after an update: the engine, its Ready pods, and the Services that lead to it."""
         engine = plan.workload.engine
         # A Deployment that is paused from the start makes no pods of its own.
-        self.add({**engine, "spec": {**engine["spec"], "paused": True}})
+        paused = {"paused": True} if engine["kind"] == "Deployment" else {}
+        self.add({**engine, "spec": engine["spec"] | paused})
         assert self.schedule(plan)
         for item in endpoint_objects(plan.endpoint):
             if item["kind"] == "Service":

@@ -146,7 +146,8 @@ def test_each_object_edited(stack, manager):
         assert_named(stack, [item], f", by {manager}")
     assert not status(stack).is_well
     assert "someone-elses-key" not in str(status(stack).as_json())
-    assert "Restarts: none" in assert_mended(stack)
+    said = assert_mended(stack)
+    assert "Restarts: none" in said, said
     assert worker_pods(stack) == before
 
 

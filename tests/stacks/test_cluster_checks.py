@@ -15,6 +15,7 @@ from kimi_serving.inputs._problems import Refused
 from kimi_serving.kube._client import (
     CLAIM,
     CONFIG_MAP,
+    CRD,
     DEPLOYMENT,
     POD,
     SECRET,
@@ -24,7 +25,7 @@ from kimi_serving.kube._client import (
     Kind,
 )
 from kimi_serving.kube._facts import Facts
-from kimi_serving.kube._objects import dig, is_ready
+from kimi_serving.kube._objects import dig
 from kimi_serving.kube._pod_schema import SCHEMA_FILE
 from kimi_serving.kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
 from kimi_serving.rehearsal._operators.base import deployment
@@ -245,6 +246,7 @@ def test_a_local_charts_version_counts_and_only_dynamo_may_skip_none(site, tmp_p
     site.nodes("b200", 2)
     config = {"model": "kimi-k3", "gpu": "b200", "platform": "kubernetes"}
     chart = {"chart": str(write_chart(tmp_path / "own", "lws", "0.14.0"))}
+    chart["namespace"] = site.namespace
     add_operator(site, tmp_path, "lws", "0.8.0")
     site.add(record_object(site.plan(config).record))
 
@@ -252,6 +254,7 @@ def test_a_local_charts_version_counts_and_only_dynamo_may_skip_none(site, tmp_p
     assert "operators" not in site.found(config, operators={"lws": chart})
     with pytest.raises(Refused, match=r"operators.lws.version: is 0.8.0, .* is 0.14.0"):
         site.plan(config, operators={"lws": chart | {"version": "0.8.0"}})
+    site.client.delete(CRD, site.plan(config).recipe.catalogue.operators["lws"].crd)
 
 
 def test_an_operator_in_another_namespace_is_found_and_can_be_named(site, tmp_path):
@@ -541,14 +544,15 @@ def test_a_name_taken_by_another_stack_or_by_hand(site):
     assert "the Service prod" in only(site.found(DEV), "name-taken")
 
 
-def test_a_change_of_platform_needs_spare_gpus(site):
+def test_a_change_of_platform_needs_spare_gpus_under_blue_green(site):
     both = GPUS["h200"].labels
+    blue_green = {"rollout": {"strategy": "blueGreen"}}
     site.node("n0", "b300", both)
-    assert site.schedule(site.plan(K26))
-    assert "paused: true" in only(site.found(NIM_B300), "spare-gpus")
-    assert site.found(NIM_B300, paused=True) == {}
+    site.serve(site.plan(K26, platform="kubernetes"))
+    assert "no spare room" in only(site.found(NIM_B300, **blue_green), "spare-gpus")
+    assert site.found(NIM_B300) == site.found(NIM_B300, paused=True, **blue_green) == {}
     site.node("n1", "b300", both)
-    assert site.found(NIM_B300) == {}
+    assert site.found(NIM_B300, **blue_green) == {}
 
 
 def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
@@ -565,32 +569,27 @@ def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
         "Outage: none, since nothing is serving",
         "GPUs: 0 -> 24",
     ]
-    site.add(site.plan(config).workload.engine)
-    assert site.schedule(site.plan(config))
-    eventually(lambda: all(map(is_ready, site.client.each(POD, site.namespace))))
+    site.serve(site.plan(config))
 
     assert cost()[1:4] == ["Restarts: none", "Outage: none", "GPUs: 24 -> 24"]
-    assert cost(decode={"args": {"max-num-seqs": 64}})[1:4] == [
+    assert cost(decode={"args": {"max-num-seqs": 64}})[1:5] == [
         "Restarts:",
+        "  frontend, prefill: the engine is replaced",
         "  decode: --max-num-seqs 128 -> 64",
-        "Outage: yes, until decode is ready again",
+        "Outage: yes, since the old engine stops first and the new one then loads the weights",
     ]
-    assert "less capacity" in cost(prefill={"replicas": 2, "env": {"A": "1"}})[3]
-    assert cost(prefill={"replicas": 1})[2:5] == [
-        "Stops: prefill 2 -> 1 replica",
-        "Outage: none",
-        "GPUs: 24 -> 16",
-    ]
+    assert cost(prefill={"replicas": 1})[2:4] == ["Stops: prefill 2 -> 1 replica", "Outage: none"]
+    assert "GPUs: 24 -> 16" in cost(prefill={"replicas": 1})
     assert "Outage: yes, for as long as the stack is paused" in cost(paused=True)
     assert cost(name="renamed")[2:7] == [
-        "  frontend, prefill, decode: the engine is replaced",
+        "  frontend: the engine is replaced",
         "  prefill, decode: affinity changes",
         "Outage: yes, since the old engine stops first and the new one then loads the weights",
-        "  To avoid it, set `rollout.strategy: blueGreen` with 24 spare GPUs.",
+        "  To avoid it, free 24 GPUs for the new engine to start on.",
         "GPUs: 24 -> 24",
     ]
     secret = {"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}}
-    assert "AWS_SECRET_ACCESS_KEY" in cost(decode=secret)[2]
+    assert "AWS_SECRET_ACCESS_KEY" in cost(decode=secret)[3]
     assert "hunter2" not in str(cost(decode=secret))
 
 
