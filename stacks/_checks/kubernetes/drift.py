@@ -8,6 +8,7 @@ from typing import Any
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP, ClusterError, Kind
 from ....kube._drift import Change, Drift, changes_by_others
+from ....kube._engines import revisions_of
 from ....kube._objects import KubeObject, dig, is_deleting, name_of, values_under
 from ..._plan.kubernetes.applied import Applied, applied_name, lasting_objects, read_applied
 from ..redaction import without_secrets
@@ -100,6 +101,8 @@ def _line(name: str, wanted: Any, found: Any) -> str:
 def role_of(drift: Drift, change: Change) -> str | None:
     """The role whose pods the changed field of an engine belongs to."""
     node: Any = drift.planned
+    if "spec" not in node or not revisions_of(node):
+        return None  # A budget's selector names a role too.
     for step in change.path:
         roles = set(values_under(node, labels.ROLE))
         if len(roles) == 1 and any(values_under(node, labels.ENGINE)):
