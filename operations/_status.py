@@ -218,7 +218,7 @@ def _as_running(plan: KubernetesPlan, deployed: Deployed, engine: LiveEngine) ->
         namespace=engine.namespace,
         engine_kind=Kind.of(engine.item),
         engine_name=engine.name,
-        roles=tuple(sorted(roles, key=lambda role: role.role != "frontend")),
+        roles=tuple(roles),
         planned=planned.planned if engine.name == planned.engine_name else None,
     )
 

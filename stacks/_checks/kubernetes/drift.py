@@ -34,8 +34,7 @@ def find_drift(cluster: ClusterState) -> list[Drift]:
 
 def _read_drift(cluster: ClusterState) -> list[Drift]:
     context, applied = cluster.context, last_applied(cluster)
-    places = [(record.namespace, record.name) for record in cluster.deployed.own_records()]
-    if (context.namespace, context.name) not in places:
+    if cluster.deployed.address not in cluster.deployed.addresses():
         return []
 
     def compare(item: KubeObject) -> Drift | None:

@@ -28,7 +28,7 @@ def _holders(cluster: ClusterState, host: str) -> Iterator[str]:
         if record.host == host:
             yield f"the stack {record.stack}"
     context = cluster.context
-    own = {(record.namespace, record.name) for record in cluster.deployed.own_records()}
+    own = set(cluster.deployed.addresses())
     own.add((context.namespace, context.name))
     planned = exposure_objects(context.plan.endpoint).values()
     for item in (item for kind in (_INGRESS, _ROUTE) for item in _listed(cluster, kind)):
