@@ -5,7 +5,7 @@ A flag changes on two replicas of plain vLLM, under `rolling`, while 16 clients 
 cluster of its own, and they run side by side, since both mostly wait: about 22 minutes.
 
 A pod drains from its deletion until it is gone, as a poll of the API server sees it. The engine is
-simulated, and its kubelet runs each preStop hook as a real one would. Target: at most 0.1.
+simulated, and so is the kubelet, which waits as each preStop hook would. Target: at most 0.1.
 """
 
 import contextlib
