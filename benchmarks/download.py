@@ -27,7 +27,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from kimi_serving.components._jobs import SCRIPTS_FOLDER
+from kimi_serving.components._base.jobs import SCRIPTS_FOLDER
 from tests.download_pods import hf, start_pods
 from tests.mocks.hub import MockHub
 
@@ -47,7 +47,7 @@ def report():
     print(open("/proc/self/io").read().split()[1], peak.split()[1])
 
 atexit.register(report)
-runpy.run_module("_scripts.download", run_name="__main__")
+runpy.run_module("_scripts.weights.download", run_name="__main__")
 """
 
 

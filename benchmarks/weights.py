@@ -32,7 +32,7 @@ import psutil
 from boto3.s3.transfer import TransferConfig
 
 from benchmarks.download import MEMORY, emptied, verdict, write_shards
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.weights import layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.rehearsal._toolchain.packages import RCLONE
 from tests.download_pods import Pod, s3_env

@@ -1,10 +1,12 @@
+from ._base.cluster import Cluster as Cluster
+from ._base.images import Images as Images
+from ._base.jobs import JobSettings as JobSettings
 from ._cache.args import ModelCacheArgs as ModelCacheArgs
 from ._cache.aws.args import EfsCacheArgs as EfsCacheArgs
 from ._cache.aws.args import FsxCacheArgs as FsxCacheArgs
 from ._cache.existing import ExistingCacheArgs as ExistingCacheArgs
 from ._cache.host_path import HostPathCacheArgs as HostPathCacheArgs
 from ._cache.resource import ModelCache as ModelCache
-from ._cluster import Cluster as Cluster
 from ._compute_domain.args import ComputeDomainArgs as ComputeDomainArgs
 from ._compute_domain.resource import ComputeDomain as ComputeDomain
 from ._endpoint.args import EndpointArgs as EndpointArgs
@@ -15,8 +17,6 @@ from ._endpoint.settings import Monitoring as Monitoring
 from ._endpoint.settings import NetworkPolicy as NetworkPolicy
 from ._engine.args import EngineArgs as EngineArgs
 from ._engine.args import Role as Role
-from ._images import Images as Images
-from ._jobs import JobSettings as JobSettings
 from ._operator.args import OperatorArgs as OperatorArgs
 from ._operator.resource import Operator as Operator
 from ._platforms.coreweave.args import BucketArgs as BucketArgs

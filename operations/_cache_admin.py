@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ..components._scripts import layout
-from ..components._scripts.meter import bytes_text
+from ..components._scripts.weights import layout
+from ..components._scripts.weights.meter import bytes_text
 from ..components._weights.args import Checkpoint, WeightDownloadArgs
 from ..components._weights.objects import cache_admin_job
 from ..inputs._problems import Refused, suggest

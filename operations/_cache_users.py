@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..components._platforms.registry import PLATFORMS
-from ..components._scripts import layout
+from ..components._scripts.weights import layout
 from ..components._weights.args import WeightDownloadArgs
 from ..components._weights.objects import DOWNLOAD, USES
 from ..kube import _labels as labels

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..components._jobs import ScriptJob
-from ..components._scripts.meter import bytes_text
+from ..components._base.jobs import ScriptJob
+from ..components._scripts.weights.meter import bytes_text
 from ..components._weights.objects import download_jobs, verify_job
 from ..inputs._problems import counted
 from ..kube._jobs import run_once

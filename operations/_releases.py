@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..components._names import HIDDEN
+from ..components._base.names import HIDDEN
 from ..components._operator.args import OperatorArgs
 from ..inputs._problems import WITHHELD, Refused, printable, suggest
 from ..inputs._yaml import to_yaml

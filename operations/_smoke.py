@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..components._scripts.job_io import Fatal
-from ..components._scripts.smoke import REQUEST_SECONDS, ask
+from ..components._scripts.smoke.smoke import REQUEST_SECONDS, ask
 from ..components._smoke.args import SmokeSettings
 from ..components._smoke.once import smoke_once
 from ..inputs._problems import Refused

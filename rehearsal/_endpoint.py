@@ -5,10 +5,10 @@ from pathlib import Path
 
 from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
+from ..components._base.names import secret
 from ..components._cache.args import namespace_object
 from ..components._endpoint.args import EndpointArgs
 from ..components._endpoint.objects import endpoint_objects
-from ..components._names import secret
 from ..kube._client import SECRET, Client, Kind
 from ..kube._objects import is_true
 from ._certificates import write_certificate

@@ -1,8 +1,8 @@
 """Giving the embedded cluster what a stack expects to find: nodes, classes, claims, Secrets."""
 
+from ..components._base.pod_parts import HOSTNAME
 from ..components._cache.args import namespace_object
 from ..components._engine.workload import PodGroup
-from ..components._pod_parts import HOSTNAME
 from ..components._scaling.objects import SCALED_OBJECT
 from ..kube._client import STORAGE_CLASS, Kind
 from ..kube._facts import Facts

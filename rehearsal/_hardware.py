@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from ..components._base.pod_parts import HOSTNAME
 from ..components._compute_domain.args import CLIQUE
-from ..components._pod_parts import HOSTNAME
 from ..kube._client import NODE, Client
 from ..kube._objects import KubeObject
 from ..recipes._schema import Gpu

@@ -13,7 +13,7 @@ from rich.padding import Padding
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ..components._scripts.meter import time_text
+from ..components._scripts.weights.meter import time_text
 from ..inputs._problems import printable
 
 _REMINDER_SECONDS = 30

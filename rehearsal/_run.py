@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..components._scripts.meter import bytes_text
+from ..components._scripts.weights.meter import bytes_text
 from ..inputs._problems import counted, printable
 from ..kube._client import NODE
 from ..stacks._config.stack import read_stack_file, stack_file_config

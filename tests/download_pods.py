@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,11 +10,19 @@ import weakref
 from pathlib import Path
 from typing import NamedTuple
 
-from kimi_serving.components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._base.jobs import SCRIPTS_PACKAGE, script_files
+from kimi_serving.components._scripts.weights import layout
 from kimi_serving.rehearsal._processes import kill
 from kimi_serving.rehearsal._toolchain.packages import RCLONE
 from tests.mocks.coreweave_storage import KEY_ID, SECRET_KEY
+
+
+def shipped_scripts(module, folder):
+    """As a pod finds them."""
+    folder.mkdir(exist_ok=True)
+    for name, source in script_files(module).items():
+        (folder / name).write_text(source)
+    return folder
 
 
 class Pod:
@@ -129,7 +136,7 @@ def start_check(cache, checkpoints, **env):
     ]
     views = json.dumps([str(layout.view(*pair)) for pair in pairs])
     with tempfile.TemporaryDirectory() as folder:
-        scripts = Path(shutil.copytree(SCRIPTS_FOLDER, folder, dirs_exist_ok=True))
+        scripts = shipped_scripts("start_check", Path(folder))
         (scripts / "__init__.py").write_text(_COUNT_WEIGHT_BYTES)
         pod = Pod(cache, "", [], "start_check", {"VIEWS": views, **env}, scripts)
     code = pod.process.wait(60)

@@ -2,7 +2,7 @@
 
 import json
 
-from kimi_serving.components._images import Images
+from kimi_serving.components._base.images import Images
 from kimi_serving.kube import _labels as labels
 from kimi_serving.operations._artifacts.listing import artifacts_of
 from kimi_serving.rehearsal._node.images import image_log

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kimi_serving.components._jobs import SCRIPTS_FOLDER
+from kimi_serving.components._base.jobs import script_paths
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube._pod_schema import SCHEMA_FILE
 from kimi_serving.operations._targets import target_rows
@@ -48,7 +48,7 @@ def test_snapshot(target):
 
 
 def _holds_scripts(item):
-    return any((SCRIPTS_FOLDER / key).is_file() for key in item.get("data", {}))
+    return any(path.name in item.get("data", {}) for path in script_paths().values())
 
 
 def _without_scripts(item):

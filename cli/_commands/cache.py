@@ -26,7 +26,7 @@ app = typer.Typer(
 @app.command("list")
 def list_cache(file: StackFile, as_json: AsJson = False) -> None:
     """Show the revisions and kernels in a stack's cache, and what uses them."""
-    from ...components._scripts.meter import bytes_text
+    from ...components._scripts.weights.meter import bytes_text
     from ...inputs._problems import counted
     from ...operations._cache_admin import KERNELS, moment, open_cache
     from ...operations._terminal import table_lines
@@ -64,7 +64,7 @@ def list_cache(file: StackFile, as_json: AsJson = False) -> None:
 @app.command()
 def verify(file: StackFile, repair: Repair = False, as_json: AsJson = False) -> None:
     """Hash every file of a stack's weights again. Exits 1 if any is wrong, and is left so."""
-    from ...components._scripts.meter import bytes_text
+    from ...components._scripts.weights.meter import bytes_text
     from ...operations import _cache_verify
     from ...operations._cache_admin import open_cache, open_canary_cache
     from ...operations._progress import progress_line

@@ -8,9 +8,9 @@ from ...inputs._outputs import wait
 from ...inputs._problems import Refused, refuse_any
 from ...kube._client import CLAIM
 from ...kube._objects import KubeObject, dig
-from .._cluster import Cluster
-from .._inputs import with_unknowns
-from .._resources import Component, Ready, all_ready
+from .._base.cluster import Cluster
+from .._base.inputs import with_unknowns
+from .._base.resources import Component, Ready, all_ready
 from .args import CacheVolume, ModelCacheArgs, namespace_object
 from .aws.args import AwsCacheArgs
 from .builder import Attached, CacheBuilder, uid_of

@@ -4,7 +4,7 @@ from ...inputs._model import Model
 from ...inputs._values import DnsLabel
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject
-from .._names import Name, metadata
+from .._base.names import Name, metadata
 
 CLIQUE = "nvidia.com/gpu.clique"
 """The node label that names an NVLink domain. A ComputeDomain does not steer pods into one."""

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 import pulumi
 
-from .._cluster import Cluster
-from .._resources import Component, KubeResource, Ready, all_ready
+from .._base.cluster import Cluster
+from .._base.resources import Component, KubeResource, Ready, all_ready
 from .args import ComputeDomainArgs, compute_domain_object
 
 

@@ -4,9 +4,9 @@ from pydantic import Field
 
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel, ObjectName
-from .._images import Images
-from .._jobs import JobSettings
-from .._names import Name
+from .._base.images import Images
+from .._base.jobs import JobSettings
+from .._base.names import Name
 from .settings import ExposeSettings, MediaSettings, Monitoring, NetworkPolicy
 
 PORT = 8000

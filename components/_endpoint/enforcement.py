@@ -8,8 +8,8 @@ from ...kube._client import Client
 from ...kube._jobs import follow, run_once, started
 from ...kube._objects import KubeObject, dig, is_ready
 from ...kube._waiting import Report, WaitFailed
-from .._jobs import JobOwner, ScriptJob, script_job
-from .._pod_parts import from_field
+from .._base.jobs import JobOwner, ScriptJob, script_job
+from .._base.pod_parts import from_field
 from .args import EndpointArgs
 from .policy import network_policy
 

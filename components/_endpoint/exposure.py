@@ -1,8 +1,8 @@
 """The way in from outside the cluster. Every kind leads to the proxy, never to the engine."""
 
 from ...kube._objects import KubeObject, dig
-from .._names import metadata
-from .._pod_parts import patched, without_empty
+from .._base.names import metadata
+from .._base.pod_parts import patched, without_empty
 from .args import PORT, EndpointArgs
 from .nginx import HEALTH_PATH, HTTP_PORT, HTTPS_PORT
 from .proxy import proxy_config, proxy_selector

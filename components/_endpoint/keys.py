@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...inputs._problems import Problem, Refused, refuse_any
-from .._scripts.api_keys import (
+from .._scripts.proxy.api_keys import (
     KEY_RULE,
     NAME_PATTERN,
     NAME_RULE,

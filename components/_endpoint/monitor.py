@@ -4,8 +4,8 @@ import re
 
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject
-from .._names import metadata
-from .._pod_parts import without_empty
+from .._base.names import metadata
+from .._base.pod_parts import without_empty
 from .args import EndpointArgs, MetricsSource
 from .exposure import duration
 from .settings import Monitoring

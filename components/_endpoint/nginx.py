@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
 from .._engine.guard import HEADER_ENTRY
-from .._scripts.api_keys import (
+from .._scripts.proxy.api_keys import (
     FILE_PREFIX,
     FILE_SUFFIX,
     KEY_PATTERN,
@@ -19,7 +19,7 @@ from .._scripts.api_keys import (
     NAMES_FOLDER,
     READY_FILE,
 )
-from .._scripts.media_filter import ENGINE_LOCATION, LISTENING_FILE, PID_FILE, SOCKET_FILE
+from .._scripts.proxy.media_filter import ENGINE_LOCATION, LISTENING_FILE, PID_FILE, SOCKET_FILE
 from .args import PORT
 from .limits import limit_directives
 from .settings import Limits

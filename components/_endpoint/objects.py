@@ -1,8 +1,8 @@
 from typing import Any
 
 from ...kube._objects import KubeObject
+from .._base.names import HIDDEN, metadata, secret
 from .._engine.guard import KEY_ENTRIES
-from .._names import HIDDEN, metadata, secret
 from .args import PORT, CanaryRoute, EndpointArgs
 from .exposure import exposure_objects
 from .monitoring.objects import monitoring_objects

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject
-from .._names import metadata
+from .._base.names import metadata
 from .args import EndpointArgs
 from .monitor import engine_pods
 from .nginx import HTTP_PORT, HTTPS_PORT

@@ -7,11 +7,9 @@ import pulumi
 
 from ...inputs._problems import Refused, refuse_any
 from ...kube._waiting import Report
-from .._cluster import Cluster
-from .._engine.guard import key_entries
-from .._inputs import with_unknowns
-from .._refusing import refusing
-from .._resources import (
+from .._base.cluster import Cluster
+from .._base.inputs import refusing, with_unknowns
+from .._base.resources import (
     RETURN_AT_ONCE,
     SKIP_AWAIT,
     Component,
@@ -22,6 +20,7 @@ from .._resources import (
     then,
     wait_on,
 )
+from .._engine.guard import key_entries
 from .acceptance import wait_for_acceptance
 from .args import EndpointArgs
 from .enforcement import require_enforcement

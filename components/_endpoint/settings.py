@@ -9,7 +9,7 @@ from ...inputs._model import Model
 from ...inputs._quantities import Size
 from ...inputs._values import AnyCase, DnsLabel, Image, ObjectName, Seconds, Text, Url, matching
 from ...recipes._roles import Resources
-from .._scripts.api_keys import NAME_PATTERN, NAME_RULE
+from .._scripts.proxy.api_keys import NAME_PATTERN, NAME_RULE
 
 _TYPES = {"ingress": "ingress", "gateway": "gateway", "loadbalancer": "loadBalancer"}
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"

@@ -7,8 +7,8 @@ from pydantic import Field
 from ...inputs._model import Model
 from ...inputs._values import DnsLabel
 from ...recipes._roles import RoleLayer, RoleName
-from .._images import Images
-from .._names import Name
+from .._base.images import Images
+from .._base.names import Name
 from .._scaling.settings import Autoscaling
 from .._weights.args import Weights
 

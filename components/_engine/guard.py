@@ -15,8 +15,8 @@ from pydantic import Field
 from ...inputs._model import Model
 from ...inputs._values import Image, ObjectName, matching
 from ...kube._objects import KubeObject, name_of
-from .._jobs import restricted_container
-from .._names import config_map
+from .._base.jobs import restricted_container
+from .._base.names import config_map
 from .args import EngineArgs
 from .stopping import pre_stop, until_no_connections
 

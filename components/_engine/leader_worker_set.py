@@ -3,8 +3,8 @@
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject
 from ...recipes._engines.description import Ranks
-from .._names import metadata
-from .._pod_parts import without_empty
+from .._base.names import metadata
+from .._base.pod_parts import without_empty
 from .args import EngineArgs
 from .workload import PodGroup, replicas_field
 

@@ -11,8 +11,8 @@ from ...kube._client import DEPLOYMENT, Kind
 from ...kube._facts import Facts
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._schema import Gpu
-from .._check import Check
-from .._jobs import JobSettings
+from .._base.check import Check
+from .._base.jobs import JobSettings
 from .args import EngineArgs
 from .guard import Guard
 from .pods import has_pre_stop
@@ -21,8 +21,8 @@ from .workload import Workload
 if TYPE_CHECKING:
     import pulumi
 
-    from .._cluster import Cluster
-    from .._resources import Ready
+    from .._base.cluster import Cluster
+    from .._base.resources import Ready
     from .resource import Engine
 
 Args = TypeVar("Args", bound=EngineArgs)

@@ -8,7 +8,14 @@ from ...inputs._problems import Refused
 from ...inputs._quantities import canonical_quantity
 from ...kube._objects import KubeObject, containers_of, dig
 from ...recipes._roles import Resources, RoleName, Toleration
-from .._pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
+from .._base.pod_parts import (
+    env_list,
+    patched,
+    placement,
+    resource_needs,
+    without_empty,
+    without_nulls,
+)
 from .args import EngineArgs
 from .stopping import GRACE, grace_seconds, pre_stop
 

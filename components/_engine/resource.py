@@ -9,9 +9,9 @@ from ...kube._admission import wait_for_webhooks
 from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
 from ...kube._waiting import Report
-from .._job_run import JobComponent
-from .._names import digest
-from .._resources import (
+from .._base.job_run import JobComponent
+from .._base.names import digest
+from .._base.resources import (
     RETURN_AT_ONCE,
     SHORT_LIVED,
     SKIP_AWAIT,

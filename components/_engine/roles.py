@@ -7,7 +7,7 @@ import pulumi
 
 from ...inputs._problems import Problem, refuse_any
 from ...recipes._roles import RoleName
-from .._refusing import refusing
+from .._base.inputs import refusing
 from .args import EngineArgs
 
 Args = TypeVar("Args", bound=EngineArgs)

@@ -4,7 +4,7 @@ Any change to a hook restarts users' workers.
 """
 
 from ...kube._objects import KubeObject
-from .._jobs import script_files
+from .._base.jobs import script_files
 
 LEAVE_SECONDS = 5
 """Requests go on arriving for a moment after a pod has left its Service."""

@@ -11,8 +11,8 @@ from ...kube._objects import KubeObject, gpus_of, name_of, values_under
 from ...kube._rollout import RolePods, Rollout
 from ...recipes._engines.registry import describe
 from ...recipes._roles import RoleName
-from .._names import digest, metadata
-from .._pod_parts import patched, without_empty, without_nulls
+from .._base.names import digest, metadata
+from .._base.pod_parts import patched, without_empty, without_nulls
 from .args import EngineArgs
 from .guard import GuardConfig
 

@@ -10,7 +10,7 @@ from ...inputs._values import DnsLabel, ExactText
 from ...recipes._catalogue import Catalogue
 from ...recipes._layers import merge_values
 from ...recipes._schema import OperatorChart
-from .._images import Images
+from .._base.images import Images
 from .images import mirror_values
 
 

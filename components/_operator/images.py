@@ -6,7 +6,7 @@ from typing import Any
 from ...kube._objects import dig
 from ...recipes._layers import merge_values
 from ...recipes._schema import ChartImage, ChartPart, OperatorChart
-from .._images import Images
+from .._base.images import Images
 
 
 def parts_in_use(chart: OperatorChart, values: Mapping[str, Any]) -> dict[str, ChartPart]:

@@ -10,8 +10,8 @@ from pulumi_kubernetes.helm.v3 import Release, RepositoryOptsArgs
 
 from ...kube._client import Client
 from ...kube._waiting import WaitFailed
-from .._cluster import Cluster
-from .._resources import Component, Ready, all_ready, in_thread, then
+from .._base.cluster import Cluster
+from .._base.resources import Component, Ready, all_ready, in_thread, then
 from .args import OperatorArgs
 from .helm import allow_install_over, holder_object, left_release, mark_as_ours
 

@@ -10,10 +10,10 @@ from ...inputs._quantities import quantity
 from ...kube import _labels as labels
 from ...kube._client import JOB, NODE, POD, Client, ClusterError
 from ...kube._objects import KubeObject, containers_of, dig, gpus_of, labels_of, name_of
+from .._base.jobs import JobSettings, restricted_container
+from .._base.names import digest, metadata
+from .._base.pod_parts import HOSTNAME, without_empty
 from .._engine.workload import Workload
-from .._jobs import JobSettings, restricted_container
-from .._names import digest, metadata
-from .._pod_parts import HOSTNAME, without_empty
 from .._weights.objects import spread
 
 PRE_PULL = "pre-pull"

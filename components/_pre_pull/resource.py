@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import pulumi
 
 from ...kube._objects import name_of
-from .._cluster import Cluster
-from .._resources import SKIP_AWAIT, Component, Ready
+from .._base.cluster import Cluster
+from .._base.resources import SKIP_AWAIT, Component, Ready
 from .objects import PrePull, confined_spec
 
 

@@ -2,9 +2,9 @@
 
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, labels_of, name_of
+from .._base.names import metadata
 from .._endpoint.args import PORT
 from .._engine.workload import PodGroup, Workload
-from .._names import metadata
 
 
 def _beside(workload: Workload, purpose: str) -> KubeObject:

@@ -8,8 +8,8 @@ from ...kube._client import Kind
 from ...kube._drift import COUNTS_MANAGER
 from ...kube._objects import KubeObject, labels_of, name_of
 from ...recipes._roles import RoleName
-from .._jobs import JobOwner, script_job
-from .._names import dns_safe, metadata
+from .._base.jobs import JobOwner, script_job
+from .._base.names import dns_safe, metadata
 from .settings import Autoscaling
 
 SCALED_OBJECT = Kind("keda.sh/v1alpha1", "ScaledObject")

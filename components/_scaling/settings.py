@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from ...inputs._model import Invalid, Model
 from ...inputs._values import Seconds, Text
 from ...recipes._roles import RoleOverrides
-from .._scripts import cron
+from .._scripts.worker import cron
 
 
 def _cron(text: str) -> str:

@@ -5,7 +5,7 @@ from pydantic import AfterValidator, Field
 from ...inputs._model import Model
 from ...inputs._problems import suggest
 from ...inputs._values import Seconds, Url, Word
-from .._jobs import JobOwner
+from .._base.jobs import JobOwner
 
 # Repeated from the script, whose imports would slow every `render`. A test holds them equal.
 CHECK_NAMES = ("roles", "text", "streaming", "tools", "reasoning", "image", "messages", "kvd")

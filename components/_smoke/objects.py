@@ -1,6 +1,6 @@
+from .._base.jobs import ScriptJob, script_job
+from .._base.pod_parts import from_secret
 from .._engine.guard import KEY_ENTRY
-from .._jobs import ScriptJob, script_job
-from .._pod_parts import from_secret
 from .args import SmokeTestArgs
 
 _START_SECONDS = 1800  # To find a node and pull the image.

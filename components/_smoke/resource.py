@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 import pulumi
 
 from ...kube._engine_logs import why_requests_fail
-from .._cluster import Cluster
+from .._base.cluster import Cluster
+from .._base.job_run import JobComponent, Results
+from .._base.resources import Ready, in_thread
 from .._engine.resource import Engine, Running
-from .._job_run import JobComponent, Results
-from .._resources import Ready, in_thread
 from .args import SmokeTestArgs
 from .kvd import with_kvd_counters
 from .objects import smoke_job

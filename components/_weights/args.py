@@ -6,11 +6,11 @@ from ...inputs._model import Model
 from ...inputs._outputs import derived
 from ...inputs._values import ObjectName, Repository, Revision, Url
 from ...kube._objects import KubeObject
+from .._base.jobs import JobOwner
+from .._base.names import digest
 from .._cache.args import CacheVolume
-from .._jobs import JobOwner
-from .._names import digest
-from .._scripts import layout
-from .._scripts.files import is_commit
+from .._scripts.weights import layout
+from .._scripts.weights.files import is_commit
 from .settings import Parallelism, Pem, S3Settings, Source, is_bucket
 
 HUB = "https://huggingface.co"

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...kube._objects import KubeObject, containers_of, dig, name_of
-from .._jobs import SCRIPTS_PACKAGE, script_container, script_files
-from .._names import config_map, digest, dns_safe
-from .._pod_parts import without_empty
-from .._scripts import layout
+from .._base.jobs import SCRIPTS_PACKAGE, script_container, script_files
+from .._base.names import config_map, digest, dns_safe
+from .._base.pod_parts import without_empty
+from .._scripts.weights import layout
 from .args import Checkpoint, WeightDownloadArgs, Weights
 
 LOCAL_KERNELS = "/kernels"

@@ -28,12 +28,12 @@ from ...kube._objects import (
     name_of,
 )
 from ...kube._waiting import Report
+from .._base.cluster import Cluster
+from .._base.job_run import JobComponent, JobRun, Results, run_name
+from .._base.jobs import ScriptJob
+from .._base.resources import Ready, all_ready, in_thread
 from .._cache.resource import ModelCache
-from .._cluster import Cluster
-from .._job_run import JobComponent, JobRun, Results, run_name
-from .._jobs import ScriptJob
-from .._resources import Ready, all_ready, in_thread
-from .._scripts.meter import bytes_text
+from .._scripts.weights.meter import bytes_text
 from .args import WeightDownloadArgs, Weights
 from .history import RESOLVED, DownloadHistory, resolved_by
 from .objects import (

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 from ...inputs._model import Invalid, Model
 from ...inputs._quantities import Size
 from ...inputs._values import AnyCase, Image, ObjectName, Repository, Revision, Text, Url, matching
-from .._scripts import layout
-from .._scripts.files import is_safe_name
+from .._scripts.weights import layout
+from .._scripts.weights.files import is_safe_name
 
 _VIRTUAL_HOSTS_ONLY = ("cwobject.com", "cwlota.com")
 

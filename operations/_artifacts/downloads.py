@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...components._platforms.nim.args import NimArgs
-from ...components._scripts.bench_commands import DATASET_REPO
+from ...components._scripts.bench.bench_commands import DATASET_REPO
 from ...components._weights.args import HUB
 from ...stacks._plan.base import Plan
 from ...stacks._plan.recipe import Recipe

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...components._images import Images
+from ...components._base.images import Images
 from ...inputs._problems import Problem, warning
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, dig, values_under

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...components._base.images import Images
 from ...components._cache.aws.args import AwsCacheArgs
 from ...components._engine.pods import config_key
-from ...components._images import Images
 from ...inputs._problems import Problem, listed, warning
 from ...stacks._config.file_warnings import environment_warnings, file_warnings
 from ...stacks._config.stack import Stack, read_stack_file

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from ...components._scripts.bench_probe import probe
+from ...components._scripts.bench.bench_probe import probe
 from ...components._scripts.job_io import Fatal
 from ...inputs._model import Model
 from ...inputs._problems import Problem, Refused

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ...components._scripts.bench_commands import MOST_FAILED
+from ...components._scripts.bench.bench_commands import MOST_FAILED
 from ...inputs._problems import Refused
 from .report import Report, Run, Verdict
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...components._base.jobs import JobOwner, script_job
+from ...components._base.pod_parts import HOSTNAME, from_secret
 from ...components._engine.guard import KEY_ENTRY
-from ...components._jobs import JobOwner, script_job
-from ...components._pod_parts import HOSTNAME, from_secret
-from ...components._scripts.layout import ROOT
+from ...components._scripts.weights.layout import ROOT
 from ...components._weights.args import Weights
 from ...kube._objects import KubeObject, name_of
 from ...recipes._roles import Resources

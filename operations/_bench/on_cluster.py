@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from dataclasses import dataclass
 
-from ...components._jobs import JobOwner
+from ...components._base.jobs import JobOwner
 from ...inputs._problems import Refused
 from ...kube import _labels as labels
 from ...kube._client import CLAIM, POD, Client

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...components._jobs import SCRIPTS_PACKAGE, script_files
+from ...components._base.jobs import SCRIPTS_PACKAGE, script_files
 from ...kube._jobs import PROGRESS_PREFIX
 from ...kube._waiting import Report as Say
 from ...kube._waiting import WaitFailed

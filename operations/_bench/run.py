@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from ...components._scripts.bench_commands import RELEASES
+from ...components._scripts.bench.bench_commands import RELEASES
 from ...inputs._problems import Refused
 from ...stacks._config.stack import read_stack_file
 from ...stacks._plan.base import Plan

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 
-from ...components._scripts import bench as script
+from ...components._scripts.bench import bench as script
 from ...inputs._yaml import to_yaml
 from .._terminal import table_lines
 from .report import Report

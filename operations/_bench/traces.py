@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from ...components._names import metadata
+from ...components._base.names import metadata
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject
 from .workloads import Trace, Workload

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...components._scripts.bench_commands import PUBLISHED_SEED, RELEASE_FOR
+from ...components._scripts.bench.bench_commands import PUBLISHED_SEED, RELEASE_FOR
 from ...inputs._model import Model
 from ...inputs._yaml import read_yaml
 

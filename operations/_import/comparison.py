@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ...components._pod_parts import value_text
+from ...components._base.pod_parts import value_text
 from ...inputs._quantities import canonical_quantity
 from ...kube._objects import containers_of
 from .pods import Pod

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...components._base.names import dns_safe
+from ...components._base.pod_parts import without_empty, without_nulls
 from ...components._engine.leader_worker_set import LWS_RANKS
-from ...components._names import dns_safe
 from ...components._platforms.registry import PLATFORMS
-from ...components._pod_parts import without_empty, without_nulls
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...components._names import dns_safe
+from ...components._base.names import dns_safe
 from ...inputs._problems import Problem, Refused, listed, printable, refuse_any
 from ...inputs._yaml import to_yaml
 from ...kube._objects import KubeObject, dig, name_of

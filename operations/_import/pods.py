@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...components._pod_parts import references, value_text
+from ...components._base.pod_parts import references, value_text
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...inputs._yaml import parse_yaml
 from ...kube._objects import KubeObject, dig, name_of

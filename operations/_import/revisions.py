@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ...components._pod_parts import value_text
+from ...components._base.pod_parts import value_text
 from ...inputs._problems import Refused
 from ...recipes._engines.description import EngineDescription
 from .pods import Pod

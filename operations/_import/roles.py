@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from ...components._pod_parts import references, value_text, without_empty
+from ...components._base.pod_parts import references, value_text, without_empty
 from ...kube._objects import KubeObject, containers_of, dig
 from .manifest import Part
 from .pods import Pod

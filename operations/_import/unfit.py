@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...components._pod_parts import from_secret, references, value_text
+from ...components._base.pod_parts import from_secret, references, value_text
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, values_under

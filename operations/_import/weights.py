@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from ...components._pod_parts import HOSTNAME
-from ...components._scripts import layout
+from ...components._base.pod_parts import HOSTNAME
+from ...components._scripts.weights import layout
 from ...inputs._problems import Refused
 from ...kube._objects import dig
 from ...kube._scheduling import pinned_hosts

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from ...components._base.jobs import SCRIPTS_PACKAGE, script_files
 from ...components._engine.stopping import LEAVE_SECONDS
-from ...components._jobs import SCRIPTS_PACKAGE, script_files
 from ...components._weights.pod_patches import CHECK_HOOK, CHECK_ROOT
 from ...kube._objects import dig
 from .._polling import poll

@@ -4,7 +4,7 @@ import datetime
 import time
 from collections import Counter
 
-from ...components._names import digest
+from ...components._base.names import digest
 from ...kube._objects import KubeObject, name_of
 from .._faults import Injected, fault_on
 from .._simulation import Simulation

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from ...components._names import digest
+from ...components._base.names import digest
 from ...kube._client import POD, ClusterError, Kind
 from ...kube._objects import KubeObject, dig, has_labels, is_deleting, is_ready, name_of
 from .._node.logs import log_file

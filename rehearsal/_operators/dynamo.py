@@ -9,7 +9,7 @@ import base64
 import copy
 import json
 
-from ...components._names import digest
+from ...components._base.names import digest
 from ...kube._client import DEPLOYMENT, Kind
 from ...kube._objects import KubeObject, dig, name_of
 from .base import StandIn, deployment, service

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ...components._names import digest
+from ...components._base.names import digest
 from ...kube._client import POD
 from ...kube._objects import (
     KubeObject,

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...components._names import digest
+from ...components._base.names import digest
 from .._errors import RehearsalError
 from .._progress import step
 from .cache import cached

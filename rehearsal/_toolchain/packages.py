@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...components._names import digest
+from ...components._base.names import digest
 from .._errors import RehearsalError
 from .._progress import step
 from .cache import cache_folder, cached, if_cached

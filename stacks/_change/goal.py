@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from fractions import Fraction
 
 from ...components._scaling.objects import Scaler
-from ...components._scripts.schedule import scheduled
+from ...components._scripts.worker.schedule import scheduled
 from ...kube._engines import revisions_of
 from .._plan.kubernetes.plan import KubernetesPlan
 from .deployed import Deployed

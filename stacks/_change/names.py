@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from itertools import count
 
+from ...components._base.names import digest
 from ...components._endpoint.exposure import public_name
-from ...components._names import digest
 from ...kube import _labels as labels
 from ...kube._engines import revisions_of
 from ...kube._facts import Facts

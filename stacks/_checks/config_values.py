@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...components._check import Check
+from ...components._base.check import Check
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Problem, warning
 from .._plan.base import Plan

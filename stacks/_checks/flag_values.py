@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...components._check import Check
-from ...components._pod_parts import value_text
+from ...components._base.check import Check
+from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, listed, suggest, warning
 from ...recipes._engines.flags import Flag, Meaning
 from ...recipes._engines.overrides import json_map

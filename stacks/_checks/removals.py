@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...components._check import Check
+from ...components._base.check import Check
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Problem, Refused, warning
 from .._config.settings import Settings

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...components._check import Check, Needs
+from ...components._base.check import Check, Needs
 from ...inputs._problems import Problem, counted, suggest, warning
 from ...kube._client import ClusterError
 from ...kube._drift import Drift

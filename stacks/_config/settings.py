@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ...components._base.images import Images
+from ...components._base.jobs import JobSettings
+from ...components._base.names import Name
 from ...components._cache.settings import CacheSettings
 from ...components._endpoint.settings import (
     ExposeSettings,
@@ -11,9 +14,6 @@ from ...components._endpoint.settings import (
     Monitoring,
     NetworkPolicy,
 )
-from ...components._images import Images
-from ...components._jobs import JobSettings
-from ...components._names import Name
 from ...components._operator.args import OperatorSettings
 from ...components._platforms.coreweave.settings import CoreWeaveSettings
 from ...components._platforms.dynamo.args import DynamoSettings

@@ -7,8 +7,8 @@ from typing import Any
 
 import pulumi
 
-from ...components._cluster import Cluster
-from ...components._resources import Ready, in_thread, then, wait_on
+from ...components._base.cluster import Cluster
+from ...components._base.resources import Ready, in_thread, then, wait_on
 from ...kube import _labels as labels
 from ...kube._client import POD, Client, ClusterError, Kind
 from ...kube._drift import Drift, changes_by_others

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import pulumi
 from pydantic.alias_generators import to_camel
 
+from ...components._base.resources import Ready, then
 from ...components._endpoint.resource import StagedEndpoint
 from ...components._engine.args import EngineArgs
 from ...components._engine.platform import DeployContext
 from ...components._engine.resource import Engine, Running
-from ...components._resources import Ready, then
 from ...components._smoke.resource import GatingSmokeTest, ask_once
 from .._change.model import Phase
 from .._checks.runner import Review

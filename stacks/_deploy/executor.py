@@ -15,8 +15,8 @@ from typing import TypeVar
 import pulumi
 import tenacity
 
+from ...components._base.resources import Ready, then, wait_on
 from ...components._engine.stopping import LEAVE_SECONDS
-from ...components._resources import Ready, then, wait_on
 from ...inputs._problems import counted
 from ...kube import _labels as labels
 from ...kube._client import CONFIG_MAP, Client, ClusterError, Kind

@@ -10,14 +10,14 @@ from typing import Any
 
 import pulumi
 
+from ...components._base.cluster import Cluster
+from ...components._base.names import dns_safe
+from ...components._base.resources import Ready, all_ready
 from ...components._cache.resource import ModelCache
-from ...components._cluster import Cluster
 from ...components._endpoint.resource import StagedEndpoint, policy_tested
 from ...components._engine.platform import DeployContext
-from ...components._names import dns_safe
 from ...components._operator.resource import Operator
 from ...components._pre_pull.resource import ImagePrePull
-from ...components._resources import Ready, all_ready
 from ...components._weights.history import DownloadHistory
 from ...components._weights.resource import WeightDownload
 from ...inputs._outputs import derived

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pulumi
 
-from ...components._cluster import Cluster
-from ...components._resources import SKIP_AWAIT, Component, Ready, all_ready
+from ...components._base.cluster import Cluster
+from ...components._base.resources import SKIP_AWAIT, Component, Ready, all_ready
 from ...kube._objects import KubeObject
 
 

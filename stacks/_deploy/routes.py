@@ -1,9 +1,9 @@
 """Points the proxy's Services at engines, and sets their shares."""
 
+from ...components._base.names import digest
 from ...components._endpoint.args import PORT
 from ...components._endpoint.proxy import proxy_selector
 from ...components._endpoint.shares import share_files
-from ...components._names import digest
 from ...kube._client import CONFIG_MAP, POD, SERVICE, ClusterError
 from ...kube._drift import ROUTES_MANAGER
 from ...kube._engines import engine_selector, selected_by

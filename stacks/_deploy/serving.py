@@ -7,9 +7,8 @@ from typing import Any
 import pulumi
 from pulumi.runtime.config import get_config_env
 
-from ...components._cluster import Cluster
-from ...components._inputs import comes_later, tracking_inputs, with_unknowns
-from ...components._refusing import refusing
+from ...components._base.cluster import Cluster
+from ...components._base.inputs import comes_later, refusing, tracking_inputs, with_unknowns
 from ...inputs._outputs import is_unknown
 from ...inputs._problems import Refused, refuse_any
 from .._checks.deferred import deferring, unknown_keys

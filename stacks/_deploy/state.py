@@ -7,8 +7,8 @@ from typing import Any
 import pulumi
 import tenacity
 
-from ...components._inputs import stored_id
-from ...components._names import digest
+from ...components._base.inputs import stored_id
+from ...components._base.names import digest
 from ...components._weights.history import DownloadHistory, history_from
 from ...kube._objects import dig
 from .._config.state import StackState

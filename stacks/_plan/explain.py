@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...components._pod_parts import value_text
+from ...components._base.pod_parts import value_text
 from ...recipes._layers import Setting
 from ...recipes._roles import RoleName
 from .loading import weight_departures

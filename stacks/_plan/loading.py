@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...components._pod_parts import value_text
+from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, warning
 from ...recipes._engines.loading import loading_of
 from ...recipes._roles import RoleName

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...components._engine.args import Role
 from ...components._engine.pods import config_key
-from ...components._scripts.meter import bytes_text
+from ...components._scripts.weights.meter import bytes_text
 from ...components._weights.args import Checkpoint
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...inputs._quantities import quantity

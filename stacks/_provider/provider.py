@@ -8,7 +8,7 @@ import pulumi
 from pulumi.provider import ConstructResult, Provider
 from pulumi.runtime.stack import wait_for_rpcs
 
-from ...components._refusing import refusing
+from ...components._base.inputs import refusing
 from ...inputs._problems import Refused
 from .._config.settings import Settings
 from .._deploy.serving import KimiServing

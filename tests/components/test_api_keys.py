@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kimi_serving.components._endpoint.keys import keys_text, parse_keys
-from kimi_serving.components._scripts.api_keys import is_usable, split_keys
+from kimi_serving.components._scripts.proxy.api_keys import is_usable, split_keys
 from kimi_serving.recipes import Refused
 
 ONE, TWO = "a1" * 16, "b2" * 16

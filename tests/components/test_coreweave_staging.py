@@ -12,7 +12,7 @@ from kimi_serving.components._platforms.coreweave import staging, storage
 from kimi_serving.components._platforms.coreweave.access import CoreWeaveError
 from kimi_serving.components._platforms.coreweave.own_weights import SourceBucket, SourceError
 from kimi_serving.components._platforms.coreweave.policy import merged_policy
-from kimi_serving.components._scripts.files import SourceChanged
+from kimi_serving.components._scripts.weights.files import SourceChanged
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.stacks._checks.review import review as review_plan
 from tests.mocks.coreweave import MIB, SERVED, local_coreweave, noise, with_own

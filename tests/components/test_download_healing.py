@@ -4,15 +4,20 @@ import json
 import os
 import random
 import resource
-import shutil
 import time
-from pathlib import Path
 
 import pytest
 
-from kimi_serving.components._jobs import SCRIPTS_FOLDER
-from kimi_serving.components._scripts import cache_admin, layout
-from tests.download_pods import Pod, hf, start_check, start_pods, viewed, wrong_files
+from kimi_serving.components._scripts.weights import cache_admin, layout
+from tests.download_pods import (
+    Pod,
+    hf,
+    shipped_scripts,
+    start_check,
+    start_pods,
+    viewed,
+    wrong_files,
+)
 from tests.mocks.hub import MockHub
 from tests.support import eventually
 
@@ -243,7 +248,7 @@ def test_verify_names_a_revision_that_was_never_finished(tmp_path):
 
 def traced(tmp_path, code):
     """The scripts, with `code` run first in the download's process."""
-    scripts = Path(shutil.copytree(SCRIPTS_FOLDER, tmp_path / "scripts"))
+    scripts = shipped_scripts("download", tmp_path / "scripts")
     (scripts / "__init__.py").write_text(code)
     return scripts
 

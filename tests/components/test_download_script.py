@@ -15,11 +15,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components._scripts import layout
 from kimi_serving.components._scripts.job_io import Fatal
-from kimi_serving.components._scripts.meter import Meter
-from kimi_serving.components._scripts.shares import shares_of
-from kimi_serving.components._scripts.volume import volume_errors
+from kimi_serving.components._scripts.weights import layout
+from kimi_serving.components._scripts.weights.meter import Meter
+from kimi_serving.components._scripts.weights.shares import shares_of
+from kimi_serving.components._scripts.weights.volume import volume_errors
 from kimi_serving.components._weights.objects import agreed_commits
 from kimi_serving.rehearsal._certificates import write_certificate
 from tests.download_pods import Pod, is_midway, is_present, start_pods, viewed

@@ -11,7 +11,7 @@ import uuid
 
 import pytest
 
-from kimi_serving.components._scripts import cache_admin, layout
+from kimi_serving.components._scripts.weights import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.components._weights.objects import differing_sources
 from kimi_serving.rehearsal._web import Handler, Server

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.weights import layout
 from tests.download_pods import Pod, hf, is_present, viewed
 from tests.mocks.hub import MockHub
 

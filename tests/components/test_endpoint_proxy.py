@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from kimi_serving.components._endpoint import nginx
 from kimi_serving.components._engine.guard import key_entries
-from kimi_serving.components._scripts.api_keys import READY_FILE, is_usable, sync
+from kimi_serving.components._scripts.proxy.api_keys import READY_FILE, is_usable, sync
 from kimi_serving.rehearsal._certificates import write_certificate
 from kimi_serving.rehearsal._node.programs.nginx import local_command
 from kimi_serving.rehearsal._processes import free_port, kill, spawn
@@ -97,13 +97,13 @@ def bearer(key):
 def key_script(root):
     env = {"KEYS_FILE": str(root / "secret"), "KEYS_FOLDER": str(root / "proxy/keys")}
     (root / "proxy/keys").mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "kimi_serving.components._scripts.api_keys"]
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.proxy.api_keys"]
     return spawn(command, root / "log", env)
 
 
 def media_script(root, hosts=""):
     env = {"RUN_FOLDER": str(root / "proxy/run"), "ALLOWED_HOSTS": hosts}
-    command = [sys.executable, "-m", "kimi_serving.components._scripts.media_filter"]
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.proxy.media_filter"]
     return spawn(command, root / "log", env)
 
 

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from kimi_serving.components._engine import guard
-from kimi_serving.components._scripts import smoke
 from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.smoke import smoke
 from kimi_serving.rehearsal._node.programs.nginx import local_command
 from kimi_serving.rehearsal._processes import free_port, kill, spawn
 from kimi_serving.rehearsal._web import Server

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components._scripts.files import is_safe_name
-from kimi_serving.components._scripts.hub import Hub
 from kimi_serving.components._scripts.job_io import Fatal
-from kimi_serving.components._scripts.web import Unavailable
+from kimi_serving.components._scripts.weights.files import is_safe_name
+from kimi_serving.components._scripts.weights.hub import Hub
+from kimi_serving.components._scripts.weights.web import Unavailable
 from tests.mocks.hub import MockHub
 
 REPO = "org/model"
@@ -96,7 +96,7 @@ def test_a_cdn_that_refuses_every_fresh_address_is_named_in_its_own_words(hub, m
 
 
 def test_a_huge_file_is_asked_for_in_windows(hub, monkeypatch):
-    monkeypatch.setattr("kimi_serving.components._scripts.web.WINDOW_BYTES", 2_000_000)
+    monkeypatch.setattr("kimi_serving.components._scripts.weights.web.WINDOW_BYTES", 2_000_000)
     assert FILES[SHARD] in fetch(Hub(hub.url)).values()
     ranges = [request.headers["Range"] for request in hub.requests if request.host == "cdn"]
     assert ranges == ["bytes=0-1999999", "bytes=2000000-3145727"]

@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from kimi_serving.components._jobs import SCRIPTS_FOLDER
-from kimi_serving.components._scripts import kernels
+from kimi_serving.components._scripts.worker import kernels
 from tests.support import eventually
 
 
@@ -29,7 +28,7 @@ class Worker:
         assert self._start("restore").wait() == 0
 
     def _start(self, step):
-        command = [sys.executable, "-I", SCRIPTS_FOLDER / "kernels.py"]
+        command = [sys.executable, "-I", kernels.__file__]
         return subprocess.Popen(command, env={**self._env, "STEP": step}, stdout=subprocess.PIPE)
 
     def compile(self, files):

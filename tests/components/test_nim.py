@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from kimi_serving.components._platforms.nim.ngc import docker_config
-from kimi_serving.components._scripts.model_card import stage
-from kimi_serving.components._scripts.ngc import FILES_PREFIX
+from kimi_serving.components._scripts.worker.model_card import stage
+from kimi_serving.components._scripts.worker.ngc import FILES_PREFIX
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.rehearsal._folder import ClusterFolder
@@ -159,7 +159,7 @@ def _fetch(url, files, **env):
         "NGC_API_KEY": "nvapi-k",
         **env,
     }
-    command = [sys.executable, "-m", "kimi_serving.components._scripts.ngc"]
+    command = [sys.executable, "-m", "kimi_serving.components._scripts.worker.ngc"]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 

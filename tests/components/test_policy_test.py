@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from kimi_serving.components._scripts.job_io import Fatal
-from kimi_serving.components._scripts.policy_test import is_enforced, listen
+from kimi_serving.components._scripts.proxy.policy_test import is_enforced, listen
 from kimi_serving.rehearsal._processes import free_port
 
 HOST = "127.0.0.1"

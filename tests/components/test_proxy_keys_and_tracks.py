@@ -15,9 +15,9 @@ import pytest
 from kimi_serving.components._endpoint import nginx
 from kimi_serving.components._endpoint.keys import keys_text
 from kimi_serving.components._endpoint.settings import Limits
-from kimi_serving.components._scripts import smoke
-from kimi_serving.components._scripts.api_keys import split_keys
 from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.proxy.api_keys import split_keys
+from kimi_serving.components._scripts.smoke import smoke
 from kimi_serving.rehearsal._processes import free_port
 from kimi_serving.rehearsal._web import Handler, Server
 from tests.components.test_endpoint_proxy import CHAT, CONFIG, KEY, bearer, running
@@ -180,7 +180,7 @@ def test_it_listens_on_ipv6_where_the_pod_can(engines, tmp_path):
         pytest.skip("this machine has no IPv6 loopback")
     (tmp_path / "tmp").mkdir()
     env = {"FILE": f"{tmp_path}{nginx.IPV6_FILE}", "DIRECTIVES": f"listen [::1]:{port};"}
-    script = [sys.executable, "-m", "kimi_serving.components._scripts.listen_ipv6"]
+    script = [sys.executable, "-m", "kimi_serving.components._scripts.proxy.listen_ipv6"]
     subprocess.run(script, env=env, check=True)
     with running(tmp_path, engines[0]):
         connection = http.client.HTTPConnection("::1", port, timeout=5)

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from kimi_serving.components._scripts import smoke
 from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.smoke import smoke
 from kimi_serving.components._smoke.args import CHECK_NAMES
 from kimi_serving.components._smoke.objects import smoke_job
 from tests.mocks.scripted_endpoint import ScriptedEndpoint, completion, events, tool_call, workers

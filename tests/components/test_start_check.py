@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from kimi_serving.components._jobs import script_files
-from kimi_serving.components._scripts import cache_admin, layout
+from kimi_serving.components._base.jobs import script_files
+from kimi_serving.components._scripts.weights import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.kube._crashes import weights_refusal
 from tests.download_pods import Pod, start_check, viewed, wrong_files

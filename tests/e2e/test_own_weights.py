@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kimi_serving.components._cache.args import namespace_object
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.weights import layout
 from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, JOB, POD, SECRET, STORAGE_CLASS

@@ -50,7 +50,7 @@ def run_cron_job(stack, folder, **changes):
         "ACCOUNT_FOLDER": str(folder),
         "RESULT_FILE": str(folder / "result"),
     }
-    script = [sys.executable, "-m", "kimi_serving.components._scripts.schedule"]
+    script = [sys.executable, "-m", "kimi_serving.components._scripts.worker.schedule"]
     subprocess.run(script, env=env | changes, check=True)
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from kimi_serving.components._cache.args import namespace_object
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.weights import layout
 from kimi_serving.components._weights.args import HUB
 from kimi_serving.kube._client import CLAIM
 from kimi_serving.kube._objects import name_of

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kimi_serving.components._names import digest
+from kimi_serving.components._base.names import digest
 from kimi_serving.rehearsal._toolchain.cache import cached
 from kimi_serving.rehearsal._toolchain.packages import Package, go_program
 from tests.support import ROOT

@@ -7,14 +7,14 @@ import subprocess
 
 import pytest
 
-from kimi_serving.components._scripts import bench as script
-from kimi_serving.components._scripts.bench_commands import (
+from kimi_serving.components._scripts.bench import bench as script
+from kimi_serving.components._scripts.bench.bench_commands import (
     DATASET_REPO,
     RELEASES,
     Subject,
     scenario_config,
 )
-from kimi_serving.components._scripts.bench_inputs import link_tokenizer
+from kimi_serving.components._scripts.bench.bench_inputs import link_tokenizer
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.operations._bench.on_cluster import bench_job
 from kimi_serving.operations._bench.workloads import Load, workloads

@@ -5,8 +5,8 @@ import ssl
 
 import pytest
 
-from kimi_serving.components._scripts.bench_export import EXPORT, read_export
-from kimi_serving.components._scripts.bench_inputs import trusting
+from kimi_serving.components._scripts.bench.bench_export import EXPORT, read_export
+from kimi_serving.components._scripts.bench.bench_inputs import trusting
 from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.kube import _labels as labels
 from kimi_serving.operations._bench.endpoints import Names, answers_as_rehearsal, find_address

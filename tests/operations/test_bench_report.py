@@ -10,7 +10,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kimi_serving.components._scripts import bench as script
+from kimi_serving.components._scripts.bench import bench as script
 from kimi_serving.kube._waiting import WaitFailed
 from kimi_serving.operations._bench.choices import (
     Choices,

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kimi_serving.components._scripts.bench_inputs import stage_trace
+from kimi_serving.components._scripts.bench.bench_inputs import stage_trace
 from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.operations._bench import traces
 from kimi_serving.operations._bench.traces import fetch_trace, read_trace, trace_parts

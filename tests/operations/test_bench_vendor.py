@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kimi_serving.components._scripts import bench as script
-from kimi_serving.components._scripts.bench_commands import ENV_FOR, RELEASES
+from kimi_serving.components._scripts.bench import bench as script
+from kimi_serving.components._scripts.bench.bench_commands import ENV_FOR, RELEASES
 from kimi_serving.operations._bench.on_cluster import bench_job
 from kimi_serving.operations._bench.workloads import Load, Trace, workloads
 from tests.support import GB300, K26, env_of, plan_of, vendor_folder

@@ -8,9 +8,9 @@ import yaml
 from typer.testing import CliRunner
 
 from kimi_serving.cli._commands import cache as cache_commands
-from kimi_serving.components._names import metadata
-from kimi_serving.components._scripts import layout
-from kimi_serving.components._scripts.store import Store
+from kimi_serving.components._base.names import metadata
+from kimi_serving.components._scripts.weights import layout
+from kimi_serving.components._scripts.weights.store import Store
 from kimi_serving.kube._client import CLAIM, CONFIG_MAP, JOB, POD
 from kimi_serving.kube._objects import name_of
 from kimi_serving.operations import _cache_admin, _cache_verify

@@ -7,8 +7,8 @@ import httpx
 import openai
 import pytest
 
+from kimi_serving.components._base.names import secret
 from kimi_serving.components._cache.args import namespace_object
-from kimi_serving.components._names import secret
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM
 from kimi_serving.rehearsal._certificates import write_certificate

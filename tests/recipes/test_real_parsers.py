@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from kimi_serving.components._base.pod_parts import flag_words
 from kimi_serving.components._engine.pods import main_container
-from kimi_serving.components._pod_parts import flag_words
 from kimi_serving.kube._objects import values_under
 from kimi_serving.recipes import Catalogue
 from kimi_serving.recipes._engines.registry import ENGINES

@@ -9,8 +9,8 @@ import time
 
 import httpx
 
-from kimi_serving.components._scripts import smoke
 from kimi_serving.components._scripts.job_io import Fatal
+from kimi_serving.components._scripts.smoke import smoke
 from tests.support import eventually
 
 MODEL = "moonshotai/Kimi"

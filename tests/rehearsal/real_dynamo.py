@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from kimi_serving.components._names import digest
+from kimi_serving.components._base.names import digest
 from kimi_serving.rehearsal._processes import free_port, kill, spawn
 from kimi_serving.rehearsal._toolchain.cache import cached
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from kimi_serving.components._scripts.smoke_checks import _streamed
-from kimi_serving.components._scripts.smoke_http import Failed
+from kimi_serving.components._scripts.smoke.smoke_checks import _streamed
+from kimi_serving.components._scripts.smoke.smoke_http import Failed
 from tests.rehearsal import real_dynamo, simulated_dynamo
 from tests.rehearsal.frontend_scenarios import MODEL, NAMESPACE, SHUTDOWN_SECONDS
 

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from kimi_serving.components._images import Images
+from kimi_serving.components._base.images import Images
 from kimi_serving.inputs._quantities import canonical_quantity
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube import _labels as labels

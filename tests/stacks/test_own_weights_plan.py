@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kimi_serving.components._scripts import layout
+from kimi_serving.components._scripts.weights import layout
 from kimi_serving.components._weights.args import Checkpoint
 from kimi_serving.kube._objects import containers_of, name_of, values_under
 from kimi_serving.stacks._checks.review import review

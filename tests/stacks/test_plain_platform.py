@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from kimi_serving.components._images import Images, names_a_registry
+from kimi_serving.components._base.images import Images, names_a_registry
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import values_under
 from kimi_serving.stacks._checks.review import review

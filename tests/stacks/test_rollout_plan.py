@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kimi_serving.components._engine.workload import replicas_in
-from kimi_serving.components._scripts.schedule import scheduled
+from kimi_serving.components._scripts.worker.schedule import scheduled
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import name_of, values_under
 from kimi_serving.stacks._change.names import named_as_in_state

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from kimi_serving.components._names import digest
+from kimi_serving.components._base.names import digest
 from kimi_serving.components._pre_pull.objects import confined_spec, pre_pulls
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import NODE, POD, ClusterError

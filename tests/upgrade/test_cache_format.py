@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from kimi_serving.components._scripts import cache_admin, layout
+from kimi_serving.components._scripts.weights import cache_admin, layout
 from kimi_serving.components._weights.args import Checkpoint
 from tests.download_pods import Pod, start_check, viewed, wrong_files
 from tests.mocks.hub import MockHub

@@ -20,7 +20,7 @@ from pydantic.alias_generators import to_camel
 
 from ....inputs._outputs import stand_in
 from ....inputs._problems import Refused
-from ..._inputs import comes_later
+from ..._base.inputs import comes_later
 from ..builder import CacheBuilder
 from .args import AwsCacheArgs
 

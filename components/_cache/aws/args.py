@@ -12,7 +12,7 @@ from ....inputs._problems import Problem
 from ....inputs._quantities import quantity
 from ....inputs._values import Word
 from ....kube._objects import KubeObject
-from ..._names import digest
+from ..._base.names import digest
 from ..args import CacheDefaults, CacheVolume, ModelCacheArgs
 from ..settings import EksName, FileSystemId, GroupIds, Region, SubnetIds
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ....kube._objects import KubeObject
-from ..._names import digest
+from ..._base.names import digest
 from ..args import EndpointArgs
 from .recording import REVISION, ROLE, TRACK, Series
 

@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..._scripts.files import ModelFile, Read
-from ..._scripts.hub import Hub
 from ..._scripts.job_io import Fatal
-from ..._scripts.pinning import no_longer_held
-from ..._scripts.source import checkpoint_files, mismatch
+from ..._scripts.weights.files import ModelFile, Read
+from ..._scripts.weights.hub import Hub
+from ..._scripts.weights.pinning import no_longer_held
+from ..._scripts.weights.source import checkpoint_files, mismatch
 from .access import CoreWeaveError
 from .args import Snapshot, StagingArgs
 from .own_weights import SourceBucket, SourceError

@@ -12,8 +12,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 
-from ..._scripts.files import CHUNK_BYTES, ModelFile, SourceChanged
-from ..._scripts.source import is_wanted
+from ..._scripts.weights.files import CHUNK_BYTES, ModelFile, SourceChanged
+from ..._scripts.weights.source import is_wanted
 from .access import CoreWeaveError, is_loopback, storage_url
 from .args import StagingArgs
 from .storage import s3_client

@@ -9,9 +9,9 @@ import pulumi
 from pulumi import dynamic
 
 from ....inputs._outputs import is_unknown
+from ..._base.inputs import tracking_inputs
+from ..._base.resources import Ready, all_ready, in_thread
 from ..._coreweave.providers import BucketProvider, DeploymentProvider, GatewayProvider
-from ..._inputs import tracking_inputs
-from ..._resources import Ready, all_ready, in_thread
 from .access import CoreWeaveError
 from .api import Api
 from .args import DeploymentArgs, GatewayArgs, StagingArgs

@@ -15,11 +15,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from ..._scripts.files import SourceChanged
-from ..._scripts.hub import Hub
 from ..._scripts.job_io import Fatal
-from ..._scripts.pinning import MAX_CHANGES, QUIET_SECONDS, keeps_changing, steady_entries
-from ..._scripts.source import require_sound
+from ..._scripts.weights.files import SourceChanged
+from ..._scripts.weights.hub import Hub
+from ..._scripts.weights.pinning import MAX_CHANGES, QUIET_SECONDS, keeps_changing, steady_entries
+from ..._scripts.weights.source import require_sound
 from ..._weights.args import HUB
 from .access import CoreWeaveError
 from .args import StagingArgs

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....kube._objects import dig
 from ..._scripts.job_io import Fatal
-from ..._scripts.smoke import REQUEST_SECONDS, ask
+from ..._scripts.smoke.smoke import REQUEST_SECONDS, ask
 from .access import CoreWeaveError, api_token, trusted_gateway
 from .api import Api
 from .args import Body, DeploymentArgs

@@ -10,10 +10,10 @@ from typing import Any
 from ....inputs._yaml import to_yaml
 from ....kube._objects import KubeObject, name_of
 from ....recipes._roles import RoleName
-from ..._jobs import script_container, script_files
-from ..._names import config_map
-from ..._pod_parts import patched
-from ..._scripts import layout
+from ..._base.jobs import script_container, script_files
+from ..._base.names import config_map
+from ..._base.pod_parts import patched
+from ..._scripts.weights import layout
 from .args import DynamoArgs, ModelCard
 
 _SGLANG_CONFIG = "/etc/sglang"

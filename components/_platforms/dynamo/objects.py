@@ -5,6 +5,8 @@ from typing import Any
 from ....inputs._quantities import canonical_quantity
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
+from ..._base.names import MAX_NAME, digest, metadata
+from ..._base.pod_parts import flag_words, patched, without_empty
 from ..._compute_domain.args import CLIQUE, one_clique_patch
 from ..._engine.pods import pod_annotations, role_pod, startup_probe
 from ..._engine.stopping import LEAVE_SECONDS, grace_seconds, sleep, while_metrics_match
@@ -16,8 +18,6 @@ from ..._engine.workload import (
     pod_labels,
     replicas_field,
 )
-from ..._names import MAX_NAME, digest, metadata
-from ..._pod_parts import flag_words, patched, without_empty
 from .args import DynamoArgs
 from .launch import Launch, cache_mount, launch_of
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 import pulumi
 
 from ....recipes._roles import RoleName
-from ..._cluster import Cluster
+from ..._base.cluster import Cluster
+from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.resource import Engine
 from ..._engine.roles import require_roles, with_commands
-from ..._resources import Ready
 from .args import DynamoArgs
 from .objects import dynamo_workload
 

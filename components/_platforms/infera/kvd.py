@@ -3,8 +3,8 @@
 from ....inputs._quantities import canonical_quantity, quantity
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
-from ..._names import metadata
-from ..._pod_parts import env_list, flag_words
+from ..._base.names import metadata
+from ..._base.pod_parts import env_list, flag_words
 from .args import InferaArgs, Kvd
 
 SOCKET = "/kvd/kvd.sock"

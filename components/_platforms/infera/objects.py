@@ -5,11 +5,11 @@ from typing import Any
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject
 from ....recipes._roles import RoleName
+from ..._base.names import metadata
+from ..._base.pod_parts import HOSTNAME, flag_words, patched
 from ..._engine.pods import memory_volume, role_pod, startup_probe
 from ..._engine.stopping import until_no_connections
 from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels, replicas_field
-from ..._names import metadata
-from ..._pod_parts import HOSTNAME, flag_words, patched
 from .args import InferaArgs
 from .kvd import SOCKET, l3_claim, sidecar_patch
 

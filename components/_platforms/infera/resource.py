@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import pulumi
 
-from ..._cluster import Cluster
+from ..._base.cluster import Cluster
+from ..._base.resources import Ready
 from ..._engine.resource import Engine
 from ..._engine.roles import require_roles, with_commands
-from ..._resources import Ready
 from .args import InferaArgs
 from .objects import infera_workload
 

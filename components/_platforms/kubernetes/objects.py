@@ -4,6 +4,7 @@ from typing import Any
 
 from ....kube._objects import KubeObject
 from ....recipes._engines.description import Server
+from ..._base.pod_parts import flag_words, from_field, patched, value_text
 from ..._compute_domain.args import one_clique_patch
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.leader_worker_set import LWS_RANKS, LWS_VARIABLES, leader_worker_set
@@ -18,7 +19,6 @@ from ..._engine.workload import (
     engine_name,
     pod_labels,
 )
-from ..._pod_parts import flag_words, from_field, patched, value_text
 from .args import PlainArgs
 from .ollama import ollama_workload
 

@@ -2,12 +2,12 @@
 
 import math
 
+from ..._base.jobs import restricted_container
+from ..._base.pod_parts import flag_words, patched
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
 from ..._engine.pods import pod_annotations, role_pod
 from ..._engine.stopping import until_no_connections
 from ..._engine.workload import PodGroup, Workload, deployment, engine_name, pod_labels
-from ..._jobs import restricted_container
-from ..._pod_parts import flag_words, patched
 from .args import PlainArgs
 
 PORT = 11434

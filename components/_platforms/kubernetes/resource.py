@@ -2,12 +2,12 @@ from collections.abc import Sequence
 
 import pulumi
 
-from ..._cluster import Cluster
+from ..._base.cluster import Cluster
+from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
 from ..._engine.resource import Engine
 from ..._engine.roles import require_roles
-from ..._resources import Ready
 from .args import PlainArgs
 from .objects import plain_workload
 

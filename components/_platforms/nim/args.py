@@ -6,8 +6,8 @@ from ....inputs._model import Model
 from ....inputs._quantities import Size
 from ....inputs._values import ObjectName, Text, Url, matching
 from ....recipes._roles import Env
+from ..._base.jobs import JobSettings
 from ..._engine.args import EngineArgs
-from ..._jobs import JobSettings
 
 FileName = Annotated[
     Text, matching(r"[A-Za-z0-9][-A-Za-z0-9_./]*", "a file's name, as NGC lists it")

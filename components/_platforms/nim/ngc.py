@@ -5,9 +5,9 @@ import json
 from typing import Any
 
 from ....kube._objects import KubeObject
-from ..._jobs import JobOwner, ScriptJob, script_job
-from ..._names import HIDDEN, digest, metadata, secret
-from ..._pod_parts import from_secret
+from ..._base.jobs import JobOwner, ScriptJob, script_job
+from ..._base.names import HIDDEN, digest, metadata, secret
+from ..._base.pod_parts import from_secret
 from .args import NimArgs
 
 _KEY = "NGC_API_KEY"

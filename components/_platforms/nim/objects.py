@@ -6,6 +6,9 @@ from typing import Any
 
 from ....inputs._problems import Refused
 from ....kube._objects import KubeObject, name_of
+from ..._base.jobs import script_container, script_files
+from ..._base.names import config_map
+from ..._base.pod_parts import flag_words, from_field, patched, value_text
 from ..._engine.leader_worker_set import LWS_VARIABLES, leader_worker_set
 from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_probe
 from ..._engine.stopping import until_leader_stops, until_no_connections
@@ -18,9 +21,6 @@ from ..._engine.workload import (
     engine_name,
     pod_labels,
 )
-from ..._jobs import script_container, script_files
-from ..._names import config_map
-from ..._pod_parts import flag_words, from_field, patched, value_text
 from .args import NimArgs
 from .ngc import NIM_USER, config_map_key, pull_secret_name, tuning_map_name
 

@@ -7,13 +7,13 @@ import pulumi
 from ....inputs._problems import Problem, refuse_any
 from ....kube._client import CONFIG_MAP, POD, Client, ClusterError
 from ....kube._objects import dig
-from ..._cluster import Cluster
+from ..._base.cluster import Cluster
+from ..._base.inputs import refusing
+from ..._base.job_run import JobComponent
+from ..._base.resources import KubeResource, Ready, all_ready
 from ..._engine.resource import Engine
 from ..._engine.roles import require_roles
-from ..._job_run import JobComponent
-from ..._refusing import refusing
-from ..._resources import KubeResource, Ready, all_ready
-from ..._scripts.ngc import FILES_PREFIX
+from ..._scripts.worker.ngc import FILES_PREFIX
 from .args import NimArgs
 from .ngc import docker_config, fetch_job, key_secret, pull_secret, tuning_map, tuning_map_name
 from .objects import nim_workload

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ....inputs._problems import Refused
 from ....recipes import Catalogue
 from ..._scripts.job_io import Fatal
-from ..._scripts.ngc import header_of, list_files, read_file
+from ..._scripts.worker.ngc import header_of, list_files, read_file
 
 
 def tuning_file_headers(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....components._pod_parts import patched
+from ....components._base.pod_parts import patched
 from ....inputs._plain_data import leaves
 from ....inputs._problems import Refused
 from ....inputs._values import Text

@@ -2,8 +2,8 @@
 
 import tempfile
 
-from ....components._jobs import SCRIPTS_PACKAGE
-from ....components._scripts.bench_commands import RELEASE_FOR, RELEASES
+from ....components._base.jobs import SCRIPTS_PACKAGE
+from ....components._scripts.bench.bench_commands import RELEASE_FOR, RELEASES
 from ..._toolchain.aiperf import aiperf_python
 from ..container import Container
 from .base import Process, Program

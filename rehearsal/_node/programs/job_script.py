@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from ....components._jobs import SCRIPTS_FOLDER, SCRIPTS_PACKAGE, script_files
+from ....components._base.jobs import SCRIPTS_PACKAGE, script_files, script_paths
 from ..._toolchain.packages import RCLONE
 from ..container import Container
 from .base import Process, Program
@@ -26,7 +26,7 @@ def is_our_script(container: Container) -> bool:
     mounted = {file.name: file.read_text() for file in folder.iterdir() if file.is_file()}
     if all(is_trusted(container.simulation.folder, text) for text in mounted.values()):
         return True
-    return (SCRIPTS_FOLDER / f"{module}.py").is_file() and mounted == script_files(module)
+    return module in script_paths() and mounted == script_files(module)
 
 
 def _s3_env(container: Container) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ....components._names import digest
+from ....components._base.names import digest
 from ..._folder import ClusterFolder
 
 _RECORD = "trusted-files"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._platforms.coreweave.api import Api
 from ....components._platforms.coreweave.args import Body
 from ....components._platforms.coreweave.lifecycle import is_lost, name_taken

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....components._platforms.coreweave.bucket_diff import BucketDiff, diff_bucket
 from ....components._platforms.coreweave.own_weights import SourceError
@@ -14,9 +14,9 @@ from ....components._platforms.coreweave.policy import (
 )
 from ....components._platforms.coreweave.staging import open_hub
 from ....components._platforms.coreweave.storage import Bucket
-from ....components._scripts.files import SourceChanged
 from ....components._scripts.job_io import Fatal
-from ....components._scripts.web import Unavailable
+from ....components._scripts.weights.files import SourceChanged
+from ....components._scripts.weights.web import Unavailable
 from ....inputs._problems import Problem, warning
 from ..._plan.coreweave.plan import CoreWeavePlan
 from ..._plan.loading import unused_hub_keys

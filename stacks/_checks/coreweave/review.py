@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....inputs._problems import Problem, warning
 from ..._plan.base import Outputs

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ....components._endpoint.problems import endpoint_warnings
 from ....components._engine.workload import PodGroup
-from ....components._scripts.api_keys import SHORTEST_SAFE_KEY, is_usable, split_keys
+from ....components._scripts.proxy.api_keys import SHORTEST_SAFE_KEY, is_usable, split_keys
 from ....inputs._problems import Problem, listed, suggest, warning
 from ..._plan.kubernetes.endpoint import known_keys
 from ..._plan.kubernetes.plan import KubernetesPlan

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ....components._names import dns_safe
-from ....components._scripts.files import is_commit
+from ....components._base.names import dns_safe
+from ....components._scripts.weights.files import is_commit
 from ....components._weights.history import recorded_in
 from ....components._weights.objects import USES
 from ....kube import _labels as labels

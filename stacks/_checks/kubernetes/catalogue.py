@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._endpoint.enforcement import POLICY_CHECK, require_enforcement
 from ....components._engine.platform import Platform
 from ....components._platforms.registry import PLATFORMS

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterator
 
-from ....components._scripts.api_keys import split_keys
+from ....components._scripts.proxy.api_keys import split_keys
 from ....inputs._problems import listed
 from ....kube._client import SECRET, ClusterError
 from ....kube._objects import dig

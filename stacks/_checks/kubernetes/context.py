@@ -5,8 +5,8 @@ import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ....components._base.pod_parts import patched
 from ....components._engine.workload import PodGroup, Workload
-from ....components._pod_parts import patched
 from ....inputs._problems import Problem
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject, labels_of, name_of, values_under

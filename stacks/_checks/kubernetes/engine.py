@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from ....components._base.pod_parts import references
 from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
-from ....components._pod_parts import references
 from ....inputs._problems import Problem, counted, listed, suggest, warning
 from ....inputs._quantities import quantity
 from ....kube._objects import KubeObject, containers_of, dig, gpus_of

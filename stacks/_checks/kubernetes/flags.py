@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ....components._base.pod_parts import flag_words
 from ....components._engine.pods import config_key, main_container
 from ....components._engine.workload import PodGroup
-from ....components._pod_parts import flag_words
 from ....kube._objects import KubeObject, dig, gpus_of
 from ....recipes._engines.description import Launched
 from ....recipes._engines.flags import FlagList

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....inputs._problems import Problem
 from .context import CheckContext
 from .flags import engine_flags, key_under

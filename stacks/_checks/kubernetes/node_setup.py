@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ....components._check import Check
-from ....components._images import names_a_registry
+from ....components._base.check import Check
+from ....components._base.images import names_a_registry
 from ....components._operator.args import OperatorArgs
 from ....inputs._problems import Problem, listed, warning
 from ....kube._client import Kind

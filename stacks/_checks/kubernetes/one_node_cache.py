@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem, warning
 from ....kube._client import CLAIM, STORAGE_CLASS

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import yaml
 
+from ....components._base.pod_parts import flag_words
 from ....components._engine.guard import GUARD_CONTAINER
-from ....components._pod_parts import flag_words
 from ....components._weights.pod_patches import CHECK_CONTAINER, has_check_hook
 from ....inputs._plain_data import leaves
 from ....kube._engines import pod_spec_in, role_entry

@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Iterator
 
-from ....components._check import Check
+from ....components._base.check import Check
 from ....components._engine.pods import main_container
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ....components._names import dns_safe
+from ....components._base.names import dns_safe
 from ....inputs._problems import Refused
 from ..._config.stack import Stack
 from ..canary import plan_canary

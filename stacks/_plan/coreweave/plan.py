@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ....components._names import dns_safe
+from ....components._base.names import dns_safe
+from ....components._base.pod_parts import value_text
 from ....components._platforms.coreweave.args import (
     MAX_GATEWAY_NAME,
     BucketArgs,
@@ -19,7 +20,6 @@ from ....components._platforms.coreweave.settings import (
     CoreWeaveSettings,
     Identifier,
 )
-from ....components._pod_parts import value_text
 from ....inputs._model import Model
 from ....inputs._problems import Refused
 from ..._config.stack import Stack

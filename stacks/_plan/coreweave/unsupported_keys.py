@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from ....components._base.pod_parts import references, value_text
 from ....components._platforms.coreweave.args import MODEL_NAME
-from ....components._pod_parts import references, value_text
 from ....components._weights.settings import is_bucket
 from ....inputs._problems import Problem
 from ....recipes._schema import TARGET_KEYS

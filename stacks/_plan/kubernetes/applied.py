@@ -5,7 +5,7 @@ With it a change made on the cluster can be told from an edit of the stack file,
 
 from dataclasses import dataclass
 
-from ....components._names import digest, metadata
+from ....components._base.names import digest, metadata
 from ....kube._objects import KubeObject, dig, name_of
 from .endpoint import known_keys
 from .plan import KubernetesPlan

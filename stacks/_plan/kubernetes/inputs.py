@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ....components._base.jobs import JobSettings
 from ....components._engine.args import Role
 from ....components._engine.platform import Platform
-from ....components._jobs import JobSettings
 from ....recipes._roles import RoleName
 from ..._config.settings import Settings
 from ..._config.stack import Stack

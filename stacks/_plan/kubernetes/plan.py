@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ....components._base.names import dns_safe
 from ....components._endpoint.args import CanaryRoute, EndpointArgs
 from ....components._endpoint.objects import endpoint_objects
 from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform, PlatformInputs
 from ....components._engine.pods import config_key
 from ....components._engine.workload import Workload, resource_role
-from ....components._names import dns_safe
 from ....components._operator.args import OperatorArgs
 from ....components._rollout.objects import budgets, direct_service, direct_url
 from ....components._scaling.objects import Scaler

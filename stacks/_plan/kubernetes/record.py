@@ -6,8 +6,8 @@ no outputs. Other stacks read it too.
 
 from dataclasses import dataclass
 
-from ....components._names import metadata
-from ....components._pod_parts import without_empty
+from ....components._base.names import metadata
+from ....components._base.pod_parts import without_empty
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject, labels_of
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ....components._base.names import digest
 from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform
 from ....components._engine.pods import config_key
 from ....components._engine.stopping import GRACE, NOT_TO_BE_DISRUPTED
-from ....components._names import digest
 from ....inputs._problems import Problem, refuse_any
 from ....kube import _labels as labels
 from ....recipes._roles import RoleName

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ....components._base.jobs import JobOwner
 from ....components._engine.args import EngineArgs
 from ....components._engine.pods import config_key
 from ....components._engine.workload import Workload
-from ....components._jobs import JobOwner
 from ....components._scaling.objects import Scaler, scaled_object, schedule_objects
 from ....inputs._problems import Problem, refuse_any
 from ....kube._objects import KubeObject

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+from ....components._base.names import dns_safe
 from ....components._cache.args import CacheDefaults, CacheVolume, ModelCacheArgs, cache_objects
 from ....components._cache.kinds import cache_args
 from ....components._engine.workload import Workload
-from ....components._names import dns_safe
 from ....components._pre_pull.objects import PrePull, pre_pulls
 from ....components._weights.args import Readers, WeightDownloadArgs
 from ....components._weights.objects import download_objects

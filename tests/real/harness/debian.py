@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from kimi_serving.components._names import digest
+from kimi_serving.components._base.names import digest
 from kimi_serving.rehearsal._progress import step
 from kimi_serving.rehearsal._toolchain.cache import cached
 from tests.real.harness.tools import run

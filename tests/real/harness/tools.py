@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from kimi_serving.components._names import digest
+from kimi_serving.components._base.names import digest
 from kimi_serving.rehearsal._errors import RehearsalError
 from kimi_serving.rehearsal._node.programs.nginx import NGINX
 from kimi_serving.rehearsal._progress import step

@@ -1,0 +1,1 @@
+"""What every component uses: resources, Jobs, pod parts, names and images."""

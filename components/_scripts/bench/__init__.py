@@ -1,0 +1,1 @@
+"""Running AIPerf, and reading what it measured."""

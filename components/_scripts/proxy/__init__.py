@@ -1,0 +1,1 @@
+"""What runs beside nginx, and the test of the NetworkPolicy behind it."""

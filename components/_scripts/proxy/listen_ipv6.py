@@ -1,0 +1,21 @@
+"""Tell nginx to listen on IPv6 too, where the pod can. Where it cannot, nginx would not start."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Any
+
+from ..job_io import run
+
+
+def main() -> dict[str, Any]:
+    try:
+        socket.socket(socket.AF_INET6).close()
+    except OSError:
+        return {}
+    Path(os.environ["FILE"]).write_text(os.environ["DIRECTIVES"])
+    return {}
+
+
+if __name__ == "__main__":
+    run(main)

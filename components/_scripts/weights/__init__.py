@@ -1,0 +1,1 @@
+"""Fetching, verifying and keeping checkpoints on the cache volume."""

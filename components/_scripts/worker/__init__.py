@@ -1,0 +1,1 @@
+"""What runs in a worker's pod, fetches its files or sets its count."""
