@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from ._key_facts import IsSecret, keys_with
 from ._outputs import MUST_BE_KNOWN, derived, holds_output, is_unknown, resolved
 from ._problems import WITHHELD, Problem, Refused, suggest
 from ._spelling import Shapes, below, folded, items_of, models_in, respelt, slots_of, words_of
@@ -62,9 +63,6 @@ class Model(BaseModel):
     null_removes: ClassVar[tuple[str, ...]] = ()
     """Fields whose null removes an earlier layer's value. Elsewhere null is the same as unset."""
 
-    secret_keys: ClassVar[tuple[str, ...]] = ()
-    """Folded keys whose Outputs are kept as they are."""
-
     def __init__(self, /, **fields: Any) -> None:
         plain = self.without_outputs(fields)
         super().__init__(**plain)
@@ -75,7 +73,9 @@ class Model(BaseModel):
 
     @classmethod
     def without_outputs(cls, data: Any, key: str = "") -> Any:
-        return resolved(data, key, cls.secret_keys) if holds_output(data) else data
+        if not holds_output(data):
+            return data
+        return resolved(data, key, [folded(name) for name in keys_with(cls, IsSecret)])
 
     @classmethod
     def parse(cls, data: Any, key: str = "") -> Self:

@@ -106,6 +106,8 @@ def _is_promise(value: Any) -> bool:
 def _wait_for(value: Any, key: str) -> tuple[Any, list["pulumi.Resource"]]:
     import pulumi
 
+    from ._pulumi_internals import wait
+
     global _any_was_awaited
     _any_was_awaited = True
     output, name = pulumi.Output.from_input(value), folded(key.rpartition(".")[2])
@@ -116,13 +118,6 @@ def _wait_for(value: Any, key: str) -> tuple[Any, list["pulumi.Resource"]]:
         found = wait(pulumi.Output.json_dumps(found, sort_keys=True).future())
     resources = wait(output.resources())
     return found, [r for r in resources if not isinstance(r, pulumi.StackReference)]
-
-
-def wait(awaitable: Any) -> Any:
-    """The resources that the program has declared so far go on being created meanwhile."""
-    from pulumi.runtime.sync_await import _sync_await
-
-    return _sync_await(awaitable)
 
 
 def stand_in(folded_key: str = "") -> str:

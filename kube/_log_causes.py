@@ -7,7 +7,6 @@ thousands from the end. The log is streamed, and only a few candidate lines are 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from ._faults import tidy
 
@@ -30,23 +29,23 @@ _NAMES_NOTHING = re.compile(
 )
 
 
-class Cause(Protocol):
-    """One entry of an engine's description, which explains the fields."""
+@dataclass(frozen=True)
+class Cause:
+    """Why an engine failed, and the words in its log that say so."""
 
-    @property
-    def kind(self) -> str: ...
-    @property
-    def phrases(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def next_step(self) -> str: ...
-    @property
-    def recurs(self) -> bool: ...
-    @property
-    def may_follow(self) -> bool: ...
-    @property
-    def while_serving(self) -> bool: ...
+    kind: str
+    """A stable name, such as `gpu-memory`."""
+    phrases: str
+    """A regular expression."""
+    reason: str
+    next_step: str
+    """`{node}` is the pod's node, and `{gpu_processes}` the command that lists what holds GPUs."""
+    recurs: bool = False
+    """Whether the same pod is bound to fail so again, so that one death is proof."""
+    may_follow: bool = False
+    """Whether it is also what the other ranks say once one of them has died."""
+    while_serving: bool = False
+    """Whether a pod that logs it can stay Ready."""
 
 
 @dataclass(frozen=True)

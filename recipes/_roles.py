@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
+from ..inputs._key_facts import NotOn, OnCoreWeave, Only
 from ..inputs._model import Invalid, Model
 from ..inputs._quantities import amount
 from ..inputs._values import Image, ObjectName, Text, matching, scalar_text
@@ -143,10 +144,10 @@ class Rdma(Model):
         default=None, description="A device plugin's resource, such as rdma/ib: null removes."
     )
     count: int = Field(default=1, ge=1, description="How many of `resource` each pod takes.")
-    gid_index: int | None = Field(
+    gid_index: Annotated[int | None, Only("infera", "only Infera reads it")] = Field(
         default=None, ge=0, description="Infera: the routable RoCE v2 GID index."
     )
-    libionic: bool = Field(
+    libionic: Annotated[bool, Only("infera", "only Infera reads it")] = Field(
         default=True, description="Infera: mount the host's libionic, for ionic NICs."
     )
 
@@ -154,14 +155,18 @@ class Rdma(Model):
 class RoleOverrides(Model):
     """The keys of `workers`, `prefill`, `decode` and `frontend` in stack config."""
 
-    replicas: int = Field(
+    replicas: Annotated[int, OnCoreWeave()] = Field(
         default=1, ge=1, le=1000, description="Whole workers, each with all its nodes."
     )
-    image: Image | None = Field(default=None, description="The engine's image.")
-    args: Flags = Field(
+    image: Annotated[Image | None, NotOn("coreweave", instead="Use `coreweave.engineVersion`.")] = (
+        Field(default=None, description="The engine's image.")
+    )
+    args: Annotated[Flags, OnCoreWeave()] = Field(
         default={}, description="Engine flags: true is bare, false or null removes."
     )
-    env: Env = Field(default={}, description="Environment variables: null removes.")
+    env: Annotated[Env, OnCoreWeave()] = Field(
+        default={}, description="Environment variables: null removes."
+    )
     resources: Resources = Field(default=Resources(), description="Merged into the recipe's.")
     nodes: list[ObjectName] = Field(
         default=[], description="Host names that the pods are confined to."
@@ -169,7 +174,9 @@ class RoleOverrides(Model):
     node_selector: Labels = Field(default={}, description="Merged into the recipe's: null removes.")
     tolerations: Tolerations = Field(default=[], description="Appended to the recipe's.")
     labels: PodLabels = Field(default={}, description="Pod labels.")
-    annotations: Annotations = Field(default={}, description="Pod annotations.")
+    annotations: Annotated[
+        Annotations, NotOn("infera", "Infera's operator cannot annotate pods")
+    ] = Field(default={}, description="Pod annotations.")
     rdma: Rdma = Field(default=Rdma(), description="The network between workers.")
     patch: dict[str, JsonValue] = Field(
         default={}, description="Merged last into the finished pod spec."

@@ -9,14 +9,14 @@ from typing import Any
 
 import pulumi
 import pulumi_kubernetes
-from pulumi_kubernetes import _utilities
 
-from ...inputs._outputs import is_unknown, resolved, sources_of, stand_in, wait
+from ...inputs._outputs import is_unknown, resolved, sources_of, stand_in
 from ...inputs._problems import Refused
+from ...inputs._pulumi_internals import kubernetes_sdk_version, own_output, stored_id, wait
 from ...kube._client import Client, ClusterError, is_kubeconfig_text
-from .inputs import refusing, stored_id
+from .inputs import refusing
 
-PROVIDER_VERSION = _utilities.get_version()
+PROVIDER_VERSION = kubernetes_sdk_version()
 
 
 class Cluster:
@@ -157,7 +157,7 @@ def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource
 
 def _settings_of(provider: pulumi.ProviderResource) -> tuple[str | None, str | None, str | None]:
     """Waits for them, since the checks have to run before anything is registered."""
-    outputs = [vars(provider).get(key) for key in ("kubeconfig", "context", "cluster")]
+    outputs = [own_output(provider, key) for key in ("kubeconfig", "context", "cluster")]
     kubeconfig, context, override = (
         None if output is None else wait(output.future()) for output in outputs
     )

@@ -1,5 +1,5 @@
-"""Gives back to resources what was lost when their args waited for `Output`s: which values are
-unknown in this preview, and which resources they came from."""
+"""Tells Pulumi about a component's args, which are plain values: which are unknown in this
+preview, which resources they came from, and why they are refused."""
 
 import contextlib
 import functools
@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import pulumi
-from pulumi.runtime.rpc import UNKNOWN as UNKNOWN_TEXT
 
-from ...inputs._outputs import MUST_BE_KNOWN, any_is_unknown, is_unknown, sources_of, wait
+from ...inputs._outputs import MUST_BE_KNOWN, any_is_unknown, is_unknown, sources_of
 from ...inputs._problems import Refused
+from ...inputs._pulumi_internals import own_output, stored_id
 
 
 def tracking_inputs(
@@ -57,12 +57,6 @@ def with_unknowns(content: Any) -> Any:
     return pulumi.Output.from_input(pulumi.UNKNOWN) if is_made_up else content
 
 
-def stored_id(resource: pulumi.CustomResource) -> str | None:
-    """Waits for it. None in a preview of the update that creates the resource."""
-    found = wait(resource.id.future())
-    return None if found == UNKNOWN_TEXT else found
-
-
 def comes_later(model: Any, keys: Collection[str]) -> bool:
     """Whether this is a preview, and one of `keys` names something that only the update creates."""
     if not pulumi.runtime.is_dry_run():
@@ -70,8 +64,7 @@ def comes_later(model: Any, keys: Collection[str]) -> bool:
     if is_unknown([getattr(model, key) for key in keys]):
         return True
     sources: set[Any] = {source for key in keys for source in sources_of(model, key)}
-    # A component has no id, nor has a resource that another process declared.
-    return not all(stored_id(source) for source in sources if "id" in vars(source))
+    return not all(stored_id(source) for source in sources if own_output(source, "id") is not None)
 
 
 @contextlib.contextmanager

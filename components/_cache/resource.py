@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pulumi
 
-from ...inputs._outputs import wait
 from ...inputs._problems import Refused, refuse_any
+from ...inputs._pulumi_internals import wait
 from ...kube._client import CLAIM
 from ...kube._objects import KubeObject, dig
 from .._base.cluster import Cluster

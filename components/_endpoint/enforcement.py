@@ -27,7 +27,8 @@ _NOT_ENFORCED = (
 
 
 def require_enforcement(client: Client, args: EndpointArgs, report: Report) -> None:
-    """Raises `WaitFailed` or `ClusterError`. It leaves nothing behind."""
+    """A cluster that ignores NetworkPolicy, where nothing else closes the engine. It starts two
+    small pods, so it runs in `pulumi up`, before the download."""
 
     def say(line: str) -> None:
         report(f"testing that NetworkPolicy is enforced: {line}")

@@ -36,7 +36,7 @@ class PlatformInputs:
     options: Mapping[str, Any]
     """The recipe's `options`."""
     settings: Mapping[str, Any]
-    """What the user set of the platform's own `config_keys`. A secret shows as True."""
+    """What the user set of the keys that only this platform takes. A secret shows as True."""
     jobs: JobSettings
     guard: Guard | None = None
     """For a platform whose engine can listen on loopback."""
@@ -52,7 +52,7 @@ class DeployContext:
     """The operators and the weights."""
     namespace_ready: "Ready"
     secrets: Mapping[str, "pulumi.Input[str]"]
-    """Those of its `config_keys` that are secret."""
+    """Those of its own keys that are secret."""
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,9 @@ class Platform(ABC, Generic[Args]):
     has_frontend: ClassVar[bool] = True
     engines: ClassVar[tuple[str, ...]] = ()
     """Those that its operator accepts. With none, it decides in `configure`."""
-    config_keys: ClassVar[tuple[str, ...]] = ()
-    """Top-level stack config keys that only this platform can use."""
-    unusable_role_keys: ClassVar[Mapping[str, str]] = {}
-    """Keys under `workers` that it cannot honour, with the reason."""
     derived_flags: ClassVar[Mapping[str, str]] = {}
     """Flags that it sets itself, with the config key to use instead."""
-    checks: ClassVar[tuple[Check, ...]] = ()
+    checks: ClassVar[Sequence[Check]] = ()
     """Its own checks. Each is given the args and the workload."""
     injected_env_prefixes: ClassVar[tuple[str, ...]] = ()
     """How the names begin of the variables that its controllers add to a container."""

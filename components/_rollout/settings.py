@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ...inputs._key_facts import NotInArgs
 from ...inputs._model import Model
 from ...inputs._spelling import folded
 from ...inputs._values import SecondsOrZero
@@ -26,7 +27,7 @@ Strategy = Annotated[Literal["inPlace", "rolling", "blueGreen"], BeforeValidator
 
 
 class RolloutSettings(Model):
-    strategy: Strategy = Field(
+    strategy: Annotated[Strategy, NotInArgs(value="blueGreen")] = Field(
         default="rolling",
         description="`rolling` replaces one replica at a time, `blueGreen` all on spare GPUs, and "
         "`inPlace` all at once, with an outage.",

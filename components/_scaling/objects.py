@@ -7,6 +7,7 @@ from ...kube import _labels as labels
 from ...kube._client import Kind
 from ...kube._drift import COUNTS_MANAGER
 from ...kube._objects import KubeObject, labels_of, name_of
+from ...recipes._engines.registry import ENGINE_METRICS
 from ...recipes._roles import RoleName
 from .._base.jobs import JobOwner, script_job
 from .._base.names import dns_safe, metadata
@@ -16,7 +17,10 @@ SCALED_OBJECT = Kind("keda.sh/v1alpha1", "ScaledObject")
 CRON_JOB = Kind("batch/v1", "CronJob")
 # Running and waiting: a queue alone is empty whenever there is room.
 # Some releases of prometheus_client turn the colon into an underscore.
-_IN_FLIGHT = "vllm[:_]num_requests_(running|waiting)|sglang[:_]num_(running|queue)_reqs"
+_IN_FLIGHT = "|".join(
+    f"{names.prefix.replace(':', '[:_]')}({names.running}|{names.waiting})"
+    for names in ENGINE_METRICS
+)
 _LONGEST_PERIOD = 1800
 _RBAC = "rbac.authorization.k8s.io"
 

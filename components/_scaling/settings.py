@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ...inputs._key_facts import NotInArgs, NotOn
 from ...inputs._model import Invalid, Model
 from ...inputs._values import Seconds, Text
 from ...recipes._roles import RoleOverrides
@@ -67,4 +68,6 @@ class Autoscaling(Model):
 class WorkerSettings(RoleOverrides):
     """The keys of `workers`, `prefill` and `decode`."""
 
-    autoscaling: Autoscaling | None = Field(default=None, description="In place of `replicas`.")
+    autoscaling: Annotated[
+        Autoscaling | None, NotInArgs(), NotOn("coreweave", instead="Use `coreweave.autoscaling`.")
+    ] = Field(default=None, description="In place of `replicas`.")

@@ -6,12 +6,16 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ...inputs._key_facts import NotInArgs, NotOn, OnCoreWeave
 from ...inputs._model import Invalid, Model
 from ...inputs._quantities import Size
 from ...inputs._values import AnyCase, Image, ObjectName, Repository, Revision, Text, Url, matching
 from .._scripts.weights import layout
 from .._scripts.weights.files import is_safe_name
 
+_FOR_PODS = NotOn(
+    "coreweave", "no pod reads the bucket: this machine does, with its AWS credentials"
+)
 _VIRTUAL_HOSTS_ONLY = ("cwobject.com", "cwlota.com")
 
 
@@ -59,7 +63,7 @@ Region = Annotated[Text, matching(r"[A-Za-z0-9][-\w.]{0,62}", "a region such as 
 class S3Settings(Model):
     endpoint: Url | None = Field(default=None, description="By default, Amazon S3.")
     region: Region | None = Field(default=None, description="The bucket's region.")
-    credentials_secret: ObjectName | None = Field(
+    credentials_secret: Annotated[ObjectName | None, _FOR_PODS] = Field(
         default=None,
         description="A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. By default, the "
         "pod's identity.",
@@ -67,7 +71,7 @@ class S3Settings(Model):
     addressing: Annotated[Literal["path", "virtual"], AnyCase] | None = Field(
         default=None, description="By default virtual on Amazon and CoreWeave, and else path."
     )
-    image: Image = Field(
+    image: Annotated[Image, _FOR_PODS] = Field(
         default="docker.io/rclone/rclone:1.73.3", description="rclone, which lists and signs."
     )
 
@@ -80,36 +84,44 @@ class S3Settings(Model):
 
 
 class WeightsSettings(Model):
-    repo: Repository | None = Field(
+    repo: Annotated[Repository | None, OnCoreWeave()] = Field(
         default=None, description="By default, the recipe's checkpoint."
     )
-    revision: Revision | None = Field(
+    revision: Annotated[Revision | None, OnCoreWeave()] = Field(
         default=None,
         description="Resolved once; it never moves by itself. With `source`, a name of your own.",
     )
-    draft_revision: Revision | None = Field(
+    draft_revision: Annotated[Revision | None, OnCoreWeave()] = Field(
         default=None, description="The same, for the draft model."
     )
-    source: Source | None = Field(
+    source: Annotated[Source | None, OnCoreWeave()] = Field(
         default=None, description="s3://bucket/prefix, or a folder on the cache's volume."
     )
-    draft_source: Source | None = Field(default=None, description="The same, for the draft model.")
-    s3: S3Settings = Field(default=S3Settings(), description="How a bucket is reached.")
-    size: Size | None = Field(
+    draft_source: Annotated[Source | None, OnCoreWeave()] = Field(
+        default=None, description="The same, for the draft model."
+    )
+    s3: Annotated[S3Settings, OnCoreWeave()] = Field(
+        default=S3Settings(), description="How a bucket is reached."
+    )
+    size: Annotated[Size | None, OnCoreWeave()] = Field(
         default=None, description="The checkpoint's size. By default, that of the recipe's."
     )
-    mirror: Url | None = Field(
+    mirror: Annotated[Url | None, OnCoreWeave()] = Field(
         default=None, description="A hub address to use in place of the public one."
     )
-    token_secret: ObjectName | None = Field(
-        default=None, description="A Secret with the key HF_TOKEN."
+    token_secret: Annotated[ObjectName | None, NotOn("coreweave", instead="Use `hfToken`.")] = (
+        Field(default=None, description="A Secret with the key HF_TOKEN.")
     )
-    proxy: Url | None = Field(default=None, description="An HTTP proxy for the download.")
-    ca: Pem | None = Field(default=None, description="PEM certificates for the download to trust.")
-    parallelism: Parallelism | None = Field(
+    proxy: Annotated[
+        Url | None, NotOn("coreweave", instead="Export HTTPS_PROXY on the machine that uploads.")
+    ] = Field(default=None, description="An HTTP proxy for the download.")
+    ca: Annotated[Pem | None, OnCoreWeave()] = Field(
+        default=None, description="PEM certificates for the download to trust."
+    )
+    parallelism: Annotated[Parallelism | None, OnCoreWeave()] = Field(
         default=None, description="Download pods: by default 4, and 1 on a ReadWriteOnce claim."
     )
-    pre_pull: bool = Field(
+    pre_pull: Annotated[bool, NotInArgs(value=True)] = Field(
         default=True, description="Pull the engine's images during the download."
     )
     loader: Annotated[Literal["default", "parallel"], AnyCase] = Field(

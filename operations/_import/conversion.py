@@ -9,13 +9,14 @@ from ...components._base.names import dns_safe
 from ...components._base.pod_parts import without_empty, without_nulls
 from ...components._engine.leader_worker_set import LWS_RANKS
 from ...components._platforms.registry import PLATFORMS
+from ...inputs._key_facts import excluded_on
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.description import EngineDescription
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.registry import describe
-from ...recipes._roles import RoleName
+from ...recipes._roles import Rdma, RoleName
 from .access import guard_of, remove_selected_labels
 from .hardware import find_gpu, gpu_entry
 from .launch import engine_of, role_command, take_model
@@ -213,7 +214,9 @@ def _layer(
     args = {name: value for name, value in pod.flags.items() if name not in derived}
     if is_worker and not is_plain and part.node_count == 1:
         layer["gpus"] = max(layer["gpus"], _gpus_needed(args, engine))
-    if pod.rest.get("hostNetwork") and "rdma.libionic" not in platform.unusable_role_keys:
+    if pod.rest.get("hostNetwork") and not excluded_on(
+        platform.name, Rdma.model_fields["libionic"]
+    ):
         layer["rdma"] = {} if "libionic" in str(pod.volumes) else {"libionic": False}
     shipped = catalogue.gpus.get(conversion.keys["gpu"])
     if (

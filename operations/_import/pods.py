@@ -14,6 +14,7 @@ from ...kube._objects import KubeObject, dig, name_of
 from ...kube._pod_schema import Fault, spec_faults
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.overrides import with_key
+from ...recipes._engines.registry import ENGINE_VARIABLES
 from ...stacks._checks.harmless import holds_a_secret
 from .manifest import PLACEHOLDER
 from .shell import Script, unwrapped
@@ -21,7 +22,9 @@ from .shell import Script, unwrapped
 _REFERENCE = re.compile(r"\$\$|\$\(([-\w.]+)\)")
 _LONGEST_VALUE = 200_000
 # Read by an engine or a library, whether or not a flag also uses them.
-_RUNTIME = re.compile(r"(VLLM|SGLANG|DYN|INFERA|NCCL|UCX|HF|CUDA|HIP|TORCH|PYTORCH|POD)_")
+_RUNTIME = re.compile(
+    "|".join([*ENGINE_VARIABLES, "(DYN|INFERA|NCCL|UCX|HF|CUDA|HIP|TORCH|PYTORCH|POD)_"])
+)
 # What the API server fills in.
 _SERVER_DEFAULTS = {
     "dnsPolicy": "ClusterFirst",

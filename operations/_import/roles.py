@@ -6,6 +6,7 @@ from typing import Any
 
 from ...components._base.pod_parts import references, value_text, without_empty
 from ...kube._objects import KubeObject, containers_of, dig
+from ...recipes._engines.registry import ENGINES
 from .manifest import Part
 from .pods import Pod
 from .weights import HUB_VARIABLES, Weights
@@ -14,9 +15,8 @@ Layer = dict[str, Any]
 
 SHARED_MEMORY = "/dev/shm"
 _LOAD_TIMEOUTS = (
-    "VLLM_ENGINE_READY_TIMEOUT_S",
+    *filter(None, (engine.wrapped_timeout_variable for engine in ENGINES.values())),
     "INFERA_ENGINE_READY_TIMEOUT",
-    "SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S",
 )
 _LEAST_LOAD_SECONDS, _MOST_LOAD_SECONDS = 7200, 7 * 86400
 _UNSIZED_SHARED_MEMORY = "64Gi"

@@ -7,9 +7,11 @@ from typing import Any
 
 from ...components._engine.platform import Platform
 from ...components._platforms.registry import PLATFORMS
+from ...inputs._key_facts import excluded_on
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...kube._client import Client, ClusterError
 from ...recipes._catalogue import Catalogue
+from ...recipes._roles import RoleOverrides
 from ...recipes._schema import TARGET_KEYS
 from ...stacks._checks.review import review
 from ...stacks._config.secrets import Secret
@@ -208,5 +210,6 @@ class _Maker:
 
 
 def _suggest_rollout(draft: Draft, platform: Platform[Any]) -> None:
-    if draft.get("rollout") is None and "annotations" not in platform.unusable_role_keys:
+    can_annotate = not excluded_on(platform.name, RoleOverrides.model_fields["annotations"])
+    if draft.get("rollout") is None and can_annotate:
         draft.set("rollout", {"protect": True}, "Node autoscalers leave the workers' nodes alone.")

@@ -4,24 +4,7 @@ A healthy log mentions many of these words, so the phrases count only on a line 
 exception or is logged as an error.
 """
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Cause:
-    kind: str
-    """A stable name, such as `gpu-memory`."""
-    phrases: str
-    """A regular expression."""
-    reason: str
-    next_step: str
-    """`{node}` is the pod's node, and `{gpu_processes}` the command that lists what holds GPUs."""
-    recurs: bool = False
-    """Whether the same pod is bound to fail so again, so that one death is proof."""
-    may_follow: bool = False
-    """Whether it is also what the other ranks say once one of them has died."""
-    while_serving: bool = False
-    """Whether a pod that logs it can stay Ready."""
+from ...kube._log_causes import Cause
 
 
 def gpu_held(phrases: str) -> Cause:

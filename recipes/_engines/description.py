@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from .causes import Cause
+from ...kube._log_causes import Cause
 from .flags import FlagList
+from .loading import Loading
 
 Flags = dict[str, Any]
 GIB = Decimal(2**30)
@@ -30,7 +31,6 @@ class Server:
     modules: tuple[str, ...]
     """The other ways to start it, as `python -m` names them."""
     port: int
-    model_flag: str
     model_is_positional: bool
     """Whether `command` takes the model as its first word."""
     health_path: str
@@ -39,6 +39,7 @@ class Server:
     other_probe_paths: tuple[str, ...]
     """Further routes that say only whether it is up."""
     metrics_flags: Flags
+    """Those that it needs to serve metrics."""
     load_timeout_variable: str | None
     own_address_variable: str
     rank_flags: Callable[[Ranks, Mapping[str, Any], bool], Flags]
@@ -50,6 +51,20 @@ class Server:
     """With any of these, it no longer answers plain HTTP on its port."""
     rank_serving_flags: tuple[str, ...] = ()
     """With any of these, each node of a worker serves its own requests."""
+
+
+@dataclass(frozen=True)
+class MetricNames:
+    """Each gauge and counter is named without its `prefix`."""
+
+    prefix: str
+    running: str
+    waiting: str
+    kv_cache_usage: str
+    finished_requests: str | None = None
+    """With the label `finished_reason`."""
+    off_flags: tuple[str, ...] = ()
+    """With any of these, it serves none."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +82,16 @@ class EngineDescription:
     name: str
     title: str
     flags: FlagList = field(default_factory=FlagList)
+    model_flag: str = "model"
+    variable_prefix: str | None = None
+    """How the names of its environment variables begin."""
     server: Server | None = None
+    wrapped_timeout_variable: str | None = None
+    """The budget for a load, where a wrapper such as Dynamo's starts it."""
+    wrapped_options_in_file: bool = False
+    """Whether that wrapper is given the engine's own options as a file."""
+    loading: Loading = field(default_factory=Loading)
+    metrics: MetricNames | None = None
     draft_flags: Callable[[str, Flags], Flags] = lambda draft, settings: {}
     """The flags that turn speculation on, from the draft model and the recipe's settings."""
     split_draft: Callable[[Flags], tuple[Any, Flags, Flags]] = lambda flags: (None, {}, flags)

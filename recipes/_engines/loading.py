@@ -1,16 +1,14 @@
-"""How each engine reads its weights, which flags name more of them, and where it compiles to."""
+"""How an engine reads its weights, which flags name more of them, and where it compiles to."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from .flags import FlagList
-from .sglang import SGLANG
-from .vllm import VLLM
+from .overrides import json_map
 
 _Flags = Mapping[str, Any]
-_SHARED_CACHES = {
+SHARED_KERNEL_CACHES = {
     "TRITON_CACHE_DIR": "triton",
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
     "FLASHINFER_WORKSPACE_BASE": "flashinfer",
@@ -61,60 +59,9 @@ def with_value(flags: _Flags, name: str, value: str) -> dict[str, Any]:
     if name in flags:
         return {**flags, name: value}
     flag, _, key = name.partition(".")
-    return {**flags, flag: {**_fields(flags.get(flag)), key: value}}
+    return {**flags, flag: {**(json_map(flags.get(flag)) or {}), key: value}}
 
 
 def _value(flags: _Flags, name: str) -> Any:
     flag, _, key = name.partition(".")
-    return flags.get(name) or _fields(flags.get(flag)).get(key)
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    try:
-        fields = json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        return {}
-    return fields if isinstance(fields, dict) else {}
-
-
-def _vllm_reader(flags: _Flags, gpu_resource: str) -> dict[str, Any]:
-    if flags.get("load-format") in ("fastsafetensors", "runai_streamer", "instanttensor"):
-        return {}
-    # vLLM's recipes use the first on NVIDIA only. Its ROCm build requires the second.
-    is_nvidia = gpu_resource.startswith("nvidia.com/")
-    return {"load-format": "fastsafetensors" if is_nvidia else "runai_streamer"}
-
-
-def _sglang_reader(flags: _Flags, gpu_resource: str) -> dict[str, Any]:
-    config = _fields(flags.get("model-loader-extra-config"))
-    if config.get("enable_multithread_load"):
-        return {}
-    return {
-        "model-loader-extra-config": {**config, "enable_multithread_load": True},
-        "weight-loader-prefetch-checkpoints": True,
-    }
-
-
-_VLLM = Loading(
-    spellings=VLLM.flags,
-    draft_flags=("speculative-config.model", "spec-model"),
-    model_flags=("tokenizer", "hf-config-path", "lora-modules"),
-    kernel_caches={"VLLM_CACHE_ROOT": "vllm", "DG_JIT_CACHE_DIR": "deep_gemm", **_SHARED_CACHES},
-    parallel_reader=_vllm_reader,
-)
-_SGLANG = Loading(
-    spellings=SGLANG.flags,
-    draft_flags=("speculative-draft-model-path",),
-    model_flags=("tokenizer-path", "lora-paths"),
-    kernel_caches={
-        "SGLANG_CACHE_DIR": "sglang",
-        "SGLANG_JIT_CACHE_DIR": "sglang_jit",
-        "SGLANG_DG_CACHE_DIR": "deep_gemm",
-        **_SHARED_CACHES,
-    },
-    parallel_reader=_sglang_reader,
-)
-
-
-def loading_of(engine: str) -> Loading:
-    return {VLLM.name: _VLLM, SGLANG.name: _SGLANG}.get(engine) or Loading()
+    return flags.get(name) or (json_map(flags.get(flag)) or {}).get(key)

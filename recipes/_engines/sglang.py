@@ -4,9 +4,21 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ...kube._log_causes import Cause
 from . import causes
-from .description import EngineDescription, Flags, Launched, Ranks, Server, amount, flag_values
+from .description import (
+    EngineDescription,
+    Flags,
+    Launched,
+    MetricNames,
+    Ranks,
+    Server,
+    amount,
+    flag_values,
+)
 from .flags import FlagList
+from .loading import SHARED_KERNEL_CACHES, Loading
+from .overrides import json_map
 
 _DRAFT = "speculative-draft-model-path"
 _FAKE_ACCEPTANCE = "SGLANG_SIMULATE_ACC_LEN"
@@ -45,15 +57,25 @@ def _handoff(launched: Launched) -> dict[str, str | None]:
     return flag_values(launched, *layout, "served-model-name", "speculative-algorithm")
 
 
+def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> Flags:
+    config = json_map(flags.get("model-loader-extra-config")) or {}
+    if config.get("enable_multithread_load"):
+        return {}
+    return {
+        "model-loader-extra-config": {**config, "enable_multithread_load": True},
+        "weight-loader-prefetch-checkpoints": True,
+    }
+
+
 _CAUSES = (
-    causes.Cause(
+    Cause(
         "kv-cache",
         r"Not enough memory\. Please try to increase --mem-fraction-static",
         "has too little GPU memory left for its KV cache",
         "raise `mem-fraction-static`, which has to hold both the weights and the cache.",
     ),
     causes.gpu_held(r"memory capacity is unbalanced"),
-    causes.Cause(
+    Cause(
         "host-memory",
         r"Not enough host memory(?! for request)|died during initialization \(exit code: -9\)",
         "ran out of host memory",
@@ -69,26 +91,29 @@ _CAUSES = (
     *causes.shared_causes("mem-fraction-static", "chunked-prefill-size"),
 )
 
+_FLAGS = FlagList(
+    "sglang.json",
+    takes_underscores=False,
+    amended={
+        # Its own docs write --tp and --dp. As prefixes, --pp and --dcp are ambiguous.
+        "tp-size": {"aliases": ["tensor-parallel-size", "tp"], "least": 1},
+        "dp-size": {"aliases": ["data-parallel-size", "dp"], "least": 1},
+        "pp-size": {"short": ["pp"], "least": 1},
+        "dcp-size": {"short": ["dcp"], "least": 1},
+        "mem-fraction-static": {"above": 0, "most": 1},
+    },
+)
+
 SGLANG = EngineDescription(
     name="sglang",
     title="SGLang",
-    flags=FlagList(
-        "sglang.json",
-        takes_underscores=False,
-        amended={
-            # Its own docs write --tp and --dp. As prefixes, --pp and --dcp are ambiguous.
-            "tp-size": {"aliases": ["tensor-parallel-size", "tp"], "least": 1},
-            "dp-size": {"aliases": ["data-parallel-size", "dp"], "least": 1},
-            "pp-size": {"short": ["pp"], "least": 1},
-            "dcp-size": {"short": ["dcp"], "least": 1},
-            "mem-fraction-static": {"above": 0, "most": 1},
-        },
-    ),
+    flags=_FLAGS,
+    model_flag="model-path",
+    variable_prefix="SGLANG_",
     server=Server(
         command=("sglang", "serve"),
         modules=("sglang.launch_server",),
         port=30000,
-        model_flag="model-path",
         model_is_positional=False,
         health_path="/health",
         # The route generates a token, and waits up to 20 s for it.
@@ -99,6 +124,26 @@ SGLANG = EngineDescription(
         own_address_variable="SGLANG_HOST_IP",
         rank_flags=_rank_flags,
         closing_flags=("ssl-certfile", "grpc-mode"),
+    ),
+    wrapped_timeout_variable="SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S",
+    wrapped_options_in_file=True,
+    loading=Loading(
+        spellings=_FLAGS,
+        draft_flags=(_DRAFT,),
+        model_flags=("tokenizer-path", "lora-paths"),
+        kernel_caches={
+            "SGLANG_CACHE_DIR": "sglang",
+            "SGLANG_JIT_CACHE_DIR": "sglang_jit",
+            "SGLANG_DG_CACHE_DIR": "deep_gemm",
+            **SHARED_KERNEL_CACHES,
+        },
+        parallel_reader=_parallel_reader,
+    ),
+    metrics=MetricNames(
+        prefix="sglang:",
+        running="num_running_reqs",
+        waiting="num_queue_reqs",
+        kv_cache_usage="token_usage",
     ),
     draft_flags=lambda draft, settings: {_DRAFT: draft, **settings},
     split_draft=_split_draft,

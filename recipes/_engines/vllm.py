@@ -5,18 +5,31 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ...kube._log_causes import Cause
 from . import causes
-from .description import GIB, EngineDescription, Flags, Launched, Ranks, Server, amount, flag_values
+from .description import (
+    GIB,
+    EngineDescription,
+    Flags,
+    Launched,
+    MetricNames,
+    Ranks,
+    Server,
+    amount,
+    flag_values,
+)
 from .flags import FlagList
+from .loading import SHARED_KERNEL_CACHES, Loading
 from .overrides import json_map
 
 _SPECULATION = "speculative-config"
 _DRAFT_KEYS = ("method", "model", "rejection_sample_method")
+_LOAD_TIMEOUT = "VLLM_ENGINE_READY_TIMEOUT_S"
 _STATE_LAYOUT = "VLLM_SSM_CONV_STATE_LAYOUT"
 
 
 def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flags:
-    servers = [name for name in flags if VLLM.flags.canonical(name) == "api-server-count"]
+    servers = [name for name in flags if _FLAGS.canonical(name) == "api-server-count"]
     headless = {} if is_leader else {"headless": True, **dict.fromkeys(servers)}
     if str(flags.get("data-parallel-size-local")) == "1":
         # One data-parallel rank a node. With a start rank, the leader would serve only its own.
@@ -74,8 +87,16 @@ def _handoff(launched: Launched) -> dict[str, str | None]:
     }
 
 
+def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> Flags:
+    if flags.get("load-format") in ("fastsafetensors", "runai_streamer", "instanttensor"):
+        return {}
+    # vLLM's recipes use the first on NVIDIA only. Its ROCm build requires the second.
+    is_nvidia = gpu_resource.startswith("nvidia.com/")
+    return {"load-format": "fastsafetensors" if is_nvidia else "runai_streamer"}
+
+
 _CAUSES = (
-    causes.Cause(
+    Cause(
         "kv-cache",
         r"larger than the available KV cache memory|No available memory for the cache blocks",
         "has too little GPU memory left for its KV cache",
@@ -85,7 +106,7 @@ _CAUSES = (
     causes.too_long_a_context(r"greater than the derived max_model_len", "max-model-len"),
     causes.speculation(r"(Unsupported|Unknown) speculative method"),
     causes.kv_transfer(r"NIXL_ERR_BACKEND|NIXL transfer failure"),
-    causes.Cause(
+    Cause(
         "weights-mismatch",
         r"were not initialized from",
         "did not find all of the model's tensors in the checkpoint",
@@ -95,31 +116,33 @@ _CAUSES = (
     *causes.shared_causes("gpu-memory-utilization", "max-num-batched-tokens"),
 )
 
+_FLAGS = FlagList(
+    "vllm.json",
+    takes_dots=True,
+    amended={
+        # vLLM rewrites -O itself, before its parser sees it.
+        "optimization-level": {"short": ["O"], "choices": ["0", "1", "2", "3"]},
+        # Every optimization level but 0 turns it on.
+        "enable-flashinfer-autotune": {"default": "on"},
+        "middleware": {"repeats": True},
+    },
+)
+
 VLLM = EngineDescription(
     name="vllm",
     title="vLLM",
-    flags=FlagList(
-        "vllm.json",
-        takes_dots=True,
-        amended={
-            # vLLM rewrites -O itself, before its parser sees it.
-            "optimization-level": {"short": ["O"], "choices": ["0", "1", "2", "3"]},
-            # Every optimization level but 0 turns it on.
-            "enable-flashinfer-autotune": {"default": "on"},
-            "middleware": {"repeats": True},
-        },
-    ),
+    flags=_FLAGS,
+    variable_prefix="VLLM_",
     server=Server(
         command=("vllm", "serve"),
         modules=("vllm.entrypoints.openai.api_server",),
         port=8000,
-        model_flag="model",
         model_is_positional=True,
         health_path="/health",
         health_seconds=10,
         other_probe_paths=("/ping",),
         metrics_flags={},
-        load_timeout_variable="VLLM_ENGINE_READY_TIMEOUT_S",
+        load_timeout_variable=_LOAD_TIMEOUT,
         own_address_variable="VLLM_HOST_IP",
         rank_flags=_rank_flags,
         closing_flags=("uds", "ssl-certfile", "headless", "grpc"),
@@ -130,6 +153,26 @@ VLLM = EngineDescription(
             "data-parallel-rank",
             "data-parallel-start-rank",
         ),
+    ),
+    wrapped_timeout_variable=_LOAD_TIMEOUT,
+    loading=Loading(
+        spellings=_FLAGS,
+        draft_flags=("speculative-config.model", "spec-model"),
+        model_flags=("tokenizer", "hf-config-path", "lora-modules"),
+        kernel_caches={
+            "VLLM_CACHE_ROOT": "vllm",
+            "DG_JIT_CACHE_DIR": "deep_gemm",
+            **SHARED_KERNEL_CACHES,
+        },
+        parallel_reader=_parallel_reader,
+    ),
+    metrics=MetricNames(
+        prefix="vllm:",
+        running="num_requests_running",
+        waiting="num_requests_waiting",
+        kv_cache_usage="kv_cache_usage_perc",
+        finished_requests="request_success_total",
+        off_flags=("disable-log-stats",),
     ),
     draft_flags=lambda draft, settings: {_SPECULATION: {"model": draft, **settings}},
     split_draft=_split_draft,

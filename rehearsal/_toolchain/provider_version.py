@@ -16,7 +16,8 @@ def plugin_version(plugin: Path) -> Version:
     """Empty for a program that does not answer as a provider."""
     import grpc
     from google.protobuf.empty_pb2 import Empty
-    from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
+
+    from ...inputs._pulumi_internals import ResourceProviderStub
 
     quiet = subprocess.DEVNULL
     try:

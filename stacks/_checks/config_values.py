@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...components._base.check import Check
+from ...components._base.check import check
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Problem, warning
 from .._plan.base import Plan
 from .._plan.kubernetes.plan import KubernetesPlan
-from .flag_values import FLAGS_CHECK
 from .redaction import is_secret_name
-from .removals import REMOVALS_CHECK
 
 _PLACEHOLDER = re.compile(
     r"<[A-Z][A-Z0-9]*([-_ ][A-Z0-9]+)+>|\[[A-Z]{2,}([-_][A-Z]{2,})+\]"
@@ -35,8 +33,10 @@ _LITERAL = re.compile(r"(?![/<\[]|\$\(|(true|false|none|empty)$).{4}", re.IGNORE
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s:@]*:(?!\$[({])[^/\s@]+@")
 
 
+@check("placeholders", "config")
 def placeholders(plan: Plan) -> list[Problem]:
-    """In stack config, or else in what a recipe of the user's own has put into the roles."""
+    """`<PREFILL_NODE>`, `your-storage-class-name`, `[BUCKET-NAME]` and the like."""
+    # In stack config, or else in what a recipe of the user's own has put into the roles.
     roles = plan.engine.roles if isinstance(plan, KubernetesPlan) else {}
     recipes = leaves({name: role.given() for name, role in roles.items()}, "recipes")
     return list(_placeholders(leaves(plan.stack.settings.given()))) or list(_placeholders(recipes))
@@ -53,7 +53,10 @@ def _placeholders(values: Iterable[tuple[str, Any]]) -> Iterator[Problem]:
             yield Problem(key, message)
 
 
+@check("plain-token", "config")
 def plain_tokens(plan: Plan) -> list[Problem]:
+    """A Hugging Face or NGC token in any value. A password or a key in a variable, a flag, a patch
+    or a chart's values. Warns of a variable that may hold one."""
     groups = plan.workload.groups if isinstance(plan, KubernetesPlan) else []
     given = leaves(_with_named_variables(plan.stack.settings.given()))
     recipes = leaves(_with_named_variables({group.role: group.spec for group in groups}), "recipes")
@@ -116,32 +119,9 @@ def _looks_secret(key: str, value: Any) -> bool:
     return is_word and section.endswith(".env") and is_secret_name(name)
 
 
+@check("validation", "config")
 def validation(plan: Plan) -> Iterator[Problem]:
+    """Warns that the vendor calls the target experimental, or never validated it."""
     target = plan.recipe.target
     if target.validation != "validated":
         yield warning("", f"{target} is {target.validation}. {target.validation_note}".strip())
-
-
-CONFIG_CHECKS = (
-    Check(
-        "placeholders",
-        "config",
-        placeholders,
-        "`<PREFILL_NODE>`, `your-storage-class-name`, `[BUCKET-NAME]` and the like.",
-    ),
-    Check(
-        "plain-token",
-        "config",
-        plain_tokens,
-        "A Hugging Face or NGC token in any value. A password or a key in a variable, a flag, a "
-        "patch or a chart's values. Warns of a variable that may hold one.",
-    ),
-    Check(
-        "validation",
-        "config",
-        validation,
-        "Warns that the vendor calls the target experimental, or never validated it.",
-    ),
-    FLAGS_CHECK,
-    REMOVALS_CHECK,
-)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...components._base.check import Check
+from ...components._base.check import check
 from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, listed, suggest, warning
 from ...recipes._engines.flags import Flag, Meaning
@@ -31,7 +31,10 @@ _BOUNDS = (
 )
 
 
+@check("flags", "config")
 def flag_problems(plan: Plan) -> Iterator[Problem]:
+    """A worker's flag whose value has the wrong type or range. Warns of a flag, a choice or a JSON
+    key that the engine's release does not have, and of `false` on a flag that is on by default."""
     recipe = plan.recipe
     if not recipe.engine.flags.version:
         return
@@ -198,12 +201,3 @@ def _unknown_keys(key: str, flag: Flag, keys: Iterable[str], release: str) -> It
         if flag.keys and name not in flag.keys:
             near = _nearest(name, flag.keys)
             yield warning(key, f"{flag.name} has no key {name[:80]} in {release}.{near}")
-
-
-FLAGS_CHECK = Check(
-    "flags",
-    "config",
-    flag_problems,
-    "A worker's flag whose value has the wrong type or range. Warns of a flag, a choice or a JSON "
-    "key that the engine's release does not have, and of `false` on a flag that is on by default.",
-)

@@ -9,7 +9,7 @@ from typing import Any
 from ...inputs._plain_data import leaves
 from ...inputs._problems import WITHHELD, printable
 from ...recipes._catalogue import Catalogue
-from ...recipes._engines.registry import ENGINES
+from ...recipes._engines.registry import ENGINE_VARIABLES, ENGINES
 
 _SECRET_NAME = re.compile(
     r"(^|[-_./])(token|pass$|pwd?|auth$|dsn|cookie|sig(nature)?$|key$|keys$)([-_.]|$)"
@@ -35,7 +35,7 @@ _HARMLESS_SHAPE = re.compile(
     re.VERBOSE,
 )
 _TUNING_VARIABLE = re.compile(
-    r"(NCCL|RCCL|UCX|NVSHMEM|GLOO|CUDA|HIP|HSA|ROCM|AITER|OMP|MC|PYTORCH|TORCH|VLLM|SGLANG|DYN"
+    r"(NCCL|RCCL|UCX|NVSHMEM|GLOO|CUDA|HIP|HSA|ROCM|AITER|OMP|MC|PYTORCH|TORCH|DYN"
     r"|INFERA|NIM|LMCACHE|HF|TRITON|FLASHINFER|NIXL|FI)_\w+"
 )
 _NAMES_A_PATH = re.compile(r".*(PATH|DIR|HOME|ROOT|FILE|CACHE)|MODEL", re.IGNORECASE)
@@ -63,7 +63,10 @@ def holds_a_secret(name: str, value: Any) -> bool:
 def is_harmless_variable(name: str, value: str) -> bool:
     is_path = _NAMES_A_PATH.fullmatch(name) and re.fullmatch(r"/[-\w./:@]*", value)
     return _is_unremarkable(name, value) and bool(
-        _TUNING_VARIABLE.fullmatch(name) or is_path or _HARMLESS_SHAPE.fullmatch(value)
+        _TUNING_VARIABLE.fullmatch(name)
+        or name.startswith(ENGINE_VARIABLES)
+        or is_path
+        or _HARMLESS_SHAPE.fullmatch(value)
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...components._base.check import Check
+from ...components._base.check import check
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Problem, Refused, warning
 from .._config.settings import Settings
@@ -20,8 +20,11 @@ _MOST = 30
 """Each one costs a plan."""
 
 
+@check("removals", "config")
 def idle_removals(plan: Plan) -> list[Problem] | None:
-    """The platforms add values of their own, so it plans without the key and compares."""
+    """Warns of a flag, variable or label with no value that removes nothing, as `{A: x,y}`
+    leaves."""
+    # The platforms add values of their own, so it plans without the key and compares.
     settings = plan.stack.settings.model_copy(update={"paused": False})
     nulls = list(itertools.islice(_nulls(settings, ""), _MOST))
     if not nulls:
@@ -69,11 +72,3 @@ def _advice(plan: Plan, section: str, name: str, words: set[str]) -> str:
     if close := difflib.get_close_matches(word[:200], words, n=1, cutoff=0.88):
         idle += f" Did you mean {close[0].removeprefix('--')}?"
     return f'{idle} Inside {{...}} a comma starts a new key: quote a value such as "a,{name}".'
-
-
-REMOVALS_CHECK = Check(
-    "removals",
-    "config",
-    idle_removals,
-    "Warns of a flag, variable or label with no value that removes nothing, as `{A: x,y}` leaves.",
-)

@@ -23,6 +23,7 @@ from ...components._rollout.settings import CanarySettings, RolloutSettings
 from ...components._scaling.settings import WorkerSettings
 from ...components._smoke.args import SmokeSettings
 from ...components._weights.settings import WeightsSettings
+from ...inputs._key_facts import IsSecret, NotInArgs, NotOn, OnCoreWeave, Only
 from ...inputs._model import Model
 from ...inputs._values import AnyCase, DnsLabel, Seconds, Text, Word, matching
 from ...recipes._roles import RoleOverrides
@@ -32,10 +33,16 @@ from .secrets import Secret
 ModelId = Annotated[Text, matching(r"[A-Za-z0-9][-\w.:/@]{0,199}", "letters, digits and -_.:/@")]
 
 
+_PASS_A_CLUSTER = "is not part of any args. Pass a `Cluster` or a provider to each component."
+_PASS_THE_TOKEN = "is not part of any args. Pass it to `WeightDownload` as `token`."
+
+
 class ClusterSettings(Model):
     context: Text | None = Field(default=None, description="By default, the current context.")
     kubeconfig: str | None = Field(default=None, description="A path. By default, kubectl's.")
-    offline: bool = Field(default=False, description="Preview without a cluster.")
+    offline: Annotated[bool, OnCoreWeave()] = Field(
+        default=False, description="Preview without a cluster."
+    )
 
 
 class CheckSettings(Model):
@@ -45,92 +52,133 @@ class CheckSettings(Model):
 
 
 class Settings(Model):
-    secret_keys = ("hftoken", "apikeys", "ngcapikey")
+    model: Annotated[Word | None, OnCoreWeave()] = Field(
+        default=None, description="Required. See `kimi-serving targets`."
+    )
+    gpu: Annotated[Word | None, OnCoreWeave()] = Field(
+        default=None, description="Required. See `kimi-serving targets`."
+    )
+    platform: Annotated[Word | None, OnCoreWeave()] = Field(
+        default=None, description="By default, the GPU's."
+    )
+    topology: Annotated[Topology | None, OnCoreWeave()] = Field(
+        default=None, description="By default, aggregated."
+    )
+    engine: Annotated[Word | None, OnCoreWeave()] = Field(
+        default=None, description="By default vllm, and ollama on cpu."
+    )
+    variant: Annotated[Word | None, OnCoreWeave()] = Field(
+        default=None, description="Such as kvd or multimodal."
+    )
 
-    model: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
-    gpu: Word | None = Field(default=None, description="Required. See `kimi-serving targets`.")
-    platform: Word | None = Field(default=None, description="By default, the GPU's.")
-    topology: Topology | None = Field(default=None, description="By default, aggregated.")
-    engine: Word | None = Field(default=None, description="By default vllm, and ollama on cpu.")
-    variant: Word | None = Field(default=None, description="Such as kvd or multimodal.")
-
-    name: Name | None = Field(
+    name: Annotated[Name | None, OnCoreWeave()] = Field(
         default=None, description="By default, the stack's name made DNS-safe."
     )
     namespace: DnsLabel | None = Field(default=None, description="By default, kimi-serving.")
-    served_model: ModelId | None = Field(default=None, description="By default, the recipe's id.")
-    cluster: ClusterSettings = Field(default=ClusterSettings(), description="Which cluster.")
-    cache: CacheSettings = Field(default=CacheSettings(), description="Where the weights are kept.")
-    weights: WeightsSettings = Field(
+    served_model: Annotated[ModelId | None, OnCoreWeave()] = Field(
+        default=None, description="By default, the recipe's id."
+    )
+    cluster: Annotated[ClusterSettings, OnCoreWeave(in_part=True), NotInArgs(_PASS_A_CLUSTER)] = (
+        Field(default=ClusterSettings(), description="Which cluster.")
+    )
+    cache: Annotated[
+        CacheSettings, NotOn("coreweave", instead="The weights go to `coreweave.bucket`.")
+    ] = Field(default=CacheSettings(), description="Where the weights are kept.")
+    weights: Annotated[WeightsSettings, OnCoreWeave(in_part=True)] = Field(
         default=WeightsSettings(), description="Which weights, and from where."
     )
-    hf_token: Secret | None = Field(default=None, description="A Hugging Face token.")
+    hf_token: Annotated[Secret | None, IsSecret(), OnCoreWeave(), NotInArgs(_PASS_THE_TOKEN)] = (
+        Field(default=None, description="A Hugging Face token.")
+    )
 
-    workers: WorkerSettings = Field(default=WorkerSettings(), description="Every GPU role.")
-    prefill: WorkerSettings = Field(
+    workers: Annotated[WorkerSettings, OnCoreWeave(in_part=True)] = Field(
+        default=WorkerSettings(), description="Every GPU role."
+    )
+    prefill: Annotated[WorkerSettings, OnCoreWeave()] = Field(
         default=WorkerSettings(), description="Applied after `workers`."
     )
-    decode: WorkerSettings = Field(default=WorkerSettings(), description="Applied after `workers`.")
+    decode: Annotated[WorkerSettings, OnCoreWeave()] = Field(
+        default=WorkerSettings(), description="Applied after `workers`."
+    )
     frontend: RoleOverrides = Field(default=RoleOverrides(), description="The router.")
     jobs: JobSettings = Field(
         default=JobSettings(), description="Our own Jobs: download, smoke test and the like."
     )
-    speculation: Annotated[Literal["natural", "none", "synthetic"], AnyCase] | None = Field(
-        default=None, description="By default natural, where the recipe has a draft model."
-    )
+    speculation: Annotated[
+        Annotated[Literal["natural", "none", "synthetic"], AnyCase] | None, OnCoreWeave()
+    ] = Field(default=None, description="By default natural, where the recipe has a draft model.")
     benchmark_only: bool = Field(default=False, description="Allows `speculation: synthetic`.")
-    load_timeout: Seconds | None = Field(
+    load_timeout: Annotated[Seconds | None, OnCoreWeave()] = Field(
         default=None, description="The budget for a start, such as 2h."
     )
     operators: dict[Word, OperatorSettings] = Field(
         default={}, description="infera, dynamo, dra, lws."
     )
     images: Images = Field(default=Images(), description="Where images are pulled from.")
-    paused: bool = Field(
+    paused: Annotated[bool, OnCoreWeave(), NotInArgs()] = Field(
         default=False, description="Frees the GPUs; keeps the weights and the address."
     )
-    recipes: list[str] = Field(default=[], description="Your own recipe files or folders.")
-    smoke: SmokeSettings = Field(default=SmokeSettings(), description="What the smoke test asks.")
-    checks: CheckSettings = Field(
+    recipes: Annotated[list[str], OnCoreWeave()] = Field(
+        default=[], description="Your own recipe files or folders."
+    )
+    smoke: Annotated[SmokeSettings, OnCoreWeave()] = Field(
+        default=SmokeSettings(), description="What the smoke test asks."
+    )
+    checks: Annotated[CheckSettings, OnCoreWeave()] = Field(
         default=CheckSettings(), description="The checks that run before a change."
     )
 
     rollout: RolloutSettings = Field(
         default=RolloutSettings(), description="How pods are replaced."
     )
-    canary: CanarySettings | None = Field(
+    canary: Annotated[CanarySettings | None, OnCoreWeave(), NotInArgs()] = Field(
         default=None, description="A second engine that takes a share of the requests."
     )
-    gpu_hour_price: float | None = Field(
+    gpu_hour_price: Annotated[float | None, OnCoreWeave(), NotInArgs()] = Field(
         default=None, gt=0, lt=10**6, description="Of one GPU, in your currency. Costs show money."
     )
 
-    api_keys: Secret | None = Field(default=None, description="The keys that clients must send.")
-    expose: ExposeSettings | None = Field(default=None, description="By default, private.")
+    api_keys: Annotated[
+        Secret | None,
+        IsSecret(several=True),
+        NotOn("coreweave", instead="Clients send a CoreWeave API token."),
+    ] = Field(default=None, description="The keys that clients must send.")
+    expose: Annotated[
+        ExposeSettings | None, NotOn("coreweave", instead="The gateway is the public address.")
+    ] = Field(default=None, description="By default, private.")
     network_policy: NetworkPolicy | None = Field(
         default=None,
         description="Who can reach the pods. With `apiKeys` or `expose`, by default only the "
         "proxy reaches the engine; `false` accepts an open engine.",
     )
-    engine_key: bool = Field(
+    engine_key: Annotated[bool, Only("kubernetes")] = Field(
         default=True,
         description="Platform kubernetes, behind the proxy: a sidecar refuses every other caller. "
         "`false` relies on the NetworkPolicy alone.",
     )
-    media: MediaSettings = Field(
+    media: Annotated[
+        MediaSettings,
+        NotOn("coreweave", instead="CoreWeave's gateway and engine decide what is fetched."),
+    ] = Field(
         default=MediaSettings(), description="Where a request's images and video may come from."
     )
     monitoring: Monitoring | None = Field(
         default=None, description="Metrics, alerts and a dashboard."
     )
 
-    kvd: Kvd | None = Field(
+    kvd: Annotated[Kvd | None, Only("infera")] = Field(
         default=None, description="Infera's tiered KV cache, with `variant: kvd`."
     )
-    dynamo: DynamoSettings | None = Field(default=None, description="Dynamo only.")
-    nim: NimSettings | None = Field(default=None, description="NIM only.")
-    ngc_api_key: Secret | None = Field(default=None, description="An NGC key, for NIM.")
-    coreweave: CoreWeaveSettings | None = Field(default=None, description="CoreWeave only.")
+    dynamo: Annotated[DynamoSettings | None, Only("dynamo")] = Field(
+        default=None, description="Dynamo only."
+    )
+    nim: Annotated[NimSettings | None, Only("nim")] = Field(default=None, description="NIM only.")
+    ngc_api_key: Annotated[Secret | None, IsSecret(), Only("nim")] = Field(
+        default=None, description="An NGC key, for NIM."
+    )
+    coreweave: Annotated[CoreWeaveSettings | None, Only("coreweave"), OnCoreWeave()] = Field(
+        default=None, description="CoreWeave only."
+    )
 
     @property
     def target_keys(self) -> dict[str, str | None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components._endpoint.keys import name_problems
+from ...inputs._key_facts import IsSecret, keys_with
 from ...inputs._outputs import MISPLACED_SECRET, derived
 from ...inputs._plain_data import plain_data
 from ...inputs._problems import Problem, Refused
@@ -27,9 +28,7 @@ from .state import StackState
 PROJECT = "kimi-serving"
 PREFIX = f"{PROJECT}:"
 PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
-SECRET_KEYS = tuple(slot.key for slot in slots_of(Settings).values() if Secret in slot.shapes)
-
-_SEVERAL_SECRETS = ("apiKeys",)
+SECRET_KEYS = keys_with(Settings, IsSecret)
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,8 @@ def stack_file_config(path: Path) -> dict[str, Any]:
     for key, value in ours.items():
         if any(encrypted := list(_encrypted(value))):
             ours[key] = _secret(key, None, "secure" not in value, problems)
-            if key in _SEVERAL_SECRETS and isinstance(value, dict) and "secure" not in value:
+            is_map = isinstance(value, dict) and "secure" not in value
+            if is_map and key in SECRET_KEYS and SECRET_KEYS[key].several:
                 problems += name_problems(value)
                 ours[key] = Secret(names=map(str, value))
             if key in SECRET_KEYS and not all(encrypted):
@@ -227,7 +227,7 @@ def _canonical(config: dict[str, Any], folder: Path, problems: list[Problem]) ->
 
 def _secret(key: str, value: Any, several: bool, problems: list[Problem]) -> Secret:
     advice = f"Run: pulumi config set --secret {key}"
-    if key in SECRET_KEYS and several and key not in _SEVERAL_SECRETS:
+    if key in SECRET_KEYS and several and not SECRET_KEYS[key].several:
         problems.append(Problem(key, f"takes one secret, not a map or list. {advice}"))
     elif key in SECRET_KEYS and value == "":
         problems.append(Problem(key, f"is an empty secret. {advice}"))

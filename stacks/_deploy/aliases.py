@@ -4,7 +4,7 @@ import copy
 
 import pulumi
 
-from ...inputs._outputs import wait
+from ...inputs._pulumi_internals import wait
 
 OUR_TYPE = "kimi-serving:index:KimiServing"
 Alias = str | pulumi.Alias

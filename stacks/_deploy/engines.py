@@ -15,9 +15,11 @@ from ...components._engine.args import EngineArgs
 from ...components._engine.platform import DeployContext
 from ...components._engine.resource import Engine, Running
 from ...components._smoke.resource import GatingSmokeTest, ask_once
+from ...inputs._key_facts import keys_only_for
 from .._change.model import Phase
 from .._checks.runner import Review
 from .._config.secrets import Secret
+from .._config.settings import Settings
 from .._plan.kubernetes.plan import KubernetesPlan
 from .drift import after_undoing, all_present
 from .executor import Executor
@@ -44,7 +46,8 @@ def serve(
     secrets = {
         to_camel(key): value.value
         for key, value in plan.stack.settings
-        if isinstance(value, Secret) and to_camel(key) in plan.platform.config_keys
+        if isinstance(value, Secret)
+        and to_camel(key) in keys_only_for(Settings, plan.platform.name)
     }
     room = executor.through(Phase.MAKE_ROOM, parent, [*context.after, *canary_weights])
     prepared = replace(context, after=[executor.stopped(parent, [room])], secrets=secrets)

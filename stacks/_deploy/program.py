@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime.config import get_config_env, get_config_secret_keys_env
 
 from ...components._base.inputs import refusing
+from ...inputs._pulumi_internals import get_config_env, get_config_secret_keys_env
 from .._config.file_warnings import file_warnings
 from .._config.provider import provider_config, refuse_disagreement
 from .._config.stack import parse_settings, pulumi_config

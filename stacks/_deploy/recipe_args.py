@@ -1,6 +1,6 @@
 """From a published recipe to the args of each component, for a program that composes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,25 +10,15 @@ from ...components._endpoint.args import EndpointArgs
 from ...components._operator.args import OperatorArgs
 from ...components._smoke.args import SmokeTestArgs
 from ...components._weights.args import WeightDownloadArgs
+from ...inputs._key_facts import keys_not_in_args
 from ...inputs._outputs import derived
 from ...inputs._problems import Problem, Refused, refuse_any
 from .._checks.deferred import deferring, unknown_keys
 from .._checks.review import review
 from .._config.settings import Settings
 from .._config.stack import Stack, canonical_settings
-from .._config.typed_keys import TypedKeys
 from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.planner import plan_stack
-
-_WHOLE_STACK = (
-    "is carried out by `KimiServing`, and by no one component. Use that, or remove the key."
-)
-_NOT_IN_ARGS = {
-    "cluster": "is not part of any args. Pass a `Cluster` or a provider to each component.",
-    "hfToken": "is not part of any args. Pass it to `WeightDownload` as `token`.",
-    **dict.fromkeys(("paused", "canary", "gpuHourPrice"), _WHOLE_STACK),
-    **{f"{role}.autoscaling": _WHOLE_STACK for role in ("workers", "prefill", "decode")},
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ def recipe_args(name: str, settings: Settings | Mapping[str, Any]) -> RecipeArgs
     `name` is the default of the key `name`. Raises `Refused`. It reads no cluster.
     """
     own = canonical_settings(settings)
-    refuse_any(_unusable(own))
+    refuse_any(keys_not_in_args(own))
     plan = plan_stack(Stack(own, name, folder=Path.cwd()))
     if not isinstance(plan, KubernetesPlan):
         advice = "Use `KimiServing`, or write the args of the three CoreWeave components."
@@ -68,12 +58,3 @@ def recipe_args(name: str, settings: Settings | Mapping[str, Any]) -> RecipeArgs
         derived(plan.smoke, own),
         found.warnings,
     )
-
-
-def _unusable(settings: Settings) -> Iterator[Problem]:
-    typed = TypedKeys(settings)
-    yield from (Problem(key, why) for key, why in _NOT_IN_ARGS.items() if key in typed)
-    if settings.rollout.strategy == "blueGreen":
-        yield Problem("rollout.strategy", f"blueGreen {_WHOLE_STACK}")
-    if "weights.prePull" in typed and settings.weights.pre_pull:
-        yield Problem("weights.prePull", _WHOLE_STACK)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime.config import get_config_env
 
 from ...components._base.cluster import Cluster
 from ...components._base.inputs import comes_later, refusing, tracking_inputs, with_unknowns
 from ...inputs._outputs import is_unknown
 from ...inputs._problems import Refused, refuse_any
+from ...inputs._pulumi_internals import get_config_env
 from .._checks.deferred import deferring, unknown_keys
 from .._checks.review import review
 from .._checks.runner import Review

@@ -2,22 +2,20 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 import pulumi
 import tenacity
 
-from ...components._base.inputs import stored_id
 from ...components._base.names import digest
 from ...components._weights.history import DownloadHistory, history_from
+from ...inputs._pulumi_internals import read_resource_outputs, read_stack_outputs, stored_id
 from ...kube._objects import dig
 from .._config.state import StackState
 from .._plan.kubernetes.record import read_record
 from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
-# Pulumi documents neither call.
-_READ_OUTPUTS = "pulumi:pulumi:readStackOutputs"
-_READ_RESOURCES = "pulumi:pulumi:readStackResourceOutputs"
 _MARKER = "-identity"
 _RENAMED = r"(|-renamed-[0-9a-f]{6})"
 _UNKNOWN_CALL = "unrecognized function name"
@@ -28,7 +26,7 @@ def _this_stack() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def _read(call: str, **arguments: str) -> dict[str, Any]:
+def _read(call: Callable[[str], Any]) -> dict[str, Any]:
     """The call's outputs. Going on without them could rename or replace what is running."""
     # A file backend cannot be read while Pulumi saves to it, which it does for every resource.
     retrying = tenacity.Retrying(
@@ -38,7 +36,7 @@ def _read(call: str, **arguments: str) -> dict[str, Any]:
         reraise=True,
     )
     try:
-        found = retrying(pulumi.runtime.invoke, call, arguments).value
+        found = retrying(call, _this_stack())
     except Exception as error:  # The SDK raises no narrower kind.
         raise pulumi.RunError(
             f"Could not read the stack's state: {error}\n"
@@ -49,9 +47,9 @@ def _read(call: str, **arguments: str) -> dict[str, Any]:
 
 async def previous_outputs() -> dict[str, Any]:
     try:
-        # What a StackReference calls. As a resource it would stay in the state, one update
-        # behind, and every refresh would report that as drift.
-        return _read(_READ_OUTPUTS, name=_this_stack())
+        # A StackReference would stay in the state, one update behind, and every refresh would
+        # report that as drift.
+        return _read(read_stack_outputs)
     except pulumi.RunError as error:
         if _UNKNOWN_CALL not in str(error):
             raise
@@ -138,7 +136,7 @@ def address_infix(state: StackState | None, namespace: str, name: str) -> str:
 
 def _resources() -> dict[str, Any]:
     """The outputs of our resources that have some, by URN."""
-    found = _read(_READ_RESOURCES, stackName=_this_stack())
+    found = _read(read_resource_outputs)
     return {
         urn: entry["outputs"]
         for urn, entry in found.items()

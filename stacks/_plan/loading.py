@@ -5,7 +5,6 @@ from typing import Any
 
 from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, warning
-from ...recipes._engines.loading import loading_of
 from ...recipes._roles import RoleName
 from .recipe import USER_LAYER, Recipe
 
@@ -13,8 +12,7 @@ from .recipe import USER_LAYER, Recipe
 def loader_flags(recipe: Recipe, role: RoleName) -> dict[str, Any]:
     if recipe.settings.weights.loader != "parallel":
         return {}
-    loading = loading_of(recipe.target.engine)
-    return loading.reader_flags(recipe.role(role).args, recipe.gpu.resource or "")
+    return recipe.engine.loading.reader_flags(recipe.role(role).args, recipe.gpu.resource or "")
 
 
 def weight_departures(recipe: Recipe) -> Iterator[str]:
@@ -38,7 +36,7 @@ def weight_departures(recipe: Recipe) -> Iterator[str]:
 def loading_problems(recipe: Recipe) -> Iterator[Problem]:
     """Keys that this engine cannot use, or that another key would undo."""
     settings, engine = recipe.settings, recipe.target.engine
-    loading = loading_of(engine)
+    loading = recipe.engine.loading
     if settings.weights.loader == "parallel" and not loading.parallel_reader:
         yield Problem("weights.loader", f"{engine} has no parallel reader. Remove the key.")
     if settings.cache.kernels and not loading.kernel_caches:

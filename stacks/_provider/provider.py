@@ -6,10 +6,10 @@ from typing import Any
 
 import pulumi
 from pulumi.provider import ConstructResult, Provider
-from pulumi.runtime.stack import wait_for_rpcs
 
 from ...components._base.inputs import refusing
 from ...inputs._problems import Refused
+from ...inputs._pulumi_internals import wait_for_rpcs
 from .._config.settings import Settings
 from .._deploy.serving import KimiServing
 from .nulls import with_nulls

@@ -8,11 +8,12 @@ from typing import Any
 
 import grpc
 import pulumi
-from pulumi.provider.server import ProviderServicer
-from pulumi.runtime import proto
-from pulumi.runtime._grpc_settings import _GRPC_CHANNEL_OPTIONS
-from pulumi.runtime.proto.provider_pb2_grpc import add_ResourceProviderServicer_to_server
 
+from ...inputs._pulumi_internals import (
+    GRPC_OPTIONS,
+    ProviderServicer,
+    add_ResourceProviderServicer_to_server,
+)
 from ...kube._heartbeat import ending_beats
 from .._startup import collect_garbage_rarely
 from .nulls import spell_nulls
@@ -23,7 +24,7 @@ _THREADS = 256
 
 
 class _Servicer(ProviderServicer):
-    async def Construct(self, request: proto.ConstructRequest, context: Any) -> Any:
+    async def Construct(self, request: Any, context: Any) -> Any:
         spell_nulls(request.inputs)
         try:
             with ending_beats():
@@ -46,7 +47,7 @@ def main() -> None:
 
 async def _serve(engine: str) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-    server = grpc.aio.server(options=_GRPC_CHANNEL_OPTIONS)
+    server = grpc.aio.server(options=GRPC_OPTIONS)
     add_ResourceProviderServicer_to_server(_Servicer(KimiServingProvider(), [], engine), server)
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()

@@ -40,7 +40,7 @@ def objects_of(config, **more):
 
 
 def warnings_of(config, **more):
-    problems = list(exposure(CheckContext(plan_of(config, **more))))
+    problems = list(exposure.run(CheckContext(plan_of(config, **more))))
     assert all(problem.severity == "warning" for problem in problems)
     return {problem.key: problem.message for problem in problems}
 

@@ -15,11 +15,11 @@ from typing import Any
 
 import pulumi
 import pulumi_aws as aws
-from pulumi.runtime.config import is_config_secret
 from pydantic.alias_generators import to_camel
 
 from ....inputs._outputs import stand_in
 from ....inputs._problems import Refused
+from ....inputs._pulumi_internals import is_config_secret
 from ..._base.inputs import comes_later
 from ..builder import CacheBuilder
 from .args import AwsCacheArgs

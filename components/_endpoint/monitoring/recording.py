@@ -7,6 +7,8 @@ same on every platform, and the alerts and the dashboard read nothing else.
 from dataclasses import dataclass
 
 from ....kube._objects import KubeObject
+from ....recipes._engines.description import MetricNames
+from ....recipes._engines.registry import ENGINE_METRICS
 from ..args import EndpointArgs
 
 NAME, ROLE, REVISION = "kimi_serving_name", "kimi_serving_role", "kimi_serving_revision"
@@ -15,11 +17,8 @@ PER_TRACK = f"namespace, {NAME}, {TRACK}"
 PER_ROLE = f"{PER_TRACK}, {ROLE}"
 PER_POD = f"{PER_ROLE}, {REVISION}, pod"
 
-# Those with no prefix are an older NIM's.
-_RUNNING = ("vllm:num_requests_running", "sglang:num_running_reqs", "num_requests_running")
-_WAITING = ("vllm:num_requests_waiting", "sglang:num_queue_reqs", "num_requests_waiting")
-_KV_CACHE = ("vllm:kv_cache_usage_perc", "sglang:token_usage", "gpu_cache_usage_perc")
-_ENGINE_PREFIXES = ("vllm:", "sglang:", "")
+_OLDER_NIM = MetricNames("", "num_requests_running", "num_requests_waiting", "gpu_cache_usage_perc")
+_ENGINES = [*ENGINE_METRICS, _OLDER_NIM]
 _WORKERS = f'{ROLE}!="frontend"'
 # A disaggregated request passes a prefill worker too, which would count it twice.
 _ANSWERING = f'{ROLE}=~"worker|decode"'
@@ -50,7 +49,7 @@ def recording_rules(args: EndpointArgs) -> list[KubeObject]:
 
 
 def _worker_rules(series: Series) -> dict[str, str]:
-    def per_pod(metrics: tuple[str, ...], combine: str) -> str:
+    def per_pod(metrics: list[str], combine: str) -> str:
         # Data-parallel ranks each have requests of their own. Other ranks repeat one number.
         gauges = [" or ".join(series.spellings(metric, _WORKERS)) for metric in metrics]
         ranks = [f"max by ({PER_POD}, engine, dp_rank) ({gauge})" for gauge in gauges]
@@ -59,9 +58,9 @@ def _worker_rules(series: Series) -> dict[str, str]:
     scraped = f"max by ({PER_POD}) ({series('up', _WORKERS)})"
     ready, restarting = series.recorded("worker_ready"), series.recorded("worker_restarting")
     return {
-        "requests_running": per_pod(_RUNNING, "sum"),
-        "requests_waiting": per_pod(_WAITING, "sum"),
-        "kv_cache_usage": per_pod(_KV_CACHE, "max"),
+        "requests_running": per_pod([e.prefix + e.running for e in _ENGINES], "sum"),
+        "requests_waiting": per_pod([e.prefix + e.waiting for e in _ENGINES], "sum"),
+        "kv_cache_usage": per_pod([e.prefix + e.kv_cache_usage for e in _ENGINES], "max"),
         # Not `up`: a worker's port may answer while its engine still loads.
         "worker_ready": f"0 * {series.recorded('requests_running')} + 1\nor 0 * {scraped}",
         # It reads its own last value, to hold for as long as the load takes.
@@ -75,7 +74,11 @@ def _request_rules(series: Series) -> dict[str, str]:
     counters = [
         (dynamo, [], ['status="error"', 'error_type!~"cancelled|validation"']),
         (infera, [], ['outcome=~"5xx|error"']),
-        ("vllm:request_success_total", [_ANSWERING], ['finished_reason="error"']),
+        *(
+            (engine.prefix + engine.finished_requests, [_ANSWERING], ['finished_reason="error"'])
+            for engine in _ENGINES
+            if engine.finished_requests
+        ),
     ]
     totals = [_rate(series.spellings(metric, *scope)) for metric, scope, _ in counters]
     errors = [
@@ -104,7 +107,7 @@ def _token_rules(series: Series) -> dict[str, str]:
 
 
 def _from_engines(series: Series, metric: str) -> list[list[str]]:
-    return [series.spellings(f"{prefix}{metric}", _ANSWERING) for prefix in _ENGINE_PREFIXES]
+    return [series.spellings(engine.prefix + metric, _ANSWERING) for engine in _ENGINES]
 
 
 def _rate(spellings: list[str], by: str = PER_TRACK) -> str:

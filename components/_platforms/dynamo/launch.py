@@ -9,14 +9,13 @@ from typing import Any
 
 from ....inputs._yaml import to_yaml
 from ....kube._objects import KubeObject, name_of
+from ....recipes._engines.registry import describe
 from ....recipes._roles import RoleName
 from ..._base.jobs import script_container, script_files
 from ..._base.names import config_map
 from ..._base.pod_parts import patched
 from ..._scripts.weights import layout
 from .args import DynamoArgs, ModelCard
-
-_SGLANG_CONFIG = "/etc/sglang"
 
 
 @dataclass(frozen=True)
@@ -28,43 +27,40 @@ class Launch:
 
 
 def launch_of(args: DynamoArgs, name: RoleName) -> Launch:
-    return _sglang(args, name) if args.engine == "sglang" else _vllm(args, name)
+    engine = describe(args.engine)
+    variable = engine.wrapped_timeout_variable
+    env = {variable: args.load_timeout_seconds} if variable else {}
+    flags = {"served-model-name": args.served_model, **args.roles[name].args}
+    if engine.wrapped_options_in_file:
+        return _with_options_file(args, name, flags, env)
+    return Launch({engine.model_flag: args.weights.repo, **flags}, env)
 
 
-def _vllm(args: DynamoArgs, name: RoleName) -> Launch:
-    flags = {"model": args.weights.repo, "served-model-name": args.served_model}
-    env = {"VLLM_ENGINE_READY_TIMEOUT_S": args.load_timeout_seconds}
-    return Launch(flags | args.roles[name].args, env)
-
-
-def _sglang(args: DynamoArgs, name: RoleName) -> Launch:
-    """SGLang's own options go in a file, one per role, and Dynamo's on the command line."""
-    given = {"served-model-name": args.served_model, **args.roles[name].args}
+def _with_options_file(
+    args: DynamoArgs, name: RoleName, given: dict[str, Any], env: dict[str, Any]
+) -> Launch:
+    """The engine's own options go in a file, one per role, and Dynamo's on the command line."""
+    engine, folder = describe(args.engine), f"/etc/{args.engine}"
     dynamo_flags = {flag: value for flag, value in given.items() if flag.startswith("dyn-")}
     options = {flag: value for flag, value in given.items() if flag not in dynamo_flags}
     file = f"{'agg' if name == 'worker' else name}.yaml"
-    config = config_map(args.name, args.namespace, f"sglang-{name}", {file: to_yaml(options)})
+    config = config_map(
+        args.name, args.namespace, f"{engine.name}-{name}", {file: to_yaml(options)}
+    )
     served = args.weights.checkpoints[0]
     model_path = f"{args.cache_path}/{layout.view(served.repo, served.revision)}"
-    mount = {"name": "sglang-config", "mountPath": _SGLANG_CONFIG, "readOnly": True}
+    mount = {"name": f"{engine.name}-config", "mountPath": folder, "readOnly": True}
     pod = {
         "containers": [{"name": "main", "volumeMounts": [mount]}],
-        "volumes": [{"name": "sglang-config", "configMap": {"name": name_of(config)}}],
+        "volumes": [{"name": mount["name"], "configMap": {"name": name_of(config)}}],
     }
-    support = {f"sglang-{name}": config}
+    support = {f"{engine.name}-{name}": config}
     if args.model_card:
         scripts = config_map(args.name, args.namespace, "model-card", script_files("model_card"))
         support["model-card"] = scripts
         pod = patched(pod, _model_card_patch(args, args.model_card, name, model_path, scripts))
-    return Launch(
-        {"config": f"{_SGLANG_CONFIG}/{file}", "model-path": model_path, **dynamo_flags},
-        {
-            "MODEL_PATH": model_path,
-            "SGLANG_UNBALANCED_MODEL_LOADING_TIMEOUT_S": args.load_timeout_seconds,
-        },
-        pod,
-        support,
-    )
+    flags = {"config": f"{folder}/{file}", engine.model_flag: model_path, **dynamo_flags}
+    return Launch(flags, {"MODEL_PATH": model_path, **env}, pod, support)
 
 
 def cache_mount(args: DynamoArgs) -> KubeObject:

@@ -1,10 +1,11 @@
 """What Dynamo's operator or Grove would reject, or silently get wrong."""
 
 import re
+from collections.abc import Iterator
 
 from ....inputs._problems import Problem
 from ....kube._objects import name_of
-from ..._base.check import Check
+from ..._base.check import check
 from ..._base.pod_parts import references
 from ..._engine.pods import config_key, main_container
 from ..._engine.workload import PodGroup, Workload
@@ -14,7 +15,9 @@ from .objects import GROVE_NAME_BUDGET, SHORTEST_GROVE_NAME, grove_room
 _LABEL_LIMIT = 63
 
 
+@check("names", "pods")
 def _name_problems(args: DynamoArgs, workload: Workload) -> list[Problem]:
+    """On Dynamo, a name too long for its labels or for Grove."""
     problems, graph = [], name_of(workload.engine)
     if (over := len(f"{args.namespace}-{graph}") - _LABEL_LIMIT) > 0:
         message = (
@@ -31,16 +34,18 @@ def _name_problems(args: DynamoArgs, workload: Workload) -> list[Problem]:
     return problems
 
 
-def _image_problems(group: PodGroup) -> list[Problem]:
-    image = str(main_container(group.spec).get("image"))
-    tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
-    if re.match(r"v?\d+\.\d+\.\d+", tag):
-        return []
-    message = (
-        f"got {image}. Dynamo reads the runtime's version from the tag and rejects any other, "
-        "so use a tag that starts like 1.7.0."
-    )
-    return [Problem(f"{config_key(group.role)}.image", message)]
+@check("image-tag", "pods")
+def _image_problems(_: DynamoArgs, workload: Workload) -> Iterator[Problem]:
+    """On Dynamo, an image whose tag is not a version."""
+    for group in workload.groups:
+        image = str(main_container(group.spec).get("image"))
+        tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        if not re.match(r"v?\d+\.\d+\.\d+", tag):
+            yield Problem(
+                f"{config_key(group.role)}.image",
+                f"got {image}. Dynamo reads the runtime's version from the tag and rejects any "
+                "other, so use a tag that starts like 1.7.0.",
+            )
 
 
 def env_order_problems(group: PodGroup) -> list[Problem]:
@@ -57,16 +62,3 @@ def env_order_problems(group: PodGroup) -> list[Problem]:
         for needed in references(str(value))
         if needed in env and needed > name
     ]
-
-
-CHECKS = (
-    Check(
-        "names", "pods", _name_problems, "On Dynamo, a name too long for its labels or for Grove."
-    ),
-    Check(
-        "image-tag",
-        "pods",
-        lambda _, workload: [p for group in workload.groups for p in _image_problems(group)],
-        "On Dynamo, an image whose tag is not a version.",
-    ),
-)

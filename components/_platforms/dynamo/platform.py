@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING, Any
 from ....inputs._problems import Problem, refuse_any
 from ....kube._client import Kind
 from ....kube._objects import KubeObject, dig, name_of
+from ..._base.check import checks_in
 from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
 from ..._engine.platform import DeployContext, OperatorState, Platform, PlatformInputs, Reference
 from ..._engine.workload import Workload
+from . import limits
 from .args import DynamoArgs
 from .gang_scheduling import HELM_VALUES, orchestrator_problems, queues
-from .limits import CHECKS, env_order_problems
+from .limits import env_order_problems
 from .objects import GROVE_SWITCH, KAI_QUEUE, awaited_workers, dynamo_workload
 
 if TYPE_CHECKING:
@@ -20,11 +22,9 @@ if TYPE_CHECKING:
 class Dynamo(Platform[DynamoArgs]):
     name = "dynamo"
     engines = ("vllm", "sglang", "trtllm")
-    config_keys = ("dynamo",)
-    checks = CHECKS
+    checks = checks_in(limits)
     engine_kinds = (Kind("nvidia.com/v1beta1", "DynamoGraphDeployment"),)
     injected_env_prefixes = ("GROVE_", "DYNAMO_")
-    unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
     derived_flags = {
         "model": "weights.repo",
         "model-path": "weights.repo",

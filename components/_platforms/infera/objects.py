@@ -4,6 +4,7 @@ from typing import Any
 
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject
+from ....recipes._engines.registry import describe
 from ....recipes._roles import RoleName
 from ..._base.names import metadata
 from ..._base.pod_parts import HOSTNAME, flag_words, patched
@@ -107,7 +108,7 @@ def _worker_pod(args: InferaArgs, name: RoleName) -> KubeObject:
     role = args.roles[name]
     flags = {
         "port": WORKER_PORT,
-        "model-path" if args.engine == "sglang" else "model": _model_path(args),
+        describe(args.engine).model_flag: _model_path(args),
         "served-model-name": args.served_model,
     }
     main = {

@@ -22,11 +22,9 @@ if TYPE_CHECKING:
 class Infera(Platform[InferaArgs]):
     name = "infera"
     engines = ("vllm", "sglang")
-    config_keys = ("kvd",)
     claim_key = "kvd"
     drains_single_replicas = False
     engine_kinds = (Kind("infera.amd.com/v1alpha1", "InferaDeployment"),)
-    unusable_role_keys = {"annotations": "Infera's operator cannot annotate pods"}
     derived_flags = {
         "model": "weights.repo",
         "model-path": "weights.repo",

@@ -4,6 +4,7 @@ from typing import Any
 
 from ....kube._objects import KubeObject
 from ....recipes._engines.description import Server
+from ....recipes._engines.registry import describe
 from ..._base.pod_parts import flag_words, from_field, patched, value_text
 from ..._compute_domain.args import one_clique_patch
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
@@ -79,7 +80,7 @@ def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObjec
     command = role.command or list(server.command)
     model_first = server.model_is_positional and command[-1] == server.command[-1]
     flags: dict[str, Any] = {
-        server.model_flag: None if model_first else args.weights.repo,
+        describe(args.engine).model_flag: None if model_first else args.weights.repo,
         "served-model-name": args.served_model,
         "host": "0.0.0.0",
         "port": server.port,

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 class Kubernetes(Platform[PlainArgs]):
     name = "kubernetes"
     has_frontend = False
-    config_keys = ("engineKey",)
-    unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
     derived_flags = {
         "model": "weights.repo",
         "model-path": "weights.repo",

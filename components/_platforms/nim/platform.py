@@ -21,8 +21,6 @@ _SET_KEY = "Run: pulumi config set --secret ngcApiKey"
 class Nim(Platform[NimArgs]):
     name = "nim"
     has_frontend = False
-    config_keys = ("nim", "ngcApiKey")
-    unusable_role_keys = dict.fromkeys(("rdma.gidIndex", "rdma.libionic"), "only Infera reads it")
     derived_flags = {"model": "weights.repo", "served-model-name": "servedModel"}
 
     def configure(self, common: EngineArgs, inputs: PlatformInputs) -> NimArgs:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ....components._base.check import Check
+from ....components._base.check import check
 from ....components._platforms.coreweave.api import Api
 from ....components._platforms.coreweave.args import Body
 from ....components._platforms.coreweave.lifecycle import is_lost, name_taken
@@ -72,8 +72,10 @@ class Facts:
         return self.runtime("runtimeEngineOptions", self.plan.deployment.engine, "versions")
 
 
+@check("organization", "api")
 def _organization(facts: Facts) -> Found:
-    """A wrong id would open the bucket to another organization, and close it to this one."""
+    """An `orgId` that is not the token's."""
+    # A wrong id would open the bucket to another organization, and close it to this one.
     items = facts.items[GATEWAY] + facts.items[DEPLOYMENT]
     actual = next(filter(None, (item["spec"].get("organizationId") for item in items)), None)
     given = facts.plan.staging.bucket.org_id
@@ -83,7 +85,9 @@ def _organization(facts: Facts) -> Found:
     return [] if actual == given else [Problem("coreweave.orgId", advice)]
 
 
+@check("zone", "api")
 def _zone(facts: Facts) -> Found:
+    """A zone without Dedicated Inference."""
     zone, zones = facts.plan.gateway.zone, facts.parameters[GATEWAY].get("zones")
     if facts.plan.gateway.adopt or zone in dig(facts.stays(GATEWAY), "spec", "zones", default=[]):
         return []
@@ -93,8 +97,10 @@ def _zone(facts: Facts) -> Found:
     return [] if zone in zones else [Problem("coreweave.zone", advice)]
 
 
+@check("instance-type", "api")
 def _instance_type(facts: Facts) -> Found:
-    """The list is empty until the organization has a gateway."""
+    """A GPU that you are not offered."""
+    # The list is empty until the organization has a gateway.
     wanted = facts.plan.deployment.instance_type
     offered = dig(facts.parameters[DEPLOYMENT], "resourceParameters", "instanceTypes")
     if dig(facts.stays(DEPLOYMENT), "spec", "resources", "instanceType") == wanted:
@@ -108,7 +114,9 @@ def _instance_type(facts: Facts) -> Found:
     return [] if wanted in offered else [Problem("gpu", advice)]
 
 
+@check("engine-version", "api")
 def _engine_version(facts: Facts) -> Found:
+    """An engine version that is not offered, or is deprecated."""
     engine, version = facts.plan.deployment.engine, facts.plan.deployment.engine_version
     key, versions = "coreweave.engineVersion", facts.versions()
     if versions is None:
@@ -125,7 +133,9 @@ def _engine_version(facts: Facts) -> Found:
     return [Problem(key, advice, "warning" if running else "error")]
 
 
+@check("engine-keys", "api")
 def _engine_keys(facts: Facts) -> Found:
+    """A flag or variable that the version does not allow."""
     args = facts.plan.deployment
     options = dig(facts.versions(), args.engine_version)
     if options is None:
@@ -147,7 +157,9 @@ def _engine_keys(facts: Facts) -> Found:
     return problems
 
 
+@check("name-taken", "api")
 def _name_taken(facts: Facts) -> Found:
+    """A name that something else has."""
     return [
         Problem("name", name_taken(kind, item))
         for kind, items in facts.items.items()
@@ -157,7 +169,9 @@ def _name_taken(facts: Facts) -> Found:
     ]
 
 
+@check("adoption", "api")
 def _adoption(facts: Facts) -> Found:
+    """An adopted id that is missing or unusable."""
     problems = []
     for kind in facts.items:
         key, id_, item = f"coreweave.{kind.name}Id", facts.adopted_id(kind), facts.ours(kind)
@@ -180,7 +194,9 @@ def _adoption(facts: Facts) -> Found:
     return problems
 
 
+@check("traffic", "api")
 def _traffic(facts: Facts) -> Found:
+    """Warns of other deployments of the model on the gateway, and of a weight of 0."""
     gateway, args = facts.stays(GATEWAY), facts.plan.deployment
     sharing = [
         item["spec"]["name"]
@@ -197,27 +213,3 @@ def _traffic(facts: Facts) -> Found:
         return [Problem("coreweave.trafficWeight", advice, "warning")]
     advice = "0 may stop all traffic, the smoke test's too. A lone deployment should have 100."
     return [] if args.traffic_weight else [Problem("coreweave.trafficWeight", advice, "warning")]
-
-
-API_CHECKS = (
-    Check("organization", "api", _organization, "An `orgId` that is not the token's."),
-    Check("zone", "api", _zone, "A zone without Dedicated Inference."),
-    Check("instance-type", "api", _instance_type, "A GPU that you are not offered."),
-    Check(
-        "engine-version",
-        "api",
-        _engine_version,
-        "An engine version that is not offered, or is deprecated.",
-    ),
-    Check(
-        "engine-keys", "api", _engine_keys, "A flag or variable that the version does not allow."
-    ),
-    Check("name-taken", "api", _name_taken, "A name that something else has."),
-    Check("adoption", "api", _adoption, "An adopted id that is missing or unusable."),
-    Check(
-        "traffic",
-        "api",
-        _traffic,
-        "Warns of other deployments of the model on the gateway, and of a weight of 0.",
-    ),
-)

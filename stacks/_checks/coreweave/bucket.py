@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....components._base.check import Check
+from ....components._base.check import check
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....components._platforms.coreweave.bucket_diff import BucketDiff, diff_bucket
 from ....components._platforms.coreweave.own_weights import SourceError
@@ -34,7 +34,9 @@ class BucketState:
         return Bucket(self.plan.staging.bucket, attempts=3)
 
 
+@check("bucket", "bucket")
 def _files(state: BucketState) -> Iterator[Problem]:
+    """No access to the bucket; missing or conflicting files."""
     staging, secret = state.plan.staging, state.plan.stack.settings.hf_token
     token = secret.value if secret and isinstance(secret.value, str) else None
     yield from unused_hub_keys(state.plan.recipe)
@@ -55,7 +57,9 @@ def _files(state: BucketState) -> Iterator[Problem]:
         yield Problem("weights", advice, "warning" if unsure else "error")
 
 
+@check("bucket-policy", "bucket")
 def _policy(state: BucketState) -> Iterator[Problem]:
+    """Warns of statements that would be replaced."""
     args = state.plan.staging.bucket
     if not args.manage_policy:
         return
@@ -78,9 +82,3 @@ def _policy(state: BucketState) -> Iterator[Problem]:
             f"the policy's {' and '.join(replaced)} will be replaced by what `kimi-serving render` "
             "prints. To keep yours, set this key to false.",
         )
-
-
-BUCKET_CHECKS = (
-    Check("bucket", "bucket", _files, "No access to the bucket; missing or conflicting files."),
-    Check("bucket-policy", "bucket", _policy, "Warns of statements that would be replaced."),
-)

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....components._base.check import Check
+from ....components._base.check import check, checks_in
 from ....components._platforms.coreweave.access import CoreWeaveError
 from ....inputs._problems import Problem, warning
 from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import CoreWeavePlan
 from ..._plan.explain import departures
-from ..config_values import CONFIG_CHECKS
+from .. import config_values, flag_values, removals
 from ..redaction import without_secrets
 from ..runner import CheckRunner, Review
-from .api import API_CHECKS, Facts
-from .bucket import BUCKET_CHECKS, BucketState
+from . import api, bucket
+from .api import Facts
+from .bucket import BucketState
 from .cost import canary_lines, change_lines, gpus_line, price_lines, weights_line
 
 _PAUSE_UNCONFIRMED = (
@@ -27,14 +28,18 @@ _CANARY_UNCONFIRMED = (
 )
 
 
+@check("reachable", "connection")
 def _reachable(error: CoreWeaveError | None) -> Iterator[Problem]:
+    """A refused token, or an API that does not answer."""
     if error:
         advice = "To preview without CoreWeave, set `cluster.offline: true`."
         yield Problem("coreweave", f"{error} {advice}")
 
 
+@check("synthetic", "config")
 def _synthetic(plan: CoreWeavePlan) -> Iterator[Problem]:
-    """A gateway is always public, so `benchmarkOnly` cannot allow it here."""
+    """Faked draft acceptance."""
+    # A gateway is always public, so `benchmarkOnly` cannot allow it here.
     for flag, value in plan.deployment.engine_config.items():
         if re.search(r"rejection.sample.method\W+synthetic", f"{flag} {value}"):
             advice = "fakes the acceptance of draft tokens, so answers would be wrong. Remove that."
@@ -42,18 +47,15 @@ def _synthetic(plan: CoreWeavePlan) -> Iterator[Problem]:
 
 
 CHECKS = (
-    *CONFIG_CHECKS,
-    Check("synthetic", "config", _synthetic, "Faked draft acceptance."),
-    Check(
-        "reachable", "connection", _reachable, "A refused token, or an API that does not answer."
-    ),
-    *API_CHECKS,
-    *BUCKET_CHECKS,
+    *checks_in(config_values, flag_values, removals),
+    _synthetic,
+    _reachable,
+    *checks_in(api, bucket),
 )
 
 
 def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> Review:
-    runner, bucket = CheckRunner(CHECKS, plan.stack.settings.checks.skip), BucketState(plan)
+    runner, stored = CheckRunner(CHECKS, plan.stack.settings.checks.skip), BucketState(plan)
     runner.run("config", plan)
     if plan.canary:
         runner.run("config", plan.canary)
@@ -63,15 +65,15 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
     facts = None if offline else _reach(runner, plan, previous)
     if facts:
         runner.run("api", facts)
-        runner.run("bucket", bucket)
+        runner.run("bucket", stored)
         if plan.canary:
             runner.run("api", replace(facts, plan=plan.canary, previous={}))
     where = plan.staging.bucket
     return runner.review(
         [
             f"CoreWeave: organization {where.org_id}, zone {where.zone}",
-            *bucket.summary,
-            weights_line(plan, bucket.diff),
+            *stored.summary,
+            weights_line(plan, stored.diff),
             gpus_line(plan, previous, facts),
             *canary_lines(plan),
             *price_lines(plan, previous, facts),

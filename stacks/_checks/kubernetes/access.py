@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ....components._base.check import Check, check
+from ....components._endpoint.enforcement import POLICY_CHECK, require_enforcement
 from ....components._endpoint.problems import endpoint_warnings
 from ....components._engine.workload import PodGroup
 from ....components._scripts.proxy.api_keys import SHORTEST_SAFE_KEY, is_usable, split_keys
@@ -32,7 +34,9 @@ def access_lines(plan: KubernetesPlan) -> list[str]:
     return [f"Access: {how}{test}"]
 
 
+@check("endpoint", "pods")
 def exposure(context: CheckContext) -> Iterator[Problem]:
+    """Warns of a port that cannot be closed, and of a key that can be guessed."""
     yield from endpoint_warnings(context.plan.endpoint)
     yield from _host_ports(context.plan)
     media, engine = context.settings.media, context.plan.recipe.engine
@@ -81,8 +85,10 @@ def _host_ports(plan: KubernetesPlan) -> Iterator[Problem]:
     )
 
 
+@check("existing-keys", "cluster")
 def existing_keys(cluster: ClusterState) -> Iterator[Problem]:
-    """The proxy leaves such a key out, and says so only in its log."""
+    """Warns of a key in `expose.apiKeySecret` that the proxy cannot use."""
+    # The proxy leaves such a key out, and says so only in its log.
     expose = cluster.context.settings.expose
     keys = split_keys(stored_keys(cluster)) if expose and expose.api_key_secret else []
     if unusable := [str(n) for n, (_, key) in enumerate(keys, 1) if not is_usable(key)]:
@@ -91,3 +97,6 @@ def existing_keys(cluster: ClusterState) -> Iterator[Problem]:
             f"key {listed(unusable)} of the Secret cannot be used, and gets 401. Write one key "
             "to a line, as KEY or `NAME: KEY`, with a space before any comment.",
         )
+
+
+_enforcement = Check(POLICY_CHECK, "update", require_enforcement)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from ....components._base.check import check
 from ....inputs._problems import Problem, counted, listed, warning
 from ....kube._objects import dig, gpus_of, values_under
 from ....kube._scheduling import (
@@ -28,7 +29,9 @@ def _key(demands: Sequence[Demand]) -> str:
     return roles[0] if len(roles) == 1 and roles != ["worker"] else "workers"
 
 
+@check("capacity", "cluster")
 def capacity(cluster: ClusterState) -> Iterator[Problem]:
+    """Too few nodes with free GPUs, CPUs, memory or other resources."""
     fit = fit_of(cluster)
     if found := shortage(fit.demands, fit.room):
         advice = "Free or add nodes, or change `replicas`, `resources` or where the pods may run."
@@ -80,7 +83,9 @@ def _tally(reasons: Sequence[str | None]) -> str:
     return listed(f"{count} {reason}" for reason, count in Counter(reasons).most_common())
 
 
+@check("spare-gpus", "cluster")
 def spare_gpus(cluster: ClusterState) -> Iterator[Problem]:
+    """Under `blueGreen`, a new engine with no room beside the old one."""
     if not cluster.pods_kept_for_blue_green() or shortage(
         fit_of(cluster).demands, fit_of(cluster).room
     ):
@@ -95,8 +100,10 @@ def spare_gpus(cluster: ClusterState) -> Iterator[Problem]:
         )
 
 
+@check("hardware", "cluster")
 def hardware(cluster: ClusterState) -> Iterator[Problem]:
-    """The scheduler counts GPUs, whatever their model. The image and the weights do care."""
+    """Room only on nodes of another GPU model or architecture."""
+    # The scheduler counts GPUs, whatever their model. The image and the weights do care.
     fit, recipe = fit_of(cluster), cluster.context.plan.recipe
 
     def mismatch(demand: Demand, node: Node) -> str | None:

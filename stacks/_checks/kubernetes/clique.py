@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....components._compute_domain.args import CLIQUE
 from ....inputs._problems import Problem, counted, listed, warning
 from ....kube._scheduling import Demand, Room, most_pods, selects, shortage, slots
@@ -10,8 +11,10 @@ from .cluster_state import ClusterState
 from .fit import Fit, fit_of, unless_autoscaled
 
 
+@check("clique", "cluster")
 def clique(cluster: ClusterState) -> Iterator[Problem]:
-    """A ComputeDomain joins nodes of one NVLink clique, and does not steer pods into one."""
+    """Enough nodes, but in different NVLink cliques."""
+    # A ComputeDomain joins nodes of one NVLink clique, and does not steer pods into one.
     context = cluster.context
     if not context.plan.recipe.gpu.compute_domain:
         return

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from ....components._base.check import check
 from ....components._base.pod_parts import references
 from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
@@ -21,11 +22,16 @@ from .flags import engine_flags, flag_key, key_under, launched, parse_flags, wor
 _INJECTED = re.compile(r"(LWS|KUBERNETES)_\w+|POD_(NAME|NAMESPACE|UID)")
 
 
+@check("fields", "pods")
 def fields(context: CheckContext) -> list[Problem]:
+    """A field that a pod spec does not have, with the nearest one that it does; a request above its
+    limit. A wrong type, quantity or label value is refused too, and cannot be skipped."""
     return context.pod_problems
 
 
+@check("parallelism", "pods")
 def parallelism(context: CheckContext) -> Iterator[Problem]:
+    """Tensor x pipeline x data parallelism that differs from a replica's GPUs."""
     recipe = context.plan.recipe
     for group in context.workers:
         per_pod, flags = gpus_of(group.spec), engine_flags(context, group)
@@ -58,7 +64,9 @@ def parallelism(context: CheckContext) -> Iterator[Problem]:
             )
 
 
+@check("pinned-nodes", "pods")
 def pinned_nodes(context: CheckContext) -> Iterator[Problem]:
+    """Prefill and decode pinned to one node, or a worker pinned to fewer nodes than it spans."""
     pinned = {group.role: pinned_hosts(group.spec) for group in context.workers}
     prefill, decode = pinned.get("prefill"), pinned.get("decode")
     if prefill and decode and len(prefill | decode) == 1:
@@ -79,8 +87,10 @@ def pinned_nodes(context: CheckContext) -> Iterator[Problem]:
             )
 
 
+@check("synthetic", "pods")
 def synthetic(context: CheckContext) -> Iterator[Problem]:
-    """The `speculation` key guards itself. This is for a flag, a patch or a recipe."""
+    """Faked draft acceptance without `benchmarkOnly`."""
+    # The `speculation` key guards itself. This is for a flag, a patch or a recipe.
     if context.settings.benchmark_only and not context.settings.expose:
         return
     for group in context.workers:
@@ -96,7 +106,9 @@ def is_synthetic(context: CheckContext, group: PodGroup) -> bool:
     return bool(context.plan.recipe.engine.fakes_acceptance(launched(context, group)))
 
 
+@check("roles-agree", "pods")
 def roles_agree(context: CheckContext) -> Iterator[Problem]:
+    """Prefill and decode that differ in what their engine needs alike, such as the block size."""
     if len(context.workers) != 2:
         return
     engine = context.plan.recipe.engine
@@ -114,7 +126,9 @@ def roles_agree(context: CheckContext) -> Iterator[Problem]:
             yield Problem(key, f"{both}, but the two must agree. Set it once, under `workers`.")
 
 
+@check("references", "pods")
 def dangling_references(context: CheckContext) -> Iterator[Problem]:
+    """`$(NAME)` with no such variable; a mount with no such volume."""
     platform = context.plan.platform
     yield from platform.reference_problems(context.plan.workload)
     for pod in context.pods:
@@ -154,7 +168,9 @@ def _unknown_variables(container: KubeObject, injected: Sequence[str]) -> Iterat
         known.add(defines)
 
 
+@check("memory", "pods")
 def memory(context: CheckContext) -> Iterator[Problem]:
+    """Host caches plus `/dev/shm`, or a sidecar's memory, above the container's limit."""
     for group in context.workers:
         key = context.typed.role_key(config_key(group.role), "resources.limits.memory")
         for container in group.spec["containers"]:
@@ -192,7 +208,9 @@ def _gib(size: Decimal | int) -> str:
     return f"{float(round(size / GIB, 1)):g}Gi"
 
 
+@check("second-engine", "pods")
 def second_engine(context: CheckContext) -> Iterator[Problem]:
+    """`blueGreen` or a canary, on a target that cannot run two engines."""
     if context.plan.platform.runs_beside_another(context.plan.engine):
         return
     why = "runs two engines, which this target cannot, since they would share kvd's claims."

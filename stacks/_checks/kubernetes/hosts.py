@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....components._endpoint.exposure import GATEWAY_API, exposure_objects
 from ....inputs._problems import Problem
 from ....kube import _labels as labels
@@ -13,7 +14,9 @@ _INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 _ROUTE = Kind(GATEWAY_API, "HTTPRoute")
 
 
+@check("host-taken", "cluster")
 def host_taken(cluster: ClusterState) -> Iterator[Problem]:
+    """An `expose.host` that another stack, Ingress or route serves already."""
     expose = cluster.context.settings.expose
     if expose and expose.host and (holder := next(_holders(cluster, expose.host), None)):
         yield Problem(

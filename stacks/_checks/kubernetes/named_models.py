@@ -3,20 +3,22 @@
 import re
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....components._engine.pods import config_key, main_container
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem, warning
 from ....kube._objects import KubeObject
-from ....recipes._engines.loading import loading_of
 from ..._plan.checkpoints import is_repository, uses_own_hub_cache
 from ..._plan.loading import loader_flags, unused_hub_keys
 from .context import CheckContext
 from .flags import engine_flags, key_under
 
 
+@check("named-models", "pods")
 def named_models(context: CheckContext) -> Iterator[Problem]:
+    """A tokenizer or adapter that a flag names and the workers cannot find."""
     plan, recipe = context.plan, context.plan.recipe
-    loading = loading_of(recipe.target.engine)
+    loading = recipe.engine.loading
     yield from unused_hub_keys(recipe)
     for group in context.workers:
         flags, main = plan.engine.roles[group.role].args, main_container(group.spec)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....components._engine.platform import Reference
 from ....inputs._problems import Problem, listed, suggest, warning
 from ....kube._client import CLAIM, CONFIG_MAP, SECRET, Kind
@@ -18,12 +19,16 @@ _GATEWAY_CLASS = Kind("gateway.networking.k8s.io/v1", "GatewayClass")
 _NAMESPACED = (SECRET, CONFIG_MAP, CLAIM, _ACCOUNT)
 
 
+@check("secrets", "cluster")
 def secrets(cluster: ClusterState) -> Iterator[Problem]:
-    """Apart from the others, since reading Secrets is a right that many will not give."""
+    """A Secret, or a key of one, that is named and does not exist."""
+    # Apart from the others, since reading Secrets is a right that many will not give.
     return _missing(cluster, [item for item in _references(cluster.context) if item.kind == SECRET])
 
 
+@check("named-objects", "cluster")
 def named_objects(cluster: ClusterState) -> Iterator[Problem]:
+    """A ConfigMap, claim, service account, class or queue that is named and does not exist."""
     return _missing(cluster, [item for item in _references(cluster.context) if item.kind != SECRET])
 
 
@@ -82,8 +87,10 @@ def _pod_references(section: str, spec: KubeObject) -> Iterator[Reference]:
     yield Reference(section, _RUNTIME_CLASS, spec.get("runtimeClassName", ""))
 
 
+@check("nodes", "cluster")
 def named_nodes(cluster: ClusterState) -> Iterator[Problem]:
-    """A node that has gone from under a running stack refuses only an update that starts pods."""
+    """A node that is named and does not exist."""
+    # A node that has gone from under a running stack refuses only an update that starts pods.
     context = cluster.context
     for pod in context.running_pods:
         for host in sorted(pinned_hosts(pod.spec) or ()):

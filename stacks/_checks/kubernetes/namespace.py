@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....inputs._problems import Problem, listed
 from ....kube._client import CLAIM, NAMESPACE, Kind
 from ....kube._objects import KubeObject, containers_of, dig, labels_of, name_of
@@ -20,7 +21,9 @@ _MUST_BE_STATED = {
 }
 
 
+@check("pod-security", "cluster")
 def pod_security(cluster: ClusterState) -> Iterator[Problem]:
+    """A namespace whose Pod Security level forbids the pods."""
     context = cluster.context
     namespace = cluster.facts.get(NAMESPACE, context.namespace)
     enforced = labels_of(namespace or {}).get(ENFORCE_LABEL)
@@ -39,7 +42,9 @@ def pod_security(cluster: ClusterState) -> Iterator[Problem]:
         )
 
 
+@check("quota", "cluster")
 def quota(cluster: ClusterState) -> Iterator[Problem]:
+    """A ResourceQuota that the pods or claims would exceed. Scoped quotas are not read."""
     context = cluster.context
     quotas = cluster.facts.all(QUOTA, context.namespace)
     if not quotas:

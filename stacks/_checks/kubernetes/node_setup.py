@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ....components._base.check import Check
+from ....components._base.check import check
 from ....components._base.images import names_a_registry
 from ....components._operator.args import OperatorArgs
 from ....inputs._problems import Problem, listed, warning
@@ -21,8 +21,10 @@ _GKE_DRIVER_ROOT = "/home/kubernetes/bin/nvidia"
 _ARCH = "kubernetes.io/arch"
 
 
+@check("short-names", "cluster")
 def short_names(cluster: ClusterState) -> Iterator[Problem]:
-    """Only a warning: a node that searches one registry alone resolves them."""
+    """Warns of an image that names no registry, on nodes that run CRI-O 1.34 or later."""
+    # Only a warning: a node that searches one registry alone resolves them.
     images: dict[str, None] = {}
     for pod in cluster.context.running_pods:
         short = [
@@ -50,7 +52,10 @@ def _refuses_short_names(node: Node) -> bool:
     return bool(version) and (int(version[1]), int(version[2])) >= (1, 34)
 
 
+@check("dra-on-gke", "cluster")
 def dra_on_gke(cluster: ClusterState) -> Iterator[Problem]:
+    """Warns of each thing that the DRA driver still needs on GKE: the driver's root, a toleration,
+    an affinity and a quota."""
     driver = cluster.context.plan.installs.get("dra")
     nodes = [node for node in cluster.facts.nodes() if _GKE_POOL in node.labels] if driver else []
     if not driver or not nodes:
@@ -99,20 +104,3 @@ def _is_critical(driver: OperatorArgs) -> bool:
 def _has_critical_quota(cluster: ClusterState, namespace: str) -> bool:
     scopes = values_under(cluster.facts.all(_QUOTA, namespace), "scopeSelector")
     return any("system-node-critical" in names for names in values_under(list(scopes), "values"))
-
-
-NODE_SETUP_CHECKS = (
-    Check(
-        "short-names",
-        "cluster",
-        short_names,
-        "Warns of an image that names no registry, on nodes that run CRI-O 1.34 or later.",
-    ),
-    Check(
-        "dra-on-gke",
-        "cluster",
-        dra_on_gke,
-        "Warns of each thing that the DRA driver still needs on GKE: the driver's root, a "
-        "toleration, an affinity and a quota.",
-    ),
-)

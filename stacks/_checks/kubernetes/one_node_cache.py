@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ....components._base.check import Check
+from ....components._base.check import check
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem, warning
 from ....kube._client import CLAIM, STORAGE_CLASS
@@ -37,8 +37,11 @@ def one_node_offline(context: CheckContext) -> Iterator[Problem]:
         yield Problem(key, f"ReadWriteOnce {_SPLIT}", severity, _NAME)
 
 
+@check(_NAME, "cluster")
 def one_node_cache(cluster: ClusterState) -> Iterator[Problem]:
-    """The check `storage` refuses workers that span nodes."""
+    """A ReadWriteOnce cache that the frontend mounts too, unless it is bound to share the workers'
+    node. It also runs offline, where a class is known only by its name."""
+    # The check `storage` refuses workers that span nodes.
     context, name = cluster.context, cache_claim(cluster.context)
     if not name or workers_span_nodes(context) or not _may_split(context):
         return
@@ -86,12 +89,3 @@ def _is_node_local(cluster: ClusterState, class_name: str | None) -> bool:
         if item["metadata"]["name"] == class_name
         or (not class_name and dig(item, "metadata", "annotations", DEFAULT_CLASS) == "true")
     )
-
-
-ONE_NODE_CACHE_CHECK = Check(
-    _NAME,
-    "cluster",
-    one_node_cache,
-    "A ReadWriteOnce cache that the frontend mounts too, unless it is bound to share the workers' "
-    "node. It also runs offline, where a class is known only by its name.",
-)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ....components._base.check import check
 from ....components._engine.platform import OperatorState
 from ....components._operator.helm import History, holder_name, uninstall_command
 from ....components._operator.images import value_at
@@ -71,7 +72,13 @@ def _minor(version: str | None) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
+@check("operators", "cluster")
 def operators(cluster: ClusterState) -> Iterator[Problem]:
+    """An operator that is neither there nor being installed; an operator that is someone else's, or
+    a minor version older than the recipe's; an upgrade that skips a minor version; one that was
+    left installed, with another version or more parts; an update that would move one, or uninstall
+    one or a part that another stack uses. Warns of two stacks that install one, and of `retain:
+    false` on a shared one."""
     plan = cluster.context.plan
     for name in plan.operators:
         found = _installed(cluster, name)
@@ -262,7 +269,10 @@ def _helm_values(cluster: ClusterState, name: str) -> dict[str, Any] | None:
         return None
 
 
+@check("helm-release", "cluster")
 def helm_releases(cluster: ClusterState) -> Iterator[Problem]:
+    """A release that a killed update left pending or half removed. It gives the command that clears
+    it."""
     for name, args in cluster.context.plan.installs.items():
         selector = f"owner=helm,name={args.release},{_UNFINISHED}"
         for secret in cluster.facts.all(SECRET, args.namespace, selector):
@@ -280,8 +290,10 @@ def helm_releases(cluster: ClusterState) -> Iterator[Problem]:
             )
 
 
+@check("apis", "cluster")
 def apis(cluster: ClusterState) -> Iterator[Problem]:
-    """Every kind that the stack creates is served, unless one of its own operators brings it."""
+    """A kind that the cluster does not serve, such as Gateway or PodMonitor."""
+    # Every kind that the stack creates is served, unless one of its own operators brings it.
     plan = cluster.context.plan
     brought_by = {args.crd: name for name, args in plan.operators.items()}
     for kind in dict.fromkeys(Kind.of(item) for item in cluster.context.documents):

@@ -1,7 +1,8 @@
-"""Checks that this is the cluster that the stack was deployed to, and that its name is free."""
+"""Checks that the cluster answers, is the stack's own, and has the stack's name free."""
 
 from collections.abc import Iterator
 
+from ....components._base.check import check
 from ....inputs._problems import Problem
 from ....kube import _labels as labels
 from ....kube._client import NAMESPACE, ClusterError, Kind
@@ -18,7 +19,18 @@ def cluster_id(cluster: ClusterState) -> str | None:
     return dig(cluster.facts.get(NAMESPACE, "kube-system"), "metadata", "uid")
 
 
+@check("reachable", "connection")
+def _reachable(error: ClusterError | None) -> Iterator[Problem]:
+    """A cluster that does not answer, or does not accept the credentials."""
+    if error:
+        advice = "Check `cluster.context`, or set `cluster.offline: true` to preview without one."
+        yield Problem("cluster", f"{error}. {advice}")
+
+
+@check("same-cluster", "cluster")
 def same_cluster(cluster: ClusterState) -> Iterator[Problem]:
+    """Another cluster than the last update's, by the uid of `kube-system` (the output `clusterId`).
+    `kimi-serving check` runs it only with `--outputs`."""
     state = cluster.context.plan.stack.state
     before = cluster.previous.get(CLUSTER_ID) or (state and state.cluster_id)
     if not before:
@@ -53,7 +65,9 @@ def _same_namespace(cluster: ClusterState) -> Iterator[Problem]:
             )
 
 
+@check("name-taken", "cluster")
 def name_taken(cluster: ClusterState) -> Iterator[Problem]:
+    """A name that belongs to another stack, or to objects made by hand."""
     context = cluster.context
     place = (context.namespace, context.name)
     owner = next((r for r in cluster.deployed.records() if (r.namespace, r.name) == place), None)

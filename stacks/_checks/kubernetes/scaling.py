@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ....components._base.check import check
 from ....components._engine.pods import config_key
 from ....inputs._problems import Problem, warning
 from ....kube._client import SERVICE
@@ -14,7 +15,9 @@ from .context import CheckContext
 from .fit import fit_of
 
 
+@check("autoscaling", "cluster")
 def autoscaling(cluster: ClusterState) -> Iterator[Problem]:
+    """`autoscaling.requests` with no Prometheus. Warns where `max` does not fit."""
     context, scalers = cluster.context, cluster.context.plan.scalers
     if not scalers or context.settings.paused:
         return

@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Iterator
 
-from ....components._base.check import Check
+from ....components._base.check import check
 from ....components._engine.pods import main_container
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem
@@ -13,7 +13,9 @@ from .context import CheckContext
 from .flags import engine_flags, key_under
 
 
+@check("server-flags", "pods")
 def unreachable_servers(context: CheckContext) -> Iterator[Problem]:
+    """A port, host or protocol flag that takes a server away from its probes or its Service."""
     server = context.plan.recipe.engine.server
     for group in context.groups:
         ports = _probed_ports(context, group, server.health_path) if server else set()
@@ -73,11 +75,3 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-SERVER_FLAGS_CHECK = Check(
-    "server-flags",
-    "pods",
-    unreachable_servers,
-    "A port, host or protocol flag that takes a server away from its probes or its Service.",
-)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ....components._base.check import check
 from ....components._cache.live import claim_problems, sdk_problems
 from ....inputs._problems import Problem, listed, warning
 from ....inputs._quantities import quantity
@@ -42,7 +43,9 @@ def cache_claim(context: CheckContext) -> str | None:
     return dig(context.plan.engine.weights.volume.source, "persistentVolumeClaim", "claimName")
 
 
+@check("cache-sdk", "pods")
 def cache_sdk(context: CheckContext) -> Iterator[Problem]:
+    """An AWS cache, and no pulumi-aws installed."""
     return sdk_problems(context.plan.weights.cache)
 
 
@@ -65,7 +68,9 @@ def _too_small(context: CheckContext, size: str) -> str | None:
     return f"the checkpoints need {math.ceil(needed / 2**30)}Gi ({each})"
 
 
+@check("cache-size", "pods")
 def cache_size(context: CheckContext) -> Iterator[Problem]:
+    """A cache smaller than the checkpoints."""
     size = context.plan.weights.cache.size
     if size and (need := _too_small(context, size)):
         recipe = context.plan.recipe
@@ -79,7 +84,10 @@ def cache_size(context: CheckContext) -> Iterator[Problem]:
             yield warning("cache.size", f"{message} {guess}")
 
 
+@check("storage", "cluster")
 def storage(cluster: ClusterState) -> Iterator[Problem]:
+    """A missing class; a class or claim that one node mounts, for workers on several; a change that
+    a live claim cannot take. An unknown provisioner is a warning."""
     context = cluster.context
     cache = cache_claim(context)
     for claim in context.of_kind(CLAIM.kind):
@@ -216,8 +224,10 @@ def _change_problems(
             )
 
 
+@check("own-claim", "cluster")
 def own_claim(cluster: ClusterState) -> Iterator[Problem]:
-    """Pulumi's state still has a claim that was deleted by hand, so a plain `up` makes none."""
+    """The stack's claim, deleted by hand."""
+    # Pulumi's state still has a claim that was deleted by hand, so a plain `up` makes none.
     context = cluster.context
     name = cache_claim(context)
     if not name or not context.created(CLAIM.kind, name) or cluster.get(CLAIM, name):

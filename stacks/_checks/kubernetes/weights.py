@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Literal
 
+from ....components._base.check import check
 from ....components._weights.args import Checkpoint
 from ....inputs._problems import Problem, listed, warning
 from ....kube import _labels as labels
@@ -81,7 +82,10 @@ def token_offline(context: CheckContext) -> Iterator[Problem]:
     return _may_need_token(_gated_without_token(context))
 
 
+@check("token", "cluster")
 def token(cluster: ClusterState) -> Iterator[Problem]:
+    """A gated repository with no token, no mirror and an empty cache. A warning where the cache may
+    hold it."""
     gated = _gated_without_token(cluster.context)
     if absent := [item.repo for item in gated if presence(cluster, item) == "absent"]:
         yield Problem(

@@ -25,7 +25,7 @@ from ....inputs._problems import Refused
 from ..._config.stack import Stack
 from ..base import Plan
 from ..recipe import SPECULATION_FLAG, Recipe, refuse_unsupported
-from .unsupported_keys import unsupported_keys
+from .problems import coreweave_problems
 
 UNKNOWN_GATEWAY = "[GATEWAY-ID]"
 
@@ -63,7 +63,7 @@ class CoreWeavePlan(Plan):
 
 
 def plan_coreweave(stack: Stack, recipe: Recipe) -> CoreWeavePlan:
-    refuse_unsupported(recipe, unsupported_keys(recipe))
+    refuse_unsupported(recipe, coreweave_problems(recipe))
     own = stack.settings.coreweave
     assert own
     name = stack.settings.name or dns_safe(stack.name)

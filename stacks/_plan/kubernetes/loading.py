@@ -7,7 +7,7 @@ from ....components._engine.pods import main_container
 from ....components._weights import pod_patches
 from ....components._weights.args import WeightDownloadArgs
 from ....kube._objects import KubeObject
-from ....recipes._engines.loading import loading_of, with_value
+from ....recipes._engines.loading import with_value
 from ....recipes._roles import RoleName
 from ..checkpoints import uses_own_hub_cache
 from ..loading import loader_flags
@@ -29,7 +29,7 @@ def _changed(
     inputs: PlanInputs, download: WeightDownloadArgs, name: RoleName, role: Role, pod: KubeObject
 ) -> Role:
     recipe, patches = inputs.recipe, list(role.patches)
-    flags, env, loading = role.args, role.env, loading_of(recipe.target.engine)
+    flags, env, loading = role.args, role.env, recipe.engine.loading
     if download.checks_at_start and role.mount_weights:
         patches.append(pod_patches.start_check_patch(download, pod))
     if name == "frontend":

@@ -17,10 +17,12 @@ from ....components._rollout.objects import budgets, direct_service, direct_url
 from ....components._scaling.objects import Scaler
 from ....components._smoke.args import SmokeTestArgs
 from ....components._smoke.objects import smoke_job
+from ....inputs._key_facts import keys_only_for
 from ....inputs._problems import Problem, Refused, refuse_any
 from ....kube._client import Client, ClusterError
 from ....kube._objects import KubeObject, name_of
 from ....recipes._roles import RoleName
+from ..._config.settings import Settings
 from ..._config.stack import Stack
 from ..._config.typed_keys import TypedKeys
 from ..base import Plan
@@ -31,11 +33,11 @@ from .inputs import PlanInputs
 from .loading import with_loading
 from .operators import plan_operators
 from .pod_templates import pod_problems, role_templates
+from .problems import platform_problems
 from .record import Record, record_object
 from .rollout import suffix_by_content, with_rollout
 from .scaling import plan_scalers, scaler_objects
 from .smoke import plan_smoke
-from .unsupported_keys import unsupported_keys
 from .weights import WeightsPlan, plan_weights
 
 DEFAULT_NAMESPACE = "kimi-serving"
@@ -216,7 +218,7 @@ def _plan_engine(
     suffix: Callable[[EngineArgs], str | None],
 ) -> KubernetesPlan:
     settings = stack.settings
-    refuse_unsupported(recipe, unsupported_keys(recipe, platform))
+    refuse_unsupported(recipe, platform_problems(recipe, platform))
     inputs = PlanInputs(
         stack=stack,
         recipe=recipe,
@@ -279,7 +281,7 @@ def _engine_args(inputs: PlanInputs, weights: WeightsPlan) -> EngineArgs:
     own = {
         key: value
         for key, value in settings.given().items()
-        if key in inputs.platform.config_keys and value is not None
+        if key in keys_only_for(Settings, inputs.platform.name) and value is not None
     }
     extra = PlatformInputs(recipe.gpu, recipe.common.options, own, inputs.jobs, plan_guard(inputs))
     return inputs.platform.configure(common, extra)

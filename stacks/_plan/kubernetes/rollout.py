@@ -8,6 +8,7 @@ from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform
 from ....components._engine.pods import config_key
 from ....components._engine.stopping import GRACE, NOT_TO_BE_DISRUPTED
+from ....inputs._key_facts import excluded_on
 from ....inputs._problems import Problem, refuse_any
 from ....kube import _labels as labels
 from ....recipes._roles import RoleName
@@ -44,8 +45,8 @@ def _problems(
     roles: dict[RoleName, Role], settings: Settings, platform: Platform[Any]
 ) -> Iterator[Problem]:
     typed, rollout = TypedKeys(settings), settings.rollout
-    if rollout.protect and (reason := platform.unusable_role_keys.get("annotations")):
-        yield Problem("rollout.protect", f"{reason}. Remove the key: the budgets still hold.")
+    if rollout.protect and (fact := excluded_on(platform.name, Role.model_fields["annotations"])):
+        yield Problem("rollout.protect", f"{fact.why}. Remove the key: the budgets still hold.")
     for name, role in roles.items():
         count = typed.role_key(config_key(name), "replicas")
         if role.autoscaling and count in typed:

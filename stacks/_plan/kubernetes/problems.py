@@ -3,29 +3,26 @@
 from typing import Any
 
 from ....components._engine.platform import Platform
-from ....components._platforms.registry import PLATFORMS
+from ....inputs._key_facts import unusable_keys
 from ....inputs._problems import Problem, suggest
 from ....recipes._engines.flags import FlagList
 from ..recipe import Recipe
 
-_HOSTED_KEYS = ("coreweave",)
 
-
-def unsupported_keys(recipe: Recipe, platform: Platform[Any]) -> list[Problem]:
+def platform_problems(recipe: Recipe, platform: Platform[Any]) -> list[Problem]:
     given = recipe.settings.given()
-    foreign = {key for other in PLATFORMS.values() for key in other.config_keys} | {*_HOSTED_KEYS}
-    if not platform.has_frontend:
-        foreign.add("frontend")
-    problems = [
-        Problem(key, f"the platform {platform.name} cannot use it. Remove the key.")
-        for key in given
-        if key in foreign and key not in platform.config_keys
-    ]
+    problems = list(unusable_keys(recipe.settings, platform.name))
+    if "frontend" in given and not platform.has_frontend:
+        problems.append(
+            Problem("frontend", f"the platform {platform.name} cannot use it. Remove the key.")
+        )
+    if "rdma" in given.get("frontend", {}):
+        problems.append(Problem("frontend.rdma", "only workers use RDMA. Remove the key."))
     for section in ("workers", "prefill", "decode", "frontend"):
-        role = given.get(section, {})
         flags = recipe.flag_list("frontend" if section == "frontend" else "worker")
-        problems += _role_problems(section, role, platform)
-        problems += _derived_flag_problems(section, role.get("args", {}), flags, platform)
+        problems += _derived_flag_problems(
+            section, given.get(section, {}).get("args", {}), flags, platform
+        )
     if platform.engines and recipe.target.engine not in platform.engines:
         advice = f"cannot run {recipe.target.engine}. Use one of: {', '.join(platform.engines)}."
         problems.append(Problem("engine", f"the platform {platform.name} {advice}"))
@@ -36,18 +33,6 @@ def unsupported_keys(recipe: Recipe, platform: Platform[Any]) -> list[Problem]:
         if name not in known
     ]
     return problems
-
-
-def _role_problems(section: str, role: dict[str, Any], platform: Platform[Any]) -> list[Problem]:
-    paths = [*role, *(f"rdma.{key}" for key in role.get("rdma", {}))]
-    unusable = dict(platform.unusable_role_keys)
-    if section == "frontend":
-        unusable["rdma"] = "only workers use RDMA"
-    return [
-        Problem(f"{section}.{path}", f"{unusable[path]}. Remove the key.")
-        for path in paths
-        if path in unusable
-    ]
 
 
 def _derived_flag_problems(

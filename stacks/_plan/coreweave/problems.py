@@ -1,4 +1,4 @@
-"""Stack config that CoreWeave cannot use. Keys are allowed by name, so a new one is refused."""
+"""Stack config that CoreWeave cannot use."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,58 +6,19 @@ from collections.abc import Iterator, Mapping
 from ....components._base.pod_parts import references, value_text
 from ....components._platforms.coreweave.args import MODEL_NAME
 from ....components._weights.settings import is_bucket
+from ....inputs._key_facts import unusable_keys
 from ....inputs._problems import Problem
-from ....recipes._schema import TARGET_KEYS
 from ..loading import source_problems
 from ..recipe import Recipe
 
-_WHOLE_KEYS = (
-    *TARGET_KEYS,
-    *("name", "servedModel", "hfToken", "speculation", "loadTimeout", "paused", "recipes"),
-    *("smoke", "checks", "coreweave", "gpuHourPrice", "canary"),
-    # Refused for every aggregated target, in words of their own.
-    *("prefill", "decode"),
-)
-_PARTS = {
-    "cluster": ("offline",),
-    "weights": (
-        *("repo", "revision", "draftRevision", "source", "draftSource", "s3", "size"),
-        *("mirror", "ca", "parallelism"),
-    ),
-    "workers": ("replicas", "args", "env"),
-}
-_INSTEAD = {
-    "workers.autoscaling": "Use `coreweave.autoscaling`.",
-    "apiKeys": "Clients send a CoreWeave API token.",
-    "cache": "The weights go to `coreweave.bucket`.",
-    "expose": "The gateway is the public address.",
-    "media": "CoreWeave's gateway and engine decide what is fetched.",
-    "weights.proxy": "Export HTTPS_PROXY on the machine that uploads.",
-    "weights.tokenSecret": "Use `hfToken`.",
-    "workers.image": "Use `coreweave.engineVersion`.",
-}
 
-
-def unsupported_keys(recipe: Recipe) -> list[Problem]:
+def coreweave_problems(recipe: Recipe) -> list[Problem]:
     return [
-        *_unusable_keys(recipe),
+        *unusable_keys(recipe.settings, "coreweave", opt_in=True),
         *_engine_values(recipe),
         *_sources(recipe),
         *_other_values(recipe),
     ]
-
-
-def _unusable_keys(recipe: Recipe) -> Iterator[Problem]:
-    for key, value in recipe.settings.given().items():
-        if key in _PARTS:
-            paths = [f"{key}.{part}" for part in value if part not in _PARTS[key]]
-        else:
-            paths = [] if key in _WHOLE_KEYS else [key]
-        for path in paths:
-            advice = (
-                f"the platform coreweave cannot use it. Remove the key. {_INSTEAD.get(path, '')}"
-            )
-            yield Problem(path, advice.strip())
 
 
 def _engine_values(recipe: Recipe) -> Iterator[Problem]:
@@ -82,9 +43,6 @@ def _sources(recipe: Recipe) -> Iterator[Problem]:
             yield Problem(f"weights.{key}", advice)
         elif source and own and not own.upload:
             yield Problem(f"weights.{key}", "`coreweave.upload: false` reads none. Keep one.")
-    for key in sorted(weights.s3.given().keys() & {"credentialsSecret", "image"}):
-        advice = "no pod reads the bucket: this machine does, with its AWS credentials. Remove it."
-        yield Problem(f"weights.s3.{key}", advice)
 
 
 def _other_values(recipe: Recipe) -> Iterator[Problem]:
