@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from ._client import CONFIG_MAP, ClusterError
+from ._client import CONFIG_MAP, ignoring
 from ._facts import Facts
 
 Autoscaler = Literal["Karpenter", "the cluster autoscaler"]
@@ -26,12 +26,9 @@ def node_autoscaler(facts: Facts) -> Autoscaler | None:
 def _status_elsewhere(facts: Facts) -> bool:
     """It writes its status in whichever namespace it is installed."""
     query = {"fieldSelector": f"metadata.name={_STATUS}"}
-    try:
+    with ignoring(403):
         return bool(facts.client.request("GET", CONFIG_MAP.path(), query=query)["items"])
-    except ClusterError as error:
-        if error.status != 403:
-            raise
-        return False
+    return False
 
 
 def karpenter_label_advice(selector: Mapping[str, str]) -> str:

@@ -1,5 +1,6 @@
 """A small JSON client. The official one supplies kubeconfig handling, credentials and TLS."""
 
+import contextlib
 import json
 import os
 import re
@@ -32,6 +33,16 @@ class ClusterError(Exception):
     @property
     def transient(self) -> bool:
         return self.status in (0, 429) or self.status >= 500
+
+
+@contextlib.contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """Leaves the block on a `ClusterError` with one of these, such as 403 for a missing right."""
+    try:
+        yield
+    except ClusterError as error:
+        if error.status not in statuses:
+            raise
 
 
 @dataclass(frozen=True)
@@ -93,12 +104,8 @@ class Client:
 
     def at(self, path: str) -> KubeObject | None:
         """What the API server has at `path`, if anything."""
-        try:
+        with ignoring(404):
             return self.request("GET", path)
-        except ClusterError as error:
-            if error.status == 404:
-                return None
-            raise
 
     def each(
         self,
@@ -156,11 +163,8 @@ class Client:
     def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: Any) -> None:
         """Delete the object and its children. One that is already gone is no error."""
         options = {"propagationPolicy": "Background", **options}
-        try:
+        with ignoring(404):
             self.request("DELETE", kind.path(namespace, name), options)
-        except ClusterError as error:
-            if error.status != 404:
-                raise
 
     def request(
         self,

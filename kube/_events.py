@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from datetime import datetime
 
-from ._client import EVENT, Client, ClusterError, Kind
+from ._client import EVENT, Client, Kind, ignoring
 from ._objects import KubeObject, dig
 
 
@@ -26,12 +26,9 @@ def readable(
     client: Client, kind: Kind, namespace: str, labels: Mapping[str, str] | None = None
 ) -> list[KubeObject]:
     """Evidence that we may lack the right to read. Without it the wait just goes on."""
-    try:
+    with ignoring(403, 404):
         return list(client.each(kind, namespace, labels))
-    except ClusterError as error:
-        if error.status not in (403, 404):
-            raise
-        return []
+    return []
 
 
 class Events:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ._client import DEPLOYMENT, NODE, POD, Client, ClusterError, Kind
+from ._client import DEPLOYMENT, NODE, POD, Client, Kind, ignoring
 from ._objects import KubeObject, dig, is_deleting, labels_of, name_of
 from ._scheduling import Amounts, Node, amounts, pod_requests
 
@@ -102,11 +102,8 @@ class Facts:
     def _each(
         self, kind: Kind, namespace: str | None = None, labels: str = "", fields: str = ""
     ) -> Iterator[KubeObject]:
-        try:
+        with ignoring(404):
             yield from self.client.each(kind, namespace, labels, fields)
-        except ClusterError as error:
-            if error.status != 404:
-                raise
 
 
 def _node(item: KubeObject) -> Node:

@@ -79,3 +79,7 @@ def values_under(content: Any, key: str) -> Iterator[Any]:
         content = list(content.values())
     for child in content if isinstance(content, list) else ():
         yield from values_under(child, key)
+
+
+def main_container(pod_spec: KubeObject) -> KubeObject:
+    return next(item for item in containers_of(pod_spec) if item["name"] == "main")

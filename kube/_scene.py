@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from ._autoscalers import node_autoscaler
-from ._client import CLAIM, POD, Client, ClusterError
+from ._client import CLAIM, POD, Client, ignoring
 from ._events import Events, readable, seconds_of
 from ._facts import Facts
 from ._log_causes import Cause
@@ -32,12 +32,9 @@ class Scene:
     @functools.cached_property
     def autoscaler(self) -> str | None:
         """What may add a node. Without the right to look, there may be one."""
-        try:
+        with ignoring(403):
             return node_autoscaler(Facts(self.client))
-        except ClusterError as error:
-            if error.status != 403:
-                raise
-            return "any node autoscaler"
+        return "any node autoscaler"
 
 
 def overdue_seconds(pod: KubeObject) -> float:

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ._client import ClusterError
+from ._client import Client, ClusterError
+from ._objects import KubeObject
 
 Report = Callable[[str], None]
 
@@ -60,3 +61,22 @@ async def wait_until(
             raise WaitFailed(f"Gave up after {now - started:.0f} s at: {shown}\n{advice}")
         # Quick at first, when a small change may finish at once; gentle over a long load.
         await asyncio.sleep(min(3, max(0.3, (now - started) / 30)))
+
+
+_UNREACHABLE = "failed calling webhook"
+
+
+async def wait_for_webhooks(
+    client: Client, item: KubeObject, report: Report, timeout_seconds: float = 300
+) -> None:
+    """Pulumi's provider tries only once. Any other refusal is left for it to report."""
+
+    def look() -> Progress:
+        try:
+            client.apply(item, dryRun="All")
+        except ClusterError as error:
+            return Progress(_UNREACHABLE not in str(error), f"waiting for the operator: {error}")
+        return Progress(True, "")
+
+    advice = "check that the operator's pod is Ready, and that the API server can reach it."
+    await wait_until(look, timeout_seconds, report, advice)

@@ -11,7 +11,7 @@ from ..components._scripts.weights import layout
 from ..components._weights.args import WeightDownloadArgs
 from ..components._weights.objects import DOWNLOAD, USES
 from ..kube import _labels as labels
-from ..kube._client import CONFIG_MAP, JOB, POD, Client, ClusterError
+from ..kube._client import CONFIG_MAP, JOB, POD, Client, ignoring
 from ..kube._objects import (
     KubeObject,
     containers_of,
@@ -91,11 +91,8 @@ def users_elsewhere(notes: Sequence[dict[str, Any]], claim_uid: str | None) -> I
 def _engines(client: Client, namespace: str | None) -> Iterator[tuple[str, KubeObject]]:
     """Each with its kind. A user needs no right to the kinds of platforms that they do not use."""
     for kind in dict.fromkeys(kind for each in PLATFORMS.values() for kind in each.engine_kinds):
-        try:
+        with ignoring(403, 404):
             yield from ((kind.kind, engine) for engine in client.each(kind, namespace))
-        except ClusterError as error:
-            if error.status not in (403, 404):
-                raise
 
 
 def _recorded_user(args: WeightDownloadArgs, owner: str, record: KubeObject) -> Iterator[User]:

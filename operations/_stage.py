@@ -9,7 +9,7 @@ from ..inputs._problems import Refused
 from ..stacks._config.stack import read_stack_file
 from ..stacks._plan.coreweave.plan import CoreWeavePlan
 from ..stacks._plan.planner import plan_stack
-from ._progress import progress_line
+from ._terminal import progress_line
 
 
 def stage_weights(file: Path) -> str:

@@ -8,7 +8,7 @@ from ..components._endpoint.exposure import balancer_address, exposure_objects
 from ..components._engine.workload import replicas_in
 from ..components._pre_pull.objects import PRE_PULL
 from ..kube import _labels as labels
-from ..kube._client import JOB, SERVICE, Client, ClusterError, Kind, is_kubeconfig_text
+from ..kube._client import JOB, SERVICE, Client, Kind, ignoring, is_kubeconfig_text
 from ..kube._diagnosis import phase_of
 from ..kube._engines import engine_of, revisions_of
 from ..kube._facts import Facts
@@ -128,13 +128,11 @@ def read_status(whole: KubernetesPlan, client: Client, canary: bool = False) -> 
 def _operator_faults(cluster: ClusterState) -> list[Fault]:
     """Pods outlive their operator, but nothing changes, mends or deletes them any more."""
     plan = cluster.context.plan
-    try:
-        is_skipped = "operators" in plan.stack.settings.checks.skip
-        missing = [] if is_skipped else missing_operators(cluster)
-    except ClusterError as error:
-        if error.status != 403:
-            raise
-        return []
+    missing = []
+    with ignoring(403):
+        missing = (
+            [] if "operators" in plan.stack.settings.checks.skip else missing_operators(cluster)
+        )
     return [
         Fault(
             "operator-missing",

@@ -1,8 +1,9 @@
 """Prints progress and lays out tables, for every command."""
 
+import contextlib
 import io
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -25,3 +26,10 @@ def table_lines(
     text = io.StringIO()
     Console(file=text, width=10_000, color_system=None).print(table)
     return [line.rstrip() for line in text.getvalue().splitlines()]
+
+
+@contextlib.contextmanager
+def progress_line(first: str) -> Iterator[Callable[[str], None]]:
+    console = Console(stderr=True)
+    with console.status(first) as status:
+        yield (lambda line: status.update(Text(line))) if console.is_terminal else say

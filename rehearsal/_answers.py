@@ -6,8 +6,7 @@ import threading
 from pathlib import Path
 
 from ._folder import ClusterFolder
-from ._polling import poll
-from ._processes import Address, free_port, spawn
+from ._processes import Address, free_port, poll, spawn
 from ._toolchain.cache import cached
 from ._toolchain.packages import OLLAMA
 from ._toolchain.small_model import small_model_folder

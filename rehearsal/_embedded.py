@@ -13,8 +13,7 @@ from filelock import FileLock
 from ..kube._client import Client
 from ._errors import RehearsalError
 from ._folder import ClusterFolder
-from ._polling import poll
-from ._processes import end_session, leader_is_alive, record_session
+from ._processes import end_session, leader_is_alive, poll, record_session
 from ._progress import step
 from ._toolchain.packages import CONTROL_PLANE, OLLAMA, pulumi_program
 from ._toolchain.provider import given_provider, provider_plugin

@@ -11,7 +11,7 @@ from ..components._endpoint.args import EndpointArgs
 from ..components._endpoint.objects import endpoint_objects
 from ..kube._client import SECRET, Client, Kind
 from ..kube._objects import is_true
-from ._certificates import write_certificate
+from ._control_plane import write_certificate
 from ._errors import RehearsalError
 from ._node.programs.nginx import NGINX
 from ._operators.charts import open_crd

@@ -1,12 +1,12 @@
 """Giving the embedded cluster what a stack expects to find: nodes, classes, claims, Secrets."""
 
-from ..components._base.pod_parts import HOSTNAME
 from ..components._cache.args import namespace_object
 from ..components._engine.workload import PodGroup
 from ..components._scaling.objects import SCALED_OBJECT
 from ..kube._client import STORAGE_CLASS, Kind
 from ..kube._facts import Facts
 from ..kube._objects import KubeObject, containers_of, dig, gpus_of, name_of, values_under
+from ..kube._scheduling import HOSTNAME
 from ..stacks._plan.kubernetes.plan import KubernetesPlan
 from ._embedded import EmbeddedCluster
 from ._endpoint import add_endpoint_fixtures, define_kind

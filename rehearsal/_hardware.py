@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..components._base.pod_parts import HOSTNAME
 from ..components._compute_domain.args import CLIQUE
 from ..kube._client import NODE, Client
 from ..kube._objects import KubeObject
+from ..kube._scheduling import HOSTNAME
 from ..recipes._schema import Gpu
 from ._node.pod import now
 from ._node.storage import PROVISIONER

@@ -9,10 +9,12 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
+import tenacity
 
 Address = tuple[str, int]
 
@@ -132,3 +134,16 @@ def _start(pid: int) -> str | None:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19]
     except OSError:
         return None
+
+
+Found = TypeVar("Found")
+
+
+def poll(look: Callable[[], Found], seconds: float) -> Found:
+    """The first true result of `look`, or else its last."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda found: not found),
+        wait=tenacity.wait_fixed(0.1),
+        stop=tenacity.stop_after_delay(seconds),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )(look)

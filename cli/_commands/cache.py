@@ -67,7 +67,7 @@ def verify(file: StackFile, repair: Repair = False, as_json: AsJson = False) -> 
     from ...components._scripts.weights.meter import bytes_text
     from ...operations import _cache_verify
     from ...operations._cache_admin import open_cache, open_canary_cache
-    from ...operations._progress import progress_line
+    from ...operations._terminal import progress_line
 
     stable, canary = open_cache(file), open_canary_cache(file)
     verdicts: list[_cache_verify.Verdict] = []

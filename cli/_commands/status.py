@@ -41,6 +41,7 @@ def _lines(found: "Status") -> list[str]:
     from ...operations._terminal import table_lines
     from ...stacks._change.model import Routes
     from ...stacks._change.words import routes_text
+    from ...stacks._checks.kubernetes.summary import DRIFT_TITLE
 
     fields = found.fields
     generation = f", generation {fields['generation']}" if fields["generation"] else ""
@@ -70,6 +71,6 @@ def _lines(found: "Status") -> list[str]:
     if fields["remaining"]:
         lines += ["", "Left for `pulumi up` to do:", *(f"  {s}" for s in fields["remaining"])]
     if fields["drift"]:
-        lines += ["", "Changed on the cluster, and undone by `pulumi up --refresh`:"]
+        lines += ["", f"{DRIFT_TITLE}:"]
         lines += [f"  {line}" for line in fields["drift"]]
     return [*lines, "", explain(found.faults)] if found.faults else lines

@@ -9,10 +9,10 @@ from typing import Any
 from ...inputs._quantities import canonical_quantity
 from ...inputs._values import scalar_text
 from ...kube._objects import KubeObject
+from ...kube._scheduling import HOSTNAME
 from ...recipes._engines.registry import REPEATING_FLAGS
 from ...recipes._roles import Resources, Toleration
 
-HOSTNAME = "kubernetes.io/hostname"
 # The lists of a pod spec whose items are not told apart by `name`.
 _MERGE_KEYS = {
     "volumeMounts": ("mountPath",),

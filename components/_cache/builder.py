@@ -8,8 +8,8 @@ import pulumi
 
 from ...kube._client import NODE, ClusterError, Kind
 from ...kube._objects import KubeObject, dig
+from ...kube._scheduling import HOSTNAME
 from .._base.cluster import Cluster
-from .._base.pod_parts import HOSTNAME
 from .args import CacheVolume
 
 

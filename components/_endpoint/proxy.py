@@ -5,10 +5,11 @@ from pathlib import PurePosixPath
 from ...inputs._quantities import quantity
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, name_of
+from ...kube._scheduling import HOSTNAME
 from ...recipes._roles import Resources
 from .._base.jobs import restricted_container, script_container, script_files
 from .._base.names import config_map, digest, metadata
-from .._base.pod_parts import HOSTNAME, patched, placement, resource_needs
+from .._base.pod_parts import patched, placement, resource_needs
 from .._engine.guard import HEADER_ENTRY, engine_key_name
 from .._engine.stopping import LEAVE_SECONDS, pre_stop, sleep
 from . import nginx

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...inputs._problems import Refused
 from ...inputs._quantities import canonical_quantity
-from ...kube._objects import KubeObject, containers_of, dig
+from ...kube._objects import KubeObject, containers_of, dig, main_container
 from ...recipes._roles import Resources, RoleName, Toleration
 from .._base.pod_parts import (
     env_list,
@@ -112,10 +112,6 @@ def _refuse_shapeless(spec: KubeObject, name: RoleName) -> None:
             "must leave the container `main` in place, and containers and volumes as lists "
             "whose items each have a `name`. Correct the patch.",
         )
-
-
-def main_container(pod_spec: KubeObject) -> KubeObject:
-    return next(item for item in containers_of(pod_spec) if item["name"] == "main")
 
 
 def startup_probe(path: str, port: int, timeout_seconds: int) -> KubeObject:

@@ -1,14 +1,17 @@
 """The part of an engine's component that every platform shares: apply, then watch."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pulumi
 
-from ...kube._admission import wait_for_webhooks
+from ...inputs._problems import Problem, refuse_any
 from ...kube._objects import KubeObject, name_of
 from ...kube._rollout import watch
-from ...kube._waiting import Report
+from ...kube._waiting import Report, wait_for_webhooks
+from ...recipes._roles import RoleName
+from .._base.inputs import refusing
 from .._base.job_run import JobComponent
 from .._base.names import digest
 from .._base.resources import (
@@ -94,3 +97,33 @@ class Engine(JobComponent):
 
         generation = engine.metadata.apply(version)
         return Running(workload, engine, engine.id.apply(rolled_out), generation)
+
+
+Args = TypeVar("Args", bound=EngineArgs)
+
+
+def require_roles(args: EngineArgs, only_worker: bool = False) -> None:
+    problems = [
+        Problem(f"roles.{name}.image", "is required. Set it, or start from `recipe_args`.")
+        for name, role in args.roles.items()
+        if not (role.image or role.patch or role.patches)
+    ]
+    if not args.roles or (only_worker and "worker" not in args.roles):
+        problems.append(
+            Problem("roles.worker", "is required. Set it, or start from `recipe_args`.")
+        )
+    with refusing():
+        refuse_any(problems)
+    for name in sorted(args.roles.keys() - {"worker"}) if only_worker else ():
+        pulumi.log.warn(f"roles.{name}: this platform runs only `worker`. Remove it.")
+
+
+def with_commands(args: Args, module_of: Callable[[RoleName], str | None]) -> Args:
+    """A role with no `command` runs the platform's own Python module, where there is one."""
+    roles = {
+        name: role.model_copy(update={"command": ["python3", "-m", module]})
+        if not role.command and (module := module_of(name))
+        else role
+        for name, role in args.roles.items()
+    }
+    return args.model_copy(update={"roles": roles})

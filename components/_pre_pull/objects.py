@@ -10,9 +10,10 @@ from ...inputs._quantities import quantity
 from ...kube import _labels as labels
 from ...kube._client import JOB, NODE, POD, Client, ClusterError
 from ...kube._objects import KubeObject, containers_of, dig, gpus_of, labels_of, name_of
+from ...kube._scheduling import HOSTNAME, REQUIRED
 from .._base.jobs import JobSettings, restricted_container
 from .._base.names import digest, metadata
-from .._base.pod_parts import HOSTNAME, without_empty
+from .._base.pod_parts import without_empty
 from .._engine.workload import Workload
 from .._weights.objects import spread
 
@@ -21,7 +22,6 @@ _DEADLINE_SECONDS = 2 * 3600
 # A finished pod no longer counts for the spread, so it stays until its siblings are placed.
 _STAY_SECONDS = 15
 _NO_SETTINGS = JobSettings()
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def confined_spec(connect: Callable[[], Client], pull: PrePull) -> KubeObject:
         # With nothing to go by, it would fill the disks of nodes that run no worker.
         return spec if "nodeSelector" in pod or "affinity" in pod else {**spec, "suspend": True}
     affinity = pod.setdefault("affinity", {}).setdefault("nodeAffinity", {})
-    for term in affinity.setdefault(_REQUIRED, {"nodeSelectorTerms": [{}]})["nodeSelectorTerms"]:
+    for term in affinity.setdefault(REQUIRED, {"nodeSelectorTerms": [{}]})["nodeSelectorTerms"]:
         among = {"key": HOSTNAME, "operator": "In", "values": hosts}
         term["matchExpressions"] = [*term.get("matchExpressions", []), among]
     return spec

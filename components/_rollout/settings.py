@@ -1,6 +1,6 @@
 """The `rollout` and `canary` keys of stack config."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -13,7 +13,7 @@ from .._weights.settings import WeightsSettings
 
 
 def _in_any_spelling(value: Any) -> Any:
-    known = {folded(name): name for name in ("inPlace", "rolling", "blueGreen")}
+    known = {folded(name): name for name in get_args(Strategy)}
     return known.get(folded(value.replace("/", "")), value) if isinstance(value, str) else value
 
 
@@ -23,11 +23,13 @@ def _two_decimals(percent: float) -> float:
     return percent
 
 
-Strategy = Annotated[Literal["inPlace", "rolling", "blueGreen"], BeforeValidator(_in_any_spelling)]
+Strategy = Literal["inPlace", "rolling", "blueGreen"]
 
 
 class RolloutSettings(Model):
-    strategy: Annotated[Strategy, NotInArgs(value="blueGreen")] = Field(
+    strategy: Annotated[
+        Strategy, BeforeValidator(_in_any_spelling), NotInArgs(value="blueGreen")
+    ] = Field(
         default="rolling",
         description="`rolling` replaces one replica at a time, `blueGreen` all on spare GPUs, and "
         "`inPlace` all at once, with an outage.",

@@ -9,10 +9,11 @@ from typing import Any
 
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject
+from ...kube._scheduling import HOSTNAME
 from ...recipes._roles import Resources
 from .._base.jobs import ScriptJob, restricted_container, script_job
 from .._base.names import HIDDEN, digest, secret
-from .._base.pod_parts import HOSTNAME, from_field, from_secret, patched, resource_needs
+from .._base.pod_parts import from_field, from_secret, patched, resource_needs
 from .._scripts.weights.files import is_commit
 from .args import HUB, WeightDownloadArgs
 from .pod_patches import pod_scripts

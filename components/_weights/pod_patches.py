@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ...kube._objects import KubeObject, containers_of, dig, name_of
+from ...kube._objects import KubeObject, containers_of, dig, main_container, name_of
 from .._base.jobs import SCRIPTS_PACKAGE, script_container, script_files
 from .._base.names import config_map, digest, dns_safe
 from .._base.pod_parts import without_empty
@@ -48,7 +48,7 @@ def pod_scripts(args: WeightDownloadArgs) -> dict[str, KubeObject]:
 
 def kernels_patch(args: WeightDownloadArgs, pod: KubeObject, gpu: str, role: str) -> KubeObject:
     """The helpers run in the engine's image and as its user, to read what it writes."""
-    main = _main(pod)
+    main = main_container(pod)
     volume, volumes = _cache_volume(args.weights, pod)
     key = f"{dns_safe(gpu)}-{digest([main['image'], gpu, args.weights.repo, role], 10)}"
     local = {"name": "kernels", "mountPath": LOCAL_KERNELS}
@@ -98,7 +98,7 @@ def _check_on_restart(
     pod: KubeObject, views: list[str], scripts: KubeObject, *mounts: KubeObject
 ) -> KubeObject:
     """A container that restarts inside its pod runs no init container, but does run its hook."""
-    main = _main(pod)
+    main = main_container(pod)
     if dig(main, "lifecycle", "postStart") and not has_check_hook(main):
         return {}  # A container has room for one, and this is the user's.
     path = f"{CHECK_ROOT}/scripts/{SCRIPTS_PACKAGE}"
@@ -125,7 +125,7 @@ def _same_limits(pod: KubeObject) -> KubeObject:
     needs = {
         part: {name: amounts[name] for name in ("cpu", "memory") if name in amounts}
         for part in ("requests", "limits")
-        if isinstance(amounts := dig(_main(pod), "resources", part), dict)
+        if isinstance(amounts := dig(main_container(pod), "resources", part), dict)
     }
     return {"resources": without_empty(needs)}
 
@@ -142,10 +142,6 @@ def draft_patch(weights: Weights, pod: KubeObject, draft: Checkpoint) -> KubeObj
         "containers": [{"name": "main", "volumeMounts": [mount]}],
         **({"volumes": volumes} if volumes else {}),
     }
-
-
-def _main(pod: KubeObject) -> KubeObject:
-    return next(item for item in containers_of(pod) if item["name"] == "main")
 
 
 def _cache_volume(weights: Weights, pod: KubeObject) -> tuple[str, list[KubeObject]]:

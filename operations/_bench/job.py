@@ -6,11 +6,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ...components._base.jobs import JobOwner, script_job
-from ...components._base.pod_parts import HOSTNAME, from_secret
+from ...components._base.pod_parts import from_secret
 from ...components._engine.guard import KEY_ENTRY
 from ...components._scripts.weights.layout import ROOT
 from ...components._weights.args import Weights
 from ...kube._objects import KubeObject, name_of
+from ...kube._scheduling import HOSTNAME
 from ...recipes._roles import Resources
 from .traces import trace_parts
 from .workloads import Load

@@ -6,11 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from ...components._base.pod_parts import HOSTNAME
 from ...components._scripts.weights import layout
 from ...inputs._problems import Refused
 from ...kube._objects import dig
-from ...kube._scheduling import pinned_hosts
+from ...kube._scheduling import HOSTNAME, pinned_hosts
 from ...recipes._catalogue import Catalogue
 from .manifest import PLACEHOLDER
 from .pods import Mount, Pod

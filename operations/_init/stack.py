@@ -1,6 +1,6 @@
 """`kimi-serving init`: fill a draft, have the checks judge it, and write it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ from ...stacks._config.secrets import Secret
 from ...stacks._config.settings import Settings
 from ...stacks._config.stack import SECRET_KEYS, Stack, local_path, parse_settings, project_name
 from ...stacks._plan.base import Plan
+from ...stacks._plan.kubernetes.plan import KubernetesPlan
 from ...stacks._plan.planner import plan_stack
 from ...stacks._plan.recipe import Recipe, select_recipe
 from .discovery import find_gpu, find_storage_class
 from .draft import Draft
 from .flags import with_its_flag
-from .hints import PLAIN, hints
 from .project import new_stack_file, project_files, write_new
 
 _AWS_CACHES = ("efs", "fsx")
@@ -213,3 +213,25 @@ def _suggest_rollout(draft: Draft, platform: Platform[Any]) -> None:
     can_annotate = not excluded_on(platform.name, RoleOverrides.model_fields["annotations"])
     if draft.get("rollout") is None and can_annotate:
         draft.set("rollout", {"protect": True}, "Node autoscalers leave the workers' nodes alone.")
+
+
+PLAIN = "kubernetes"
+"""The platform that needs no vendor's operator."""
+
+
+def hints(plan: Plan, is_online: bool) -> Iterator[str]:
+    if not isinstance(plan, KubernetesPlan):
+        return
+    target = plan.recipe.target
+    alone = [
+        other
+        for other in plan.recipe.catalogue.targets
+        if (other.model, other.gpu, other.platform) == (target.model, target.gpu, PLAIN)
+    ]
+    is_chosen = plan.stack.settings.platform or target.topology != "aggregated"
+    if is_online and alone and target.platform in plan.installs and not is_chosen:
+        yield (
+            f"The cluster has no {target.platform} operator, so this stack installs it. To run "
+            f"the engine with none, use --platform {PLAIN} --model {target.model} instead."
+        )
+    yield from plan.recipe.common.hints

@@ -12,8 +12,7 @@ from ...components._base.jobs import SCRIPTS_PACKAGE, script_files
 from ...components._engine.stopping import LEAVE_SECONDS
 from ...components._weights.pod_patches import CHECK_HOOK, CHECK_ROOT
 from ...kube._objects import dig
-from .._polling import poll
-from .._processes import spawn
+from .._processes import poll, spawn
 from .container import Container
 from .programs.base import Finished, Process, Program
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...components._weights.pod_patches import CHECK_CONTAINER
 from ...kube._client import POD, ClusterError
 from ...kube._objects import KubeObject, dig, name_of
-from .._polling import poll
+from .._processes import poll
 from .._simulation import Simulation
 from .container import Container
 from .hooks import post_start, pre_stop

@@ -7,11 +7,10 @@ from typing import Any
 
 from ...components._endpoint.shares import next_percent_in
 from ...components._engine.platform import Platform
-from ...components._engine.pods import main_container
 from ...components._engine.workload import replicas_in
 from ...components._platforms.registry import PLATFORMS
 from ...kube import _labels as labels
-from ...kube._client import CONFIG_MAP, POD, SERVICE, ClusterError, Kind
+from ...kube._client import CONFIG_MAP, POD, SERVICE, ClusterError, Kind, ignoring
 from ...kube._engines import engine_of, pod_spec_in, revisions_of, role_entry, selected_by
 from ...kube._facts import Facts
 from ...kube._objects import (
@@ -22,6 +21,7 @@ from ...kube._objects import (
     is_finished,
     is_ready,
     labels_of,
+    main_container,
     name_of,
     values_under,
 )
@@ -89,13 +89,11 @@ class Deployed:
 
     def records(self) -> list[Record]:
         """Every stack's record, or failing the right to that, those of this namespace."""
-        try:
-            maps = self.facts.all(CONFIG_MAP, labels=RECORD_SELECTOR)
-        except ClusterError as error:
-            if error.status != 403:
-                raise
-            maps = self.facts.all(CONFIG_MAP, self.plan.namespace, RECORD_SELECTOR)
-        return [read_record(item) for item in maps]
+        with ignoring(403):
+            return list(map(read_record, self.facts.all(CONFIG_MAP, labels=RECORD_SELECTOR)))
+        return list(
+            map(read_record, self.facts.all(CONFIG_MAP, self.plan.namespace, RECORD_SELECTOR))
+        )
 
     def is_own(self, record: Record) -> bool:
         """By the id in Pulumi's state. Without the state, only the project and name can tell."""

@@ -6,11 +6,12 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import Literal
 
+from ...components._rollout.settings import Strategy
+
 Counts = Mapping[str, int]
 """A number for each GPU role."""
-Strategy = Literal["rolling", "blueGreen", "inPlace"]
 Action = Literal["start", "restart", "test", "route", "wait", "stop", "remove"]
-Outage = Literal["paused", "in-place", "no-spare", "other-shape", "one-engine", "restart"]
+OutageCause = Literal["paused", "in-place", "no-spare", "other-shape", "one-engine", "restart"]
 Loss = Literal["no-drain", "router"]
 
 
@@ -152,7 +153,7 @@ class Change:
     steps: tuple[Step, ...]
     gpus_before: int
     capacity_before: Fraction
-    cause: Outage | None = None
+    cause: OutageCause | None = None
     """Of the outage, if there is one."""
 
     @property

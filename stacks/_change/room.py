@@ -7,11 +7,10 @@ from dataclasses import replace
 from ...components._compute_domain.args import CLIQUE
 from ...components._engine.workload import Workload
 from ...kube import _labels as labels
-from ...kube._client import CLAIM, ClusterError
+from ...kube._client import CLAIM, ignoring
 from ...kube._engines import engine_of
 from ...kube._objects import KubeObject, dig, values_under
-from ...kube._quotas import QUOTA, charge, left_of
-from ...kube._room import free_on, priority_of
+from ...kube._room import QUOTA, charge, free_on, left_of, priority_of
 from ...kube._scheduling import Demand, Node, shortage, slots
 from .deployed import Deployed, LiveEngine
 from .model import Counts, Goal, Room
@@ -37,16 +36,13 @@ def read_room(deployed: Deployed, goal: Goal) -> Room:
     if plan.canary and goal.canary and any(engine.serves_elsewhere for engine in old):
         canary = _demands(plan.canary.workload, goal.canary.counts, None)
         everything += [replace(demand, role=f"canary {demand.role}") for demand in canary]
-    try:
+    with ignoring(403):
         return Room(
             is_alike and all(_makes_room(deployed, engine) for engine in engines),
             _fits(deployed, _demands(plan.workload, stable.rounds[0], has), leaving),
             _fits(deployed, everything, leaving),
         )
-    except ClusterError as error:
-        if error.status != 403:
-            raise
-        return Room(is_alike)
+    return Room(is_alike)
 
 
 def _has_same_roles(engine: LiveEngine, workload: Workload) -> bool:

@@ -15,7 +15,7 @@ from .model import (
     Engine,
     Goal,
     Loss,
-    Outage,
+    OutageCause,
     Phase,
     Room,
     Routes,
@@ -44,7 +44,7 @@ def idle_engines(goal: Goal, running: Running) -> list[Engine]:
 class _Planner:
     def __init__(self, goal: Goal, running: Running, room: Room) -> None:
         self.steps: list[Step] = []
-        self.cause: Outage | None = None
+        self.cause: OutageCause | None = None
         self._goal, self._now, self._room = goal, running, room
         self._phase = Phase.MAKE_ROOM
         # Only a tested engine is ever routed to.
@@ -83,7 +83,7 @@ class _Planner:
         elsewhere = [engine for engine in self._now.serving if engine.serves_elsewhere]
         if not (elsewhere or self._old()):
             return
-        cause: Outage | None = None
+        cause: OutageCause | None = None
         if goal.strategy == "inPlace":
             cause = "in-place"
         elif not goal.runs_beside_another:

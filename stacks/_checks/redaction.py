@@ -3,6 +3,7 @@
 import re
 
 from ...inputs._problems import printable
+from .._plan.difference import Departure, Difference, Reason
 from .harmless import (
     has_harmless_shape,
     holds_a_secret,
@@ -11,17 +12,17 @@ from .harmless import (
     is_harmless_variable,
 )
 
+LONGEST_VALUE = 60
+"""A summary says of a longer one only that it changes."""
 _SECRET_WORDS = re.compile(
     r"(?<![a-z])(token|secrets?|pass(word|wd|phrase)?|pwd|(api|access|private)?keys?|auth\w*"
     r"|credentials?|cookie|signature|dsn)(?![a-z])",
     re.IGNORECASE,
 )
 _FREE_TEXT = r"\S*\b(httpHeaders|httpGet\.path|volumeAttributes|options\.)|command\b"
-# A role, a container or an object may come before the name of what changes.
-_CHANGE = re.compile(
-    rf"(?P<name>(?:\S+ ){{0,6}}?(?P<kind>--|env\.|annotations\.|\S*\blabels\.|{_FREE_TEXT})"
-    r"(?P<own>\S*)) (?P<values>.*)",
-    re.DOTALL,
+# A container's name may come before that of what changes.
+_NAME = re.compile(
+    rf"(?:\S+ )*?(?P<kind>--|env\.|annotations\.|\S*\blabels\.|{_FREE_TEXT})(?P<own>.*)", re.DOTALL
 )
 
 
@@ -29,14 +30,13 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_WORDS.search(name))
 
 
-def without_secrets(change: str) -> str:
-    """`NAME old -> new` as it is where the values are known to be harmless, else `NAME changes`."""
-    found = _CHANGE.fullmatch(change)
-    if found and found["values"] != "is removed":
-        values = [value for value in found["values"].split(" -> ") if value != "(unset)"]
-        if not all(_is_harmless(found["kind"], found["own"], value) for value in values):
-            change = f"{found['name']} changes"
-    return printable(change)
+def without_secrets(reason: Reason) -> str:
+    """`NAME old -> new` where the values are known to be harmless, and else `NAME changes`."""
+    if isinstance(reason, Difference) and (name := _NAME.fullmatch(reason.name)):
+        values = [value for value in (reason.before, reason.after) if value is not None]
+        if not all(_is_harmless(name["kind"], name["own"], value) for value in values):
+            reason = f"{reason.name} changes"
+    return printable(str(reason))
 
 
 def _is_harmless(kind: str, name: str, value: str) -> bool:
@@ -49,3 +49,7 @@ def _is_harmless(kind: str, name: str, value: str) -> bool:
     if kind.endswith(("annotations.", "labels.")):
         return name.startswith("kimi-serving/") or is_harmless_metadata(name, value)
     return has_harmless_shape(value)
+
+
+def departure_text(departure: Departure) -> str:
+    return ", ".join(map(without_secrets, departure.reasons))

@@ -8,9 +8,6 @@ from typing import Any
 from ...components._base.check import Check, Needs
 from ...inputs._problems import Problem, counted, suggest, warning
 from ...kube._client import ClusterError
-from ...kube._drift import Drift
-from .._change.model import Change
-from .._plan.kubernetes.plan import KubernetesPlan
 
 
 @dataclass
@@ -24,10 +21,6 @@ class Review:
     """The names of checks that were skipped or could not run."""
     outputs: dict[str, Any] = field(default_factory=dict)
     """Facts for the next review to compare with, exported beside the stack's own outputs."""
-    drift: list[Drift] = field(default_factory=list)
-    plan: KubernetesPlan | None = None
-    """With its engines named after what runs."""
-    change: Change | None = None
 
     @property
     def errors(self) -> list[Problem]:

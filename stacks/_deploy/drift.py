@@ -10,7 +10,7 @@ import pulumi
 from ...components._base.cluster import Cluster
 from ...components._base.resources import Ready, in_thread, then, wait_on
 from ...kube import _labels as labels
-from ...kube._client import POD, Client, ClusterError, Kind
+from ...kube._client import POD, Client, Kind, ignoring
 from ...kube._drift import Drift, changes_by_others
 from ...kube._objects import KubeObject, labels_of, name_of
 from ...kube._rollout import watch
@@ -89,11 +89,8 @@ def _restore_selectors(client: Client, drift: list[Drift]) -> None:
 def _require_objects(client: Client, plan: KubernetesPlan) -> None:
     missing = []
     for item in lasting_objects(plan):
-        try:
+        with ignoring(403):
             if not client.get(Kind.of(item), name_of(item), plan.namespace):
                 missing.append(f"The {item['kind']} {name_of(item)} is missing.")
-        except ClusterError as error:
-            if error.status != 403:
-                raise
     if missing:
         raise WaitFailed("\n".join([*missing, "  Next: run `pulumi up --refresh`."]))

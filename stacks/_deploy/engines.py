@@ -17,7 +17,7 @@ from ...components._engine.resource import Engine, Running
 from ...components._smoke.resource import GatingSmokeTest, ask_once
 from ...inputs._key_facts import keys_only_for
 from .._change.model import Phase
-from .._checks.runner import Review
+from .._checks.kubernetes.review import KubernetesReview
 from .._config.secrets import Secret
 from .._config.settings import Settings
 from .._plan.kubernetes.plan import KubernetesPlan
@@ -36,7 +36,7 @@ def serve(
     plan: KubernetesPlan,
     name: str,
     context: DeployContext,
-    found: Review,
+    found: KubernetesReview,
     canary_weights: Sequence[Ready],
     endpoint: StagedEndpoint,
     executor: Executor,

@@ -24,7 +24,7 @@ from ...inputs._outputs import derived
 from ...kube._heartbeat import beat
 from .._change.model import Phase
 from .._checks.kubernetes.ownership import CLUSTER_ID
-from .._checks.runner import Review
+from .._checks.kubernetes.review import KubernetesReview
 from .._plan.base import Outputs
 from .._plan.kubernetes.applied import applied_object
 from .._plan.kubernetes.plan import KubernetesPlan
@@ -43,7 +43,7 @@ def deploy_kubernetes(
     parent: pulumi.Resource,
     previous: Outputs,
     cluster: Cluster,
-    found: Review,
+    found: KubernetesReview,
 ) -> Outputs:
     settings = plan.stack.settings
     if not pulumi.runtime.is_dry_run():

@@ -4,7 +4,7 @@ from ...components._base.names import digest
 from ...components._endpoint.args import PORT
 from ...components._endpoint.proxy import proxy_selector
 from ...components._endpoint.shares import share_files
-from ...kube._client import CONFIG_MAP, POD, SERVICE, ClusterError
+from ...kube._client import CONFIG_MAP, POD, SERVICE, ignoring
 from ...kube._drift import ROUTES_MANAGER
 from ...kube._engines import engine_selector, selected_by
 from ...kube._objects import KubeObject, dig, name_of
@@ -63,8 +63,5 @@ def _refresh_proxy(deployed: Deployed, version: str) -> None:
     client, args = deployed.facts.client, deployed.plan.endpoint
     change = {"metadata": {"annotations": {_REFRESH_ANNOTATION: version}}}
     for pod in client.each(POD, args.namespace, proxy_selector(args)):
-        try:
+        with ignoring(403, 404):
             client.patch(POD, name_of(pod), args.namespace, change)
-        except ClusterError as error:
-            if error.status not in (403, 404):
-                raise

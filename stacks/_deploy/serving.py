@@ -12,6 +12,7 @@ from ...inputs._outputs import is_unknown
 from ...inputs._problems import Refused, refuse_any
 from ...inputs._pulumi_internals import get_config_env
 from .._checks.deferred import deferring, unknown_keys
+from .._checks.kubernetes.review import KubernetesReview
 from .._checks.review import review
 from .._checks.runner import Review
 from .._config.provider import provider_config
@@ -22,8 +23,7 @@ from .._plan.base import Outputs, Plan
 from .._plan.coreweave.plan import CoreWeavePlan
 from .._plan.kubernetes.plan import KubernetesPlan
 from .._plan.planner import plan_stack
-from .aliases import aliases_in, old_name
-from .state import read_state
+from .state import aliases_in, old_name, read_state
 
 ROOT_NAME = "kimi"
 """What `run` calls its one component. Any other name is appended to the default `name`."""
@@ -117,7 +117,7 @@ def _review(
 
 def _refuse_protected_pause(found: Review, opts: pulumi.ResourceOptions | None) -> None:
     """Pulumi would object only after the change had removed the engine."""
-    change = found.change
+    change = found.change if isinstance(found, KubernetesReview) else None
     if opts and opts.protect and change and change.cause == "paused" and change.of("remove"):
         advice = "Run `pulumi up` without the option first."
         raise Refused.because("paused", f"would delete an engine that has `protect`. {advice}")
@@ -156,8 +156,8 @@ def _deploy(
         return deploy_coreweave(plan, name, parent, previous)
     from .kubernetes import deploy_kubernetes
 
-    assert isinstance(plan, KubernetesPlan) and cluster
-    return deploy_kubernetes(found.plan or plan, name, parent, previous, cluster, found)
+    assert isinstance(found, KubernetesReview) and found.plan and cluster
+    return deploy_kubernetes(found.plan, name, parent, previous, cluster, found)
 
 
 def _show(found: Review) -> None:

@@ -1,5 +1,6 @@
 """Reads what the stack's last update left in Pulumi's state, and gives the stack its id."""
 
+import copy
 import re
 import secrets
 from collections.abc import Callable
@@ -10,11 +11,10 @@ import tenacity
 
 from ...components._base.names import digest
 from ...components._weights.history import DownloadHistory, history_from
-from ...inputs._pulumi_internals import read_resource_outputs, read_stack_outputs, stored_id
+from ...inputs._pulumi_internals import read_resource_outputs, read_stack_outputs, stored_id, wait
 from ...kube._objects import dig
 from .._config.state import StackState
 from .._plan.kubernetes.record import read_record
-from .aliases import OUR_TYPE, aliases_in, old_name, sibling_alias
 
 _MARKER = "-identity"
 _RENAMED = r"(|-renamed-[0-9a-f]{6})"
@@ -142,3 +142,28 @@ def _resources() -> dict[str, Any]:
         for urn, entry in found.items()
         if OUR_TYPE in urn and entry.get("outputs")
     }
+
+
+OUR_TYPE = "kimi-serving:index:KimiServing"
+Alias = str | pulumi.Alias
+
+
+def aliases_in(opts: pulumi.ResourceOptions | None) -> list[Alias]:
+    given = (opts and opts.aliases) or []
+    return [wait(pulumi.Output.from_input(alias).future()) for alias in given]
+
+
+def old_name(alias: Alias, name: str) -> str:
+    """What the component that is now `name` was called."""
+    if isinstance(alias, str):
+        return alias.rpartition("::")[2]
+    return alias.name if isinstance(alias.name, str) else name
+
+
+def sibling_alias(alias: Alias, name: str, type_: str, suffix: str) -> Alias:
+    """For a resource of `type_` with the same parent, whose name is `name` and then `suffix`."""
+    if isinstance(alias, str):
+        return alias.replace(f"{OUR_TYPE}::", f"{type_}::") + suffix
+    own = copy.copy(alias)
+    own.name, own.type_ = old_name(alias, name) + suffix, type_
+    return own

@@ -5,6 +5,7 @@ from typing import Any
 from ...components._base.pod_parts import value_text
 from ...recipes._layers import Setting
 from ...recipes._roles import RoleName
+from .difference import Departure, Difference, Reason
 from .loading import weight_departures
 from .recipe import USER_LAYER, Recipe
 
@@ -39,13 +40,13 @@ def explanation(recipe: Recipe) -> list[str]:
     return [*lines, "", heading, *(f"  {line}" for line in found)]
 
 
-def departures(recipe: Recipe) -> list[str]:
-    """A line for each value that the stack changes, such as `decode: --max-num-seqs 128 -> 64`."""
+def departures(recipe: Recipe) -> list[Departure]:
+    """One for each value that the stack changes."""
     published, own = recipe.common.weights, recipe.settings.weights
     # With a source, a revision is only a name.
     named_freely = [own.source and "revision", own.draft_source and "draftRevision"]
-    lines = [
-        f"weights.{key}: {before} -> {after}"
+    found = [
+        Departure(f"weights.{key}", [Difference("", before, after)])
         for key, before, after in (
             ("repo", published.repo, own.repo),
             ("revision", published.revision, own.revision),
@@ -57,8 +58,8 @@ def departures(recipe: Recipe) -> list[str]:
     for role in _roles(recipe):
         for path, history in sorted(recipe.merged(role).history.items()):
             if path[0] not in _PLACEMENT and (change := _change(path, history)):
-                lines.append(f"{role}: {change}")
-    return [*weight_departures(recipe), *lines]
+                found.append(Departure(role, [change]))
+    return [*weight_departures(recipe), *found]
 
 
 def _roles(recipe: Recipe) -> list[RoleName]:
@@ -66,15 +67,16 @@ def _roles(recipe: Recipe) -> list[RoleName]:
     return [role for role in roles if role != "frontend" or recipe.role(role).command]
 
 
-def _change(path: tuple[str, ...], history: list[Setting]) -> str | None:
+def _change(path: tuple[str, ...], history: list[Setting]) -> Reason | None:
     if not history[-1].layer.startswith(USER_LAYER):
         return None
     if path == ("patch",):
         return "a patch of the pod spec"
     theirs = [setting.value for setting in history if not setting.layer.startswith(USER_LAYER)]
     default = 1 if path == ("replicas",) else None
-    before, after = _shown(theirs[-1] if theirs else default), _shown(history[-1].value)
-    return None if before == after else f"{_path(path)} {before} -> {after}"
+    values = (theirs[-1] if theirs else default, history[-1].value)
+    before, after = (None if value is None else value_text(value) for value in values)
+    return None if before == after else Difference(_path(path), before, after)
 
 
 def _path(path: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, warning
 from ...recipes._roles import RoleName
+from .difference import Departure, Difference
 from .recipe import USER_LAYER, Recipe
 
 
@@ -15,22 +16,26 @@ def loader_flags(recipe: Recipe, role: RoleName) -> dict[str, Any]:
     return recipe.engine.loading.reader_flags(recipe.role(role).args, recipe.gpu.resource or "")
 
 
-def weight_departures(recipe: Recipe) -> Iterator[str]:
+def weight_departures(recipe: Recipe) -> Iterator[Departure]:
     own, published = recipe.settings.weights, recipe.common.weights
-    if own.source:
-        yield f"weights.source: {published.repo} on the hub -> {own.source}"
-    if own.draft_source:
-        before = f"{published.draft_repo} on the hub" if published.draft_repo else "(unset)"
-        yield f"weights.draftSource: {before} -> {own.draft_source}"
-    changes = {
-        f"--{flag} {value_text(recipe.role(role).args.get(flag, '(unset)'))} -> {value_text(value)}"
+    for key, repo, source in (
+        ("source", published.repo, own.source),
+        ("draftSource", published.draft_repo, own.draft_source),
+    ):
+        if source:
+            yield Departure(
+                f"weights.{key}", [Difference("", repo and f"{repo} on the hub", source)]
+            )
+    flags = {
+        Difference(f"--{flag}", value_text(recipe.role(role).args.get(flag)), value_text(value))
         for role in recipe.worker_roles
         for flag, value in loader_flags(recipe, role).items()
     }
-    if changes:
-        yield f"weights.loader: {', '.join(sorted(changes))}"
+    if flags:
+        yield Departure("weights.loader", [*sorted(flags, key=str)])
     if recipe.settings.cache.kernels:
-        yield "cache.kernels: the workers' compile caches move to /kernels, and outlive the pod"
+        moved = "the workers' compile caches move to /kernels, and outlive the pod"
+        yield Departure("cache.kernels", [moved])
 
 
 def loading_problems(recipe: Recipe) -> Iterator[Problem]:

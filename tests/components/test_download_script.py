@@ -21,7 +21,7 @@ from kimi_serving.components._scripts.weights.meter import Meter
 from kimi_serving.components._scripts.weights.shares import shares_of
 from kimi_serving.components._scripts.weights.volume import volume_errors
 from kimi_serving.components._weights.objects import agreed_commits
-from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._control_plane import write_certificate
 from tests.download_pods import Pod, is_midway, is_present, start_pods, viewed
 from tests.mocks.hub import MockHub
 from tests.support import eventually

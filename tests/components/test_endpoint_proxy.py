@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from kimi_serving.components._endpoint import nginx
 from kimi_serving.components._engine.guard import key_entries
 from kimi_serving.components._scripts.proxy.api_keys import READY_FILE, is_usable, sync
-from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._control_plane import write_certificate
 from kimi_serving.rehearsal._node.programs.nginx import local_command
 from kimi_serving.rehearsal._processes import free_port, kill, spawn
 from kimi_serving.rehearsal._web import Handler, Server

@@ -4,9 +4,8 @@ import asyncio
 
 import pytest
 
-from kimi_serving.kube._admission import wait_for_webhooks
 from kimi_serving.kube._client import CONFIG_MAP, ClusterError, Kind
-from kimi_serving.kube._waiting import WaitFailed
+from kimi_serving.kube._waiting import WaitFailed, wait_for_webhooks
 from kimi_serving.rehearsal._processes import free_port
 from tests.support import eventually
 

@@ -14,7 +14,7 @@ import httpx
 from kimi_serving.components._scaling.objects import SCALED_OBJECT
 from kimi_serving.kube._client import ClusterError, Kind
 from kimi_serving.kube._objects import is_true, name_of
-from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._control_plane import write_certificate
 from kimi_serving.rehearsal._web import Handler, Server
 from tests.support import eventually
 

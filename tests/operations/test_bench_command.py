@@ -13,7 +13,7 @@ from kimi_serving.operations._bench.endpoints import Names, answers_as_rehearsal
 from kimi_serving.operations._bench.on_cluster import bench_job, require_idle_deployment
 from kimi_serving.operations._bench.workloads import Load, workloads
 from kimi_serving.recipes import Refused
-from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._control_plane import write_certificate
 from tests.download_pods import hf
 from tests.mocks.hub import MockHub
 from tests.mocks.paced_endpoint import PacedEndpoint

@@ -11,7 +11,7 @@ from kimi_serving.components._base.names import secret
 from kimi_serving.components._cache.args import namespace_object
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM
-from kimi_serving.rehearsal._certificates import write_certificate
+from kimi_serving.rehearsal._control_plane import write_certificate
 from kimi_serving.rehearsal._rehearse import QUESTION
 from kimi_serving.stacks._config.secrets import Secret
 from tests.real.harness.controllers import TRAEFIK_CLASS

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from kimi_serving.components._base.pod_parts import flag_words
-from kimi_serving.components._engine.pods import main_container
-from kimi_serving.kube._objects import values_under
+from kimi_serving.kube._objects import main_container, values_under
 from kimi_serving.recipes import Catalogue
 from kimi_serving.recipes._engines.registry import ENGINES
 from tests.support import K26, ROOT, config_for, main_of, plan_of, problems_of

@@ -9,7 +9,7 @@ from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._node.container import Container
 from kimi_serving.rehearsal._node.programs.base import DYNAMO_NAMESPACE, Worker
 from kimi_serving.rehearsal._node.programs.router import Router
-from kimi_serving.rehearsal._polling import poll
+from kimi_serving.rehearsal._processes import poll
 from kimi_serving.rehearsal._simulation import Simulation
 from tests.rehearsal.frontend_scenarios import MODEL, NAMESPACE, SLOW_SECONDS, run_scenarios
 

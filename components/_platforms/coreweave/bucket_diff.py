@@ -134,7 +134,7 @@ def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:
 def _read_back(transfer: Transfer, bucket: Bucket) -> Transfer:
     return dataclasses.replace(
         transfer,
-        read=lambda file, start: bucket.stream(transfer.key, start, file.size),
+        read=functools.partial(bucket.stream, transfer.key),
         mismatch=f"{transfer.key} differs from {transfer.snapshot}. {_WAYS_OUT}",
     )
 

@@ -1,24 +1,22 @@
 """The user's own weights, in a bucket that this machine reads with boto3."""
 
 import contextlib
+import functools
 import ssl
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
+from botocore.exceptions import BotoCoreError, ClientError
 
-from ..._scripts.weights.files import CHUNK_BYTES, ModelFile, SourceChanged
+from ..._scripts.weights.files import ModelFile
 from ..._scripts.weights.source import is_wanted
 from .access import CoreWeaveError, is_loopback, storage_url
 from .args import StagingArgs
-from .storage import s3_client
-
-_TRIES_WITH_NO_BYTE = 6
+from .storage import read_object, s3_client
 
 
 class SourceError(CoreWeaveError):
@@ -30,7 +28,7 @@ class SourceError(CoreWeaveError):
 
 
 class SourceBucket:
-    """What `_scripts/source.py` calls a `Source`. Safe to share between threads."""
+    """What `_scripts/weights/source.py` calls a `Source`. Safe to share between threads."""
 
     def __init__(self, args: StagingArgs, uri: str, attempts: int = 8) -> None:
         self.uri = uri
@@ -56,34 +54,11 @@ class SourceBucket:
             )
 
     def read(self, file: ModelFile, start: int) -> Iterator[bytes]:
-        position, failures = start, 0
-        while position < file.size:
-            with self._errors(), contextlib.closing(self._open(file, position)) as body:
-                try:
-                    for chunk in body.iter_chunks(CHUNK_BYTES):
-                        position, failures = position + len(chunk), 0
-                        yield chunk
-                except (HTTPClientError, IncompleteReadError):
-                    # boto3 retries a request, and not a body that breaks off.
-                    if (failures := failures + 1) == _TRIES_WITH_NO_BYTE:
-                        raise
-                    time.sleep(2**failures / 8)
-
-    def _open(self, file: ModelFile, position: int) -> Any:
-        same = {"IfMatch": file.version} if file.version else {}
-        key, part = self._prefix + file.path, f"bytes={position}-"
-        try:
-            answer = self._s3.get_object(Bucket=self._name, Key=key, Range=part, **same)
-        except ClientError as error:
-            is_gone = error.response["Error"].get("Code") == "NoSuchKey"
-            if is_gone or error.response["ResponseMetadata"].get("HTTPStatusCode") in (412, 416):
-                raise SourceChanged(file.path) from None
-            raise
-        is_same = file.version.strip('"') in ("", answer["ETag"].strip('"'))
-        if not is_same or position + answer["ContentLength"] != file.size:
-            answer["Body"].close()
-            raise SourceChanged(file.path)
-        return answer["Body"]
+        get = functools.partial(
+            self._s3.get_object, Bucket=self._name, Key=self._prefix + file.path
+        )
+        with self._errors():
+            yield from read_object(get, file, start)
 
     def _client(self, args: StagingArgs, attempts: int) -> Any:
         endpoint, connections = (args.s3.endpoint or "").rstrip("/"), args.parallelism + 2

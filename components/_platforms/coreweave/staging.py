@@ -13,8 +13,9 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+from ....kube._waiting import Report
 from ..._scripts.job_io import Fatal
 from ..._scripts.weights.files import SourceChanged
 from ..._scripts.weights.hub import Hub
@@ -29,8 +30,6 @@ from .storage import Bucket, StorageError
 PART_BYTES = 32 << 20
 _MAX_PARTS = 10_000
 _TRIES = 3
-
-Report = Callable[[str], None]
 
 
 class _WrongHash(CoreWeaveError):
@@ -169,22 +168,12 @@ class _Upload:
                 return
             try:
                 if transfer in self._found.unverified:
-                    self._verify(transfer)
+                    deque(self._parts(transfer, PART_BYTES), maxlen=0)  # Only to hash it.
                 else:
                     self._send_until_verified(transfer)
                 self._finished.append(transfer.key)
             except Exception as error:
                 self._errors.append(error)
-
-    def _verify(self, transfer: Transfer) -> None:
-        for tries_left in reversed(range(_TRIES)):
-            try:
-                for _ in self._parts(transfer, PART_BYTES):
-                    pass
-                return
-            except StorageError as error:
-                if not tries_left or error.is_denial:
-                    raise
 
     def _send_until_verified(self, transfer: Transfer) -> None:
         for tries_left in reversed(range(_TRIES)):

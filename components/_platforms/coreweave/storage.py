@@ -1,7 +1,9 @@
 """A bucket in AI Object Storage."""
 
 import contextlib
+import functools
 import json
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -13,8 +15,9 @@ from botocore.credentials import (
     CredentialResolver,
     DeferredRefreshableCredentials,
 )
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 
+from ..._scripts.weights.files import CHUNK_BYTES, ModelFile, SourceChanged
 from .access import CoreWeaveError, is_loopback, storage_url
 from .api import Api
 from .args import Body, BucketArgs
@@ -26,7 +29,7 @@ T = TypeVar("T")
 NEW_BUCKET_SECONDS = 300
 NEW_ACCESS_SECONDS = 30
 _QUICK_ATTEMPTS = 3
-_RANGE_BYTES = 32 << 20
+_TRIES_WITH_NO_BYTE = 6
 
 _ADVICE = {
     "AccessDenied": (
@@ -100,6 +103,39 @@ def s3_client(bucket: BucketArgs, connections: int = 10, attempts: int = 8) -> A
         raise CoreWeaveError(f"{error}. Check `coreweave.profile` and AWS_PROFILE.") from None
 
 
+def read_object(get: Callable[..., Any], file: ModelFile, start: int) -> Iterator[bytes]:
+    """From `start` on. Raises `SourceChanged` unless it has the file's size and any version."""
+    position, failures = start, 0
+    while position < file.size:
+        with contextlib.closing(_open(get, file, position)) as body:
+            try:
+                for chunk in body.iter_chunks(CHUNK_BYTES):
+                    position, failures = position + len(chunk), 0
+                    yield chunk
+            except (HTTPClientError, IncompleteReadError):
+                # boto3 retries a request, and not a body that breaks off.
+                if (failures := failures + 1) == _TRIES_WITH_NO_BYTE:
+                    raise
+                time.sleep(2**failures / 8)
+
+
+def _open(get: Callable[..., Any], file: ModelFile, position: int) -> Any:
+    try:
+        answer = get(
+            Range=f"bytes={position}-", **({"IfMatch": file.version} if file.version else {})
+        )
+    except ClientError as error:
+        is_gone = error.response["Error"].get("Code") == "NoSuchKey"
+        if is_gone or error.response["ResponseMetadata"].get("HTTPStatusCode") in (412, 416):
+            raise SourceChanged(file.path) from None
+        raise
+    is_same = file.version.strip('"') in ("", answer["ETag"].strip('"'))
+    if not is_same or position + answer["ContentLength"] != file.size:
+        answer["Body"].close()
+        raise SourceChanged(file.path)
+    return answer["Body"]
+
+
 class Bucket:
     """Safe to share between threads. Every failure is a `CoreWeaveError`."""
 
@@ -144,11 +180,9 @@ class Bucket:
                 "NoSuchKey", lambda: self.call("get_object", Key=key)["Body"].read()
             )
 
-    def stream(self, key: str, start: int, size: int) -> Iterator[bytes]:
-        for first in range(start, size, _RANGE_BYTES):
-            part = f"bytes={first}-{first + _RANGE_BYTES - 1}"
-            with self._errors():
-                yield self.call("get_object", Key=key, Range=part)["Body"].read()
+    def stream(self, key: str, file: ModelFile, start: int) -> Iterator[bytes]:
+        with self._errors():
+            yield from read_object(functools.partial(self.call, "get_object", Key=key), file, start)
 
     def read_start(self, key: str, length: int) -> bytes:
         part = f"bytes=0-{length - 1}"

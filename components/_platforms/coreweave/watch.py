@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ....kube._objects import dig
+from ....kube._waiting import Report
 from ..._scripts.job_io import Fatal
 from ..._scripts.smoke.smoke import REQUEST_SECONDS, ask
 from .access import CoreWeaveError, api_token, trusted_gateway
@@ -25,8 +26,6 @@ from .specs import (
 
 GATEWAY_SECONDS = 600
 DNS_AND_TLS_SECONDS = 900
-
-Report = Callable[[str], None]
 
 
 def endpoint_of(gateway: Body | None) -> str | None:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ....inputs._problems import Problem
-from ....kube._objects import name_of
+from ....kube._objects import main_container, name_of
 from ..._base.check import check
 from ..._base.pod_parts import references
-from ..._engine.pods import config_key, main_container
+from ..._engine.pods import config_key
 from ..._engine.workload import PodGroup, Workload
 from .args import DynamoArgs
 from .objects import GROVE_NAME_BUDGET, SHORTEST_GROVE_NAME, grove_room

@@ -7,8 +7,7 @@ from ....recipes._roles import RoleName
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
-from ..._engine.resource import Engine
-from ..._engine.roles import require_roles, with_commands
+from ..._engine.resource import Engine, require_roles, with_commands
 from .args import DynamoArgs
 from .objects import dynamo_workload
 

@@ -4,10 +4,11 @@ from typing import Any
 
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject
+from ....kube._scheduling import HOSTNAME
 from ....recipes._engines.registry import describe
 from ....recipes._roles import RoleName
 from ..._base.names import metadata
-from ..._base.pod_parts import HOSTNAME, flag_words, patched
+from ..._base.pod_parts import flag_words, patched
 from ..._engine.pods import memory_volume, role_pod, startup_probe
 from ..._engine.stopping import until_no_connections
 from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels, replicas_field

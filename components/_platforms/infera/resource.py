@@ -4,8 +4,7 @@ import pulumi
 
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
-from ..._engine.resource import Engine
-from ..._engine.roles import require_roles, with_commands
+from ..._engine.resource import Engine, require_roles, with_commands
 from .args import InferaArgs
 from .objects import infera_workload
 

@@ -3,9 +3,8 @@
 import itertools
 
 from ....inputs._problems import Problem, listed
-from ....kube._objects import KubeObject, dig, values_under
+from ....kube._objects import KubeObject, dig, main_container, values_under
 from ..._engine.guard import LOOPBACK, GuardConfig
-from ..._engine.pods import main_container
 from ..._engine.workload import Workload
 from .args import PlainArgs
 

@@ -6,8 +6,7 @@ from ..._base.cluster import Cluster
 from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
-from ..._engine.resource import Engine
-from ..._engine.roles import require_roles
+from ..._engine.resource import Engine, require_roles
 from .args import PlainArgs
 from .objects import plain_workload
 

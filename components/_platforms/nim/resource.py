@@ -11,8 +11,7 @@ from ..._base.cluster import Cluster
 from ..._base.inputs import refusing
 from ..._base.job_run import JobComponent
 from ..._base.resources import KubeResource, Ready, all_ready
-from ..._engine.resource import Engine
-from ..._engine.roles import require_roles
+from ..._engine.resource import Engine, require_roles
 from ..._scripts.worker.ngc import FILES_PREFIX
 from .args import NimArgs
 from .ngc import docker_config, fetch_job, key_secret, pull_secret, tuning_map, tuning_map_name

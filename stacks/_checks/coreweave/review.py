@@ -11,7 +11,7 @@ from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import CoreWeavePlan
 from ..._plan.explain import departures
 from .. import config_values, flag_values, removals
-from ..redaction import without_secrets
+from ..redaction import departure_text
 from ..runner import CheckRunner, Review
 from . import api, bucket
 from .api import Facts
@@ -102,4 +102,4 @@ def _reach(runner: CheckRunner, plan: CoreWeavePlan, previous: Outputs) -> Facts
 def _departures(plan: CoreWeavePlan) -> list[str]:
     published, used = plan.recipe.common.options["engineVersion"], plan.deployment.engine_version
     version = [] if used == published else [f"engineVersion {published} -> {used}"]
-    return [*version, *map(without_secrets, departures(plan.recipe))]
+    return [*version, *(f"{d.section}: {departure_text(d)}" for d in departures(plan.recipe))]

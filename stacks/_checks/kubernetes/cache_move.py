@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....components._base.names import dns_safe
 from ....components._scripts.weights.files import is_commit
@@ -34,20 +34,27 @@ class Storage:
         return f"the folder {self.name} on the nodes"
 
 
-def offline_move_lines(plan: KubernetesPlan, previous: Outputs) -> list[str]:
-    return _left_lines(_named_in(previous) - _planned(plan))
+@dataclass(frozen=True)
+class CacheMove:
+    left_behind: list[Storage]
+    kept_commits: dict[str, str] = field(default_factory=dict)
+    """By `repo@branch`, what it goes on meaning in the new cache."""
 
 
-def move_lines(cluster: ClusterState) -> list[str]:
+def offline_cache_move(plan: KubernetesPlan, previous: Outputs) -> CacheMove:
+    return CacheMove(sorted(_named_in(previous) - _planned(plan), key=str))
+
+
+def cache_move(cluster: ClusterState) -> CacheMove:
     plan, results = cluster.context.plan, list(_download_results(cluster))
     used = _named_in(cluster.previous) | {
         Storage.of(json.loads(_uses(item))["volume"], item["metadata"]["namespace"])
         for item in results
     }
     existing = {s for s in used if not s.namespace or cluster.facts.get(CLAIM, s.name, s.namespace)}
-    lines = _left_lines(existing - _planned(plan))
+    left = sorted(existing - _planned(plan), key=str)
     if _planned(plan) <= existing:
-        return lines
+        return CacheMove(left)
     had = {key: commit for item in results for key, commit in recorded_in(item).items()}
     branches = {
         str(item)
@@ -55,15 +62,7 @@ def move_lines(cluster: ClusterState) -> list[str]:
         for item in track.recipe.checkpoints
         if not is_commit(item.revision)
     }
-    kept = [f"{branch} stays at {had[branch]}" for branch in sorted(branches & had.keys())]
-    return [*([f"In the new cache: {'; '.join(kept)}"] if kept else []), *lines]
-
-
-def _left_lines(left: set[Storage]) -> list[str]:
-    return [
-        f"Left behind: {storage}, with its weights. It keeps its storage until you delete it"
-        for storage in sorted(left, key=str)
-    ]
+    return CacheMove(left, {branch: had[branch] for branch in sorted(branches & had.keys())})
 
 
 def _named_in(previous: Outputs) -> set[Storage]:

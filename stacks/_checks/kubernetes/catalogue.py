@@ -24,7 +24,6 @@ from . import (
     one_node_cache,
     operators,
     ownership,
-    scaling,
     server_flags,
     storage,
     weights,
@@ -45,5 +44,5 @@ CHECKS = (
     *checks_in(config_values, flag_values, removals, engine, named_models, server_flags, metrics),
     *(_only_on(platform, check) for platform in PLATFORMS.values() for check in platform.checks),
     *checks_in(ownership, hosts, access, storage, one_node_cache, weights, capacity, node_setup),
-    *checks_in(clique, scaling, namespace, operators, named_objects),
+    *checks_in(clique, namespace, operators, named_objects),
 )

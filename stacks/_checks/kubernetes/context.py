@@ -11,7 +11,7 @@ from ....inputs._problems import Problem
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject, labels_of, name_of, values_under
 from ....kube._scheduling import REQUIRED, node_terms
-from ..._config.typed_keys import TypedKeys
+from ..._config.settings import TypedKeys
 from ..._plan.kubernetes.plan import KubernetesPlan
 from ..._plan.kubernetes.pod_templates import PodTemplate, pod_problems, role_templates
 

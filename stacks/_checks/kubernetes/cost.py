@@ -1,169 +1,163 @@
-"""What the update costs, in a few plain lines."""
+"""What the update costs, as data. `summary` words it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ....components._engine.workload import replicas_in
 from ....components._weights.args import Checkpoint
-from ....inputs._problems import counted
 from ....kube._client import CONFIG_MAP
+from ....kube._drift import Drift
 from ....kube._engines import revisions_of
-from ....kube._objects import gpus_of
+from ....kube._faults import gpus_held
 from ..._change.deployed import LiveEngine
+from ..._change.model import Change, Goal
 from ..._plan.base import Outputs
-from ..._plan.explain import departures
+from ..._plan.difference import Reason
 from ..._plan.kubernetes.plan import KubernetesPlan
-from ..by_role import by_role
-from ..money import money_lines
-from ..redaction import without_secrets
-from .cache_move import move_lines, offline_move_lines
-from .clients import client_changes, term_changes
+from .cache_move import CacheMove, cache_move, offline_cache_move
+from .clients import ClientChanges, client_changes, term_changes
 from .cluster_state import ClusterState
 from .context import CANARY, CheckContext
-from .drift import drift_lines, find_drift, restarted_roles
+from .drift import find_drift, restarted_roles
 from .operators import upgraded_operators
-from .outage import find_change, outage_lines, rollout_lines
+from .outage import Outage, find_change, outage
 from .role_changes import role_changes
 from .weights import Presence, presence
 
-_MOST_DEPARTURES = 20
-_MOST_REASONS = 6
-_DRIFT = "Changed on the cluster, and undone by `pulumi up --refresh`"
+
+class Download(NamedTuple):
+    checkpoint: str
+    size: str | None
+    is_certain: bool
+    """False where the cache may hold some of it."""
+    copies: int
 
 
-def offline_cost(context: CheckContext, previous: Outputs) -> list[str]:
+class Resize(NamedTuple):
+    role: str
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class PodChanges:
+    restarts: list[tuple[str, list[Reason]]] = field(default_factory=list)
+    """Roles, each with why it restarts."""
+    resizes: list[Resize] = field(default_factory=list)
+    stops: list[str] = field(default_factory=list)
+    """What goes altogether: a role, the canary, or an engine that was left over."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    downloads: list[Download]
+    canary_downloads: list[Download] | None
+    """None unless there is a canary with weights of its own."""
+    cache: CacheMove
+    clients: ClientChanges
+    gpus_after: int
+    gpu_range: tuple[int, int]
+    """The fewest and the most that it holds under autoscaling."""
+    # The rest is known only from the cluster.
+    gpus_before: int | None = None
+    pods: PodChanges | None = None
+    outage: Outage | None = None
+    rollout: tuple[Goal, Change] | None = None
+    """None for a first update, whose steps are always the same."""
+    drift: list[Drift] = field(default_factory=list)
+
+
+def offline_cost(plan: KubernetesPlan, previous: Outputs) -> Cost:
     """What holds whatever the cluster has."""
-    return [
-        *_downloads(context.plan, lambda *_: "unknown"),
-        *offline_move_lines(context.plan, previous),
-        "Restarts and outage: not known without the cluster",
-        f"GPUs: {sum(track.gpus for track in context.plan.tracks)} afterwards",
-        *_money(context, None),
-        *_section("Clients", list(term_changes(context.plan, previous)), always=False),
-    ]
+    least, most = _gpu_range(plan)
+    return Cost(
+        *_downloads(plan, lambda *_: "unknown"),
+        cache=offline_cache_move(plan, previous),
+        clients=term_changes(plan, previous),
+        gpus_after=least,
+        gpu_range=(least, most),
+    )
 
 
-def cost(cluster: ClusterState) -> list[str]:
-    context = cluster.context
+def cost(cluster: ClusterState) -> Cost:
+    context, (goal, change) = cluster.context, find_change(cluster)
 
     def is_there(plan: KubernetesPlan, checkpoint: Checkpoint) -> Presence:
         return presence(replace(cluster, context=CheckContext(plan)), checkpoint)
 
-    held = sum(gpus_of(pod["spec"]) for pod in cluster.engine_pods() if pod["spec"].get("nodeName"))
-    return [
+    return Cost(
         *_downloads(context.plan, is_there),
-        *move_lines(cluster),
-        *_pod_lines(cluster),
-        *outage_lines(cluster),
-        f"GPUs: {held} -> {_gpus(context)}",
-        *rollout_lines(cluster),
-        *_money(context, held),
-        *_section("Clients", client_changes(cluster), always=False),
-        *_section(_DRIFT, list(drift_lines(find_drift(cluster))), always=False),
-    ]
+        cache=cache_move(cluster),
+        clients=client_changes(cluster),
+        gpus_after=sum(group.gpus for group in context.running_groups),
+        gpu_range=_gpu_range(context.plan),
+        gpus_before=gpus_held(cluster.engine_pods()),
+        pods=_pod_changes(cluster),
+        outage=outage(cluster),
+        rollout=(goal, change) if change.steps and cluster.deployed.running.engines else None,
+        drift=find_drift(cluster),
+    )
 
 
-def departure_lines(context: CheckContext, stated: list[str]) -> list[str]:
-    """Less those that `stated`, the cost, already gives as the reason for a restart."""
-    lines = [without_secrets(line)[:300] for line in departures(context.plan.recipe)]
-    parts = (line.partition(": ") for line in lines)
-    every = by_role((role, change) for role, _, change in parts)
-    found = [line for line in every if f"  {line}" not in stated]
-    if every and not found:
-        return ["Departs from the published recipe: only as under Restarts"]
-    if len(found) > _MOST_DEPARTURES:
-        more = len(found) - _MOST_DEPARTURES
-        found[_MOST_DEPARTURES:] = [f"and {more} more: see `kimi-serving render --explain`"]
-    return _section("Departs from the published recipe", found)
-
-
-def _section(title: str, lines: list[str], always: bool = True) -> list[str]:
-    if not lines:
-        return [f"{title}: none"] if always else []
-    return [f"{title}:", *(f"  {line}" for line in lines)]
-
-
-def _gpus(context: CheckContext) -> int:
-    return sum(group.gpus for group in context.running_groups)
-
-
-def _money(context: CheckContext, held: int | None) -> list[str]:
-    plan = context.plan
+def _gpu_range(plan: KubernetesPlan) -> tuple[int, int]:
     least = sum(track.gpus for track in plan.tracks)
     room = {s.role: s.settings.max - s.settings.min for s in plan.scalers if plan.tracks}
     more = sum(room.get(g.role, 0) * g.gpus // g.replicas for g in plan.workload.groups)
-    return money_lines(context.settings.gpu_hour_price, held, least, least + more)
+    return least, least + more
 
 
 def _downloads(
     plan: KubernetesPlan, is_there: Callable[[KubernetesPlan, Checkpoint], Presence]
-) -> Iterator[str]:
-    yield f"Download: {_download(plan, [is_there(plan, c) for c in plan.recipe.checkpoints])}"
-    if (canary := plan.canary) and canary.recipe.checkpoints != plan.recipe.checkpoints:
-        shared = plan.recipe.checkpoints if canary.weights.cache == plan.weights.cache else []
-        states: list[Presence] = [
-            "present" if item in shared else is_there(canary, item)
-            for item in canary.recipe.checkpoints
+) -> tuple[list[Download], list[Download] | None]:
+    def of(track: KubernetesPlan, shared: list[Checkpoint]) -> list[Download]:
+        copies = len(track.engine.weights.volume.nodes) or 1
+        return [
+            Download(str(item), track.recipe.size_text(item), state == "absent", copies)
+            for item in track.recipe.checkpoints
+            if item not in shared and (state := is_there(track, item)) != "present"
         ]
-        yield f"Download for the canary: {_download(canary, states)}"
+
+    canary = plan.canary
+    if not canary or canary.recipe.checkpoints == plan.recipe.checkpoints:
+        return of(plan, []), None
+    shared = plan.recipe.checkpoints if canary.weights.cache == plan.weights.cache else []
+    return of(plan, []), of(canary, shared)
 
 
-def _download(plan: KubernetesPlan, states: list[Presence]) -> str:
-    recipe = plan.recipe
-    copies = len(plan.engine.weights.volume.nodes)
-    parts = []
-    for checkpoint, state in zip(recipe.checkpoints, states, strict=True):
-        if state != "present":
-            size = recipe.size_text(checkpoint)
-            bound = "up to " if state == "unknown" and size else ""
-            parts.append(f"{checkpoint}, {bound}{size or 'of unknown size'}")
-    if not parts:
-        return "none"
-    each = f", to each of {copies} nodes" if copies > 1 else ""
-    kept = " (less what the cache holds)" if "unknown" in states else ""
-    return f"{'; '.join(parts)}{each}{kept}"
-
-
-def _pod_lines(cluster: ClusterState) -> list[str]:
+def _pod_changes(cluster: ClusterState) -> PodChanges:
     plan, running = cluster.context.plan, cluster.deployed.running
     goal, change = find_change(cluster)
-    restarts, starts, stops = [], [], []
+    found = PodChanges()
     for track, wanted in zip(plan.tracks, (goal.stable, goal.canary), strict=False):
         assert wanted
-        is_canary = track is not plan
-        prefix, old = CANARY * is_canary, _predecessors(cluster, track)
+        old = _predecessors(cluster, track)
         for group in track.workload.groups:
-            role, now = prefix + group.role, [e for e in old if group.role in revisions_of(e.item)]
-            if outgoing := [
-                engine for engine in now if engine.item["metadata"]["uid"] != _uid(cluster, track)
-            ]:
-                restarts += [(role, why) for why in _why(cluster, track, group.role, outgoing[0])]
-            elif group.role in wanted.restarts and now:
-                restarts += [(role, why) for why in _why(cluster, track, group.role, now[0])]
+            role = CANARY * (track is not plan) + group.role
+            now = [engine for engine in old if group.role in revisions_of(engine.item)]
+            outgoing = [engine for engine in now if _is_replaced(cluster, track, engine)]
+            if restarted := outgoing or (now if group.role in wanted.restarts else []):
+                found.restarts.append((role, _why(cluster, track, group.role, restarted[0])))
             before = sum(_replicas(cluster, engine, group.role) for engine in now)
             after = wanted.counts.get(group.role, group.replicas)
             if before != after and len(now) < 2:
-                line = f"{role} {before} -> {counted(after, 'replica')}"
-                (starts if before < after else stops).append(line)
+                found.resizes.append(Resize(role, before, after))
     for name, was, now in upgraded_operators(cluster) if running.engines else ():
         why = f"perhaps all at once, since the operator {name} goes from {was} to {now}"
-        restarts += [(group.role, why) for track in plan.tracks for group in track.workload.workers]
+        found.restarts.extend(
+            (g.role, [why]) for track in plan.tracks for g in track.workload.workers
+        )
     planned = {group.role for group in cluster.context.running_groups}
     serving = {engine.name for engine in running.serving}
     for step in change.of("remove"):
-        if step.engine == running.routes.canary and step.engine not in serving:
-            stops += [] if plan.canary and plan.tracks else ["the canary"]
-        elif step.engine in serving:
-            stops += sorted(
-                revisions_of(cluster.deployed.engines[step.engine].item).keys() - planned
-            )
-        else:
-            stops.append(f"{step.engine}, which a failed update left")
-    others = {"Starts": starts, "Stops": list(dict.fromkeys(stops))}
-    return [
-        *_section("Restarts", by_role(restarts)),
-        *(f"{title}: {', '.join(lines)}" for title, lines in others.items() if lines),
-    ]
+        if step.engine in serving:
+            roles = revisions_of(cluster.deployed.engines[step.engine].item)
+            found.stops.extend(sorted(roles.keys() - planned))
+        elif step.engine != running.routes.canary:
+            found.stops.append(f"{step.engine}, which a failed update left")
+        elif not (plan.canary and plan.tracks):
+            found.stops.append("the canary")
+    return found
 
 
 def _predecessors(cluster: ClusterState, track: KubernetesPlan) -> list[LiveEngine]:
@@ -177,16 +171,15 @@ def _predecessors(cluster: ClusterState, track: KubernetesPlan) -> list[LiveEngi
     return [cluster.deployed.engines[name] for name in names]
 
 
-def _uid(cluster: ClusterState, track: KubernetesPlan) -> str | None:
-    engine = cluster.deployed.engines.get(track.workload.name)
-    return engine and engine.item["metadata"]["uid"]
-
-
 def _replicas(cluster: ClusterState, engine: LiveEngine, role: str) -> int:
     return cluster.deployed.counts_of(engine).get(role, replicas_in(engine.item["spec"], role) or 0)
 
 
-def _why(cluster: ClusterState, track: KubernetesPlan, role: str, old: LiveEngine) -> list[str]:
+def _is_replaced(cluster: ClusterState, track: KubernetesPlan, engine: LiveEngine) -> bool:
+    return engine is not cluster.deployed.engines.get(track.workload.name)
+
+
+def _why(cluster: ClusterState, track: KubernetesPlan, role: str, old: LiveEngine) -> list[Reason]:
     context = cluster.context
     changes = role_changes(
         role,
@@ -195,11 +188,8 @@ def _why(cluster: ClusterState, track: KubernetesPlan, role: str, old: LiveEngin
         lambda name: cluster.facts.get(CONFIG_MAP, name, old.namespace),
         lambda name: context.created(CONFIG_MAP.kind, name) or cluster.get(CONFIG_MAP, name),
     )
-    is_same_kind = old.item["kind"] == track.workload.engine["kind"]
-    reasons = [without_secrets(change) for change in changes] if is_same_kind else []
-    if len(reasons) > _MOST_REASONS:
-        reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more"]
-    if old.item["metadata"]["uid"] != _uid(cluster, track):
+    reasons = changes if old.item["kind"] == track.workload.engine["kind"] else []
+    if _is_replaced(cluster, track, old):
         return reasons or ["the engine is replaced"]
     if role in restarted_roles(find_drift(cluster)):
         return ["with --refresh, to undo a change made on the cluster"]

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from ....inputs._problems import printable
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP, ClusterError, Kind
 from ....kube._drift import Change, Drift, changes_by_others
 from ....kube._engines import revisions_of
 from ....kube._objects import KubeObject, dig, is_deleting, name_of, values_under
+from ..._plan.difference import Difference
 from ..._plan.kubernetes.applied import Applied, applied_name, lasting_objects, read_applied
-from ..redaction import without_secrets
+from ..redaction import LONGEST_VALUE, without_secrets
 from .cluster_state import ClusterState
 from .flags import parse_flags
 
 _MOST_CHANGES = 12
-_LONGEST = 60
 
 
 def last_applied(cluster: ClusterState) -> Applied | None:
@@ -87,14 +88,11 @@ def _described(drift: Drift, change: Change) -> Iterator[str]:
 
 
 def _line(name: str, wanted: Any, found: Any) -> str:
-    shown = [
-        "(unset)" if value is None else value if isinstance(value, str) else json.dumps(value)
-        for value in (wanted, found)
-    ]
+    texts = [v if isinstance(v, str | None) else json.dumps(v) for v in (wanted, found)]
     is_nested = any(isinstance(value, dict | list) for value in (wanted, found))
-    if is_nested or max(map(len, shown)) > _LONGEST:
-        return without_secrets(f"{name} {'is removed' if found is None else 'changes'}")
-    return without_secrets(f"{name} {shown[0]} -> {shown[1]}").replace("\n", "\\n")
+    if is_nested or any(len(text or "") > LONGEST_VALUE for text in texts):
+        return printable(f"{name} {'is removed' if found is None else 'changes'}")
+    return without_secrets(Difference(name, *texts))
 
 
 def role_of(drift: Drift, change: Change) -> str | None:

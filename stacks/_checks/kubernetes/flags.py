@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ....components._base.pod_parts import flag_words
-from ....components._engine.pods import config_key, main_container
+from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
-from ....kube._objects import KubeObject, dig, gpus_of
+from ....kube._objects import KubeObject, dig, gpus_of, main_container
 from ....recipes._engines.description import Launched
 from ....recipes._engines.flags import FlagList
 from ....recipes._engines.overrides import with_key

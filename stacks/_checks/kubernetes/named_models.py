@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ....components._base.check import check
-from ....components._engine.pods import config_key, main_container
+from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem, warning
-from ....kube._objects import KubeObject
+from ....kube._objects import KubeObject, main_container
 from ..._plan.checkpoints import is_repository, uses_own_hub_cache
 from ..._plan.loading import loader_flags, unused_hub_keys
 from .context import CheckContext

@@ -8,7 +8,7 @@ from ....inputs._problems import Problem, listed
 from ....kube._client import CLAIM, NAMESPACE, Kind
 from ....kube._objects import KubeObject, containers_of, dig, labels_of, name_of
 from ....kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
-from ....kube._quotas import QUOTA, charge, left_of
+from ....kube._room import QUOTA, charge, left_of
 from ....kube._scheduling import ONE, amount_text, amounts
 from .cluster_state import ClusterState
 

@@ -7,12 +7,11 @@ from ....components._base.check import check
 from ....components._base.images import names_a_registry
 from ....components._operator.args import OperatorArgs
 from ....inputs._problems import Problem, listed, warning
-from ....kube._client import Kind
 from ....kube._objects import containers_of, dig, values_under
+from ....kube._room import QUOTA
 from ....kube._scheduling import Demand, Node
 from .cluster_state import ClusterState
 
-_QUOTA = Kind("v1", "ResourceQuota")
 # The runtime's stock aliases resolve these.
 _ALIASED = ("python", "nginx")
 _GKE_POOL = "cloud.google.com/gke-nodepool"
@@ -102,5 +101,5 @@ def _is_critical(driver: OperatorArgs) -> bool:
 
 
 def _has_critical_quota(cluster: ClusterState, namespace: str) -> bool:
-    scopes = values_under(cluster.facts.all(_QUOTA, namespace), "scopeSelector")
+    scopes = values_under(cluster.facts.all(QUOTA, namespace), "scopeSelector")
     return any("system-node-critical" in names for names in values_under(list(scopes), "values"))

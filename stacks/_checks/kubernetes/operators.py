@@ -11,7 +11,7 @@ from ....components._engine.platform import OperatorState
 from ....components._operator.helm import History, holder_name, uninstall_command
 from ....components._operator.images import value_at
 from ....inputs._problems import Problem, listed, warning
-from ....kube._client import CONFIG_MAP, SECRET, ClusterError, Kind
+from ....kube._client import CONFIG_MAP, SECRET, Kind, ignoring
 from ....kube._facts import Controller
 from ....kube._objects import dig, labels_of, name_of
 from .cluster_state import ClusterState
@@ -261,12 +261,8 @@ def _helm_values(cluster: ClusterState, name: str) -> dict[str, Any] | None:
         return args.values
     if not (found := _installed(cluster, name)):
         return None
-    try:
+    with ignoring(403):
         return _history(cluster, found.controller).values
-    except ClusterError as error:
-        if error.status != 403:
-            raise
-        return None
 
 
 @check("helm-release", "cluster")

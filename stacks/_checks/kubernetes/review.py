@@ -3,16 +3,19 @@
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....inputs._problems import Problem, warning
 from ....kube._client import Client, ClusterError
+from ....kube._drift import Drift
 from ....kube._facts import Facts
 from ..._change.deployed import Deployed
 from ..._change.goal import read_goal
+from ..._change.model import Change
 from ..._change.names import named_as_deployed, named_as_in_state
 from ..._plan.base import Outputs
+from ..._plan.explain import departures
 from ..._plan.kubernetes.plan import KubernetesPlan
 from ..._plan.recipe import NOT_FIT_TO_SERVE
 from ..runner import CheckRunner, Review
@@ -20,19 +23,29 @@ from .access import access_lines
 from .catalogue import CHECKS
 from .cluster_state import ClusterState
 from .context import CheckContext
-from .cost import cost, departure_lines, offline_cost
+from .cost import Cost, cost, offline_cost
 from .drift import find_drift
 from .engine import is_synthetic
 from .one_node_cache import one_node_offline
 from .operators import INSTALLED
 from .outage import find_change
 from .ownership import CLUSTER_ID, cluster_id
+from .summary import cost_lines, departure_lines
 from .weights import token_offline
+
+
+@dataclass
+class KubernetesReview(Review):
+    plan: KubernetesPlan | None = None
+    """With its engines named after what runs."""
+    change: Change | None = None
+    drift: list[Drift] = field(default_factory=list)
+    cost: Cost | None = None
 
 
 def review_kubernetes(
     plan: KubernetesPlan, previous: Outputs, connect: Callable[[], Client] | None
-) -> Review:
+) -> KubernetesReview:
     """`connect` is None when offline."""
     context = CheckContext(plan)
     runner = CheckRunner(CHECKS, context.settings.checks.skip)
@@ -43,7 +56,7 @@ def review_kubernetes(
     if any(problem.check is None for problem in context.pod_problems):
         # Every other check reads the pod specs, and takes their shape for granted.
         runner.problems += context.pod_problems
-        return runner.review([], outputs)
+        return KubernetesReview(**vars(runner.review([], outputs)), plan=plan)
     runner.run("pods", context)
     if plan.canary:
         runner.problems += _canary_problems(plan.canary, runner.problems)
@@ -55,18 +68,18 @@ def review_kubernetes(
     if client := connect and _reach(runner, connect, summary):
         cluster = _as_deployed(runner, plan, Facts(client), previous)
         plan = cluster.context.plan
-        summary += _review_cluster(runner, cluster, outputs)
+        costs = _review_cluster(runner, cluster, outputs)
         with contextlib.suppress(ClusterError):  # The cost has reported it.
             drift, change = find_drift(cluster), find_change(cluster)[1]
     else:
         runner.problems += [replace(problem, check="token") for problem in token_offline(context)]
         runner.problems += one_node_offline(context)
-        summary += offline_cost(context, previous)
+        costs = offline_cost(plan, previous)
         plan = named_as_in_state(plan)
-    found = runner.review(
-        [*summary, *access_lines(plan), *departure_lines(context, summary)], outputs
-    )
-    return replace(found, drift=drift, plan=plan, change=change)
+    summary += [*cost_lines(costs, context.settings.gpu_hour_price), *access_lines(plan)]
+    summary += departure_lines(departures(plan.recipe), costs)
+    found = runner.review(summary, outputs)
+    return KubernetesReview(**vars(found), plan=plan, change=change, drift=drift, cost=costs)
 
 
 def _as_deployed(
@@ -106,13 +119,11 @@ def _reach(runner: CheckRunner, connect: Callable[[], Client], summary: list[str
     return client
 
 
-def _review_cluster(
-    runner: CheckRunner, cluster: ClusterState, outputs: dict[str, Any]
-) -> list[str]:
-    """Returns the cost, and adds the cluster's id to `outputs`."""
+def _review_cluster(runner: CheckRunner, cluster: ClusterState, outputs: dict[str, Any]) -> Cost:
+    """Also adds the cluster's id to `outputs`."""
     offline_problems = list(runner.problems)
     with ThreadPoolExecutor(2) as pool:
-        lines, identity = pool.submit(cost, cluster), pool.submit(cluster_id, cluster)
+        costs, identity = pool.submit(cost, cluster), pool.submit(cluster_id, cluster)
         runner.run("cluster", cluster)
     if elsewhere := [problem for problem in runner.problems if problem.check == "same-cluster"]:
         # Whatever else was found is about a cluster that the user did not mean.
@@ -122,7 +133,7 @@ def _review_cluster(
     except ClusterError as error:
         runner.could_not_read("same-cluster", error)
     try:
-        return lines.result()
+        return costs.result()
     except ClusterError as error:
         runner.could_not_read("cost", error)
-        return offline_cost(cluster.context, cluster.previous)
+        return offline_cost(cluster.context.plan, cluster.previous)

@@ -12,10 +12,9 @@ from ....components._weights.pod_patches import CHECK_CONTAINER, has_check_hook
 from ....inputs._plain_data import leaves
 from ....kube._engines import pod_spec_in, role_entry
 from ....kube._objects import KubeObject, containers_of, dig, values_under
+from ..._plan.difference import Difference, Reason
 from .flags import parse_flags, words_of
 
-_UNSET = "(unset)"
-_LONGEST = 60
 _WEIGHTS = "weights"
 _OF_THE_CHECK = re.compile(rf"\.?({CHECK_CONTAINER} |volume start-check-)")
 _OF_THE_GUARD = re.compile(rf"\.?({GUARD_CONTAINER} |volume guard-)")
@@ -25,8 +24,7 @@ ConfigMaps = Callable[[str], KubeObject | None]
 
 def role_changes(
     role: str, before: KubeObject, after: KubeObject, old_maps: ConfigMaps, new_maps: ConfigMaps
-) -> list[str]:
-    """Lines such as `--max-num-seqs 128 -> 64`."""
+) -> list[Reason]:
     old_entry, new_entry = role_entry(before["spec"], role), role_entry(after["spec"], role)
     if not old_entry or not new_entry:
         return []
@@ -42,7 +40,12 @@ def role_changes(
     other = [name for name in names if name.startswith(".") and name in new]
     if not (named or other or by_key) and _order(old) != _order(new):
         return ["the order of its flags or variables changes"]
-    changes = [_change(name.lstrip("."), old.get(name), new.get(name)) for name in named + other]
+    changes = [
+        "other weights"
+        if name == _WEIGHTS
+        else Difference(name.lstrip("."), old.get(name), new.get(name))
+        for name in named + other
+    ]
     return [*by_key, *changes]
 
 
@@ -77,15 +80,6 @@ def _guard_change(before: KubeObject, after: KubeObject) -> list[str]:
 
 def _order(described: dict[str, str]) -> list[str]:
     return [name for name in described if name.startswith(("--", "env."))]
-
-
-def _change(name: str, before: str | None, after: str | None) -> str:
-    shown = [_UNSET if value is None else value.replace("\n", "\\n") for value in (before, after)]
-    if name == _WEIGHTS:
-        return "other weights"
-    if max(map(len, shown)) > _LONGEST and name != "image":
-        return f"{name} changes"
-    return f"{name} {shown[0]} -> {shown[1]}"
 
 
 def _described(entry: KubeObject, maps: ConfigMaps) -> dict[str, str]:

@@ -4,11 +4,10 @@ import ipaddress
 from collections.abc import Iterator
 
 from ....components._base.check import check
-from ....components._engine.pods import main_container
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem
 from ....kube import _labels as labels
-from ....kube._objects import KubeObject, dig, values_under
+from ....kube._objects import KubeObject, dig, main_container, values_under
 from .context import CheckContext
 from .flags import engine_flags, key_under
 

@@ -3,10 +3,9 @@
 from typing import TypeVar
 
 from ....components._engine.args import EngineArgs, Role
-from ....components._engine.pods import main_container
 from ....components._weights import pod_patches
 from ....components._weights.args import WeightDownloadArgs
-from ....kube._objects import KubeObject
+from ....kube._objects import KubeObject, main_container
 from ....recipes._engines.loading import with_value
 from ....recipes._roles import RoleName
 from ..checkpoints import uses_own_hub_cache

@@ -22,9 +22,8 @@ from ....inputs._problems import Problem, Refused, refuse_any
 from ....kube._client import Client, ClusterError
 from ....kube._objects import KubeObject, name_of
 from ....recipes._roles import RoleName
-from ..._config.settings import Settings
+from ..._config.settings import Settings, TypedKeys
 from ..._config.stack import Stack
-from ..._config.typed_keys import TypedKeys
 from ..base import Plan
 from ..canary import plan_canary
 from ..recipe import Recipe, refuse_unsupported

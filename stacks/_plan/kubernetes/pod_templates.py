@@ -8,7 +8,7 @@ from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem
 from ....kube._objects import KubeObject
 from ....kube._pod_schema import spec_faults
-from ..._config.typed_keys import TypedKeys
+from ..._config.settings import TypedKeys
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from ....inputs._key_facts import excluded_on
 from ....inputs._problems import Problem, refuse_any
 from ....kube import _labels as labels
 from ....recipes._roles import RoleName
-from ..._config.settings import Settings
-from ..._config.typed_keys import TypedKeys
+from ..._config.settings import Settings, TypedKeys
 
 
 def with_rollout(

@@ -9,7 +9,7 @@ from ....components._engine.workload import Workload
 from ....components._scaling.objects import Scaler, scaled_object, schedule_objects
 from ....inputs._problems import Problem, refuse_any
 from ....kube._objects import KubeObject
-from ..._config.typed_keys import TypedKeys
+from ..._config.settings import TypedKeys
 from .inputs import PlanInputs
 
 

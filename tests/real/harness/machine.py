@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from kimi_serving.rehearsal._errors import RehearsalError
-from kimi_serving.rehearsal._polling import poll
+from kimi_serving.rehearsal._processes import poll
 from tests.real.harness.sandbox import MARK
 
 _PROGRAMS = ("apt-get", "dpkg-deb", "ip", "perl", "setpriv", "unshare")
