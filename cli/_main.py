@@ -55,13 +55,13 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-Version = Annotated[
+_Version = Annotated[
     bool,
     typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True),
 ]
 
 
-def _options(version: Version = False) -> None:
+def _options(version: _Version = False) -> None:
     """Declares what may come before a command."""
 
 

@@ -93,3 +93,11 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more if names else "none"
+
+
+def by_role(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """From pairs of a role and a line: each line once, after all the roles that have it."""
+    roles: dict[str, list[str]] = {}
+    for role, line in dict.fromkeys(pairs):
+        roles.setdefault(line, []).append(role)
+    return [f"{', '.join(names)}: {line}" for line, names in roles.items()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ._diagnosis import FREE_THE_DISK, deaths_of, is_down, last_end, log_of
 from ._engine_logs import with_its_log
 from ._events import last_seen, seconds_of
+from ._evidence import Evidence, eviction_of
 from ._faults import CONTROLLER_ROUND, Fault, tidy
 from ._objects import (
     KubeObject,
@@ -16,7 +17,6 @@ from ._objects import (
     is_finished,
     name_of,
 )
-from ._scene import Scene, eviction_of
 
 _PROBE_KILL = re.compile(r"Container (\S+) failed (startup|liveness) probe")
 _WEIGHTS_REFUSED = "Error: weights are missing or damaged in the cache: "
@@ -29,7 +29,7 @@ def weights_refusal(status: KubeObject) -> str | None:
     return message.removeprefix(_WEIGHTS_REFUSED) if message.startswith(_WEIGHTS_REFUSED) else None
 
 
-def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
+def _death_of(evidence: Evidence, pod: KubeObject, status: KubeObject) -> Fault:
     """The latest death of that container, by its cause."""
     name, end = status["name"], last_end(status)
     previous, recurs = not is_down(status), False
@@ -41,9 +41,9 @@ def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
     if end.get("reason") == "OOMKilled":
         reason = f"container {name} was killed for memory (OOMKilled)"
         step = "raise the role's `resources.limits.memory`, which /dev/shm counts against too."
-        log = log_of(scene.client, pod, name, previous) or end.get("message", "")
+        log = log_of(evidence.client, pod, name, previous) or end.get("message", "")
         return Fault("out-of-memory", name_of(pod), reason, step, log)
-    if probe := _failed_probe(scene, pod, name, end):
+    if probe := _failed_probe(evidence, pod, name, end):
         kind, what = f"{probe}-probe", f"was killed by its {probe} probe"
         step = "read its log for why it stopped answering."
         # A second load would take as long as the first.
@@ -55,12 +55,14 @@ def _death_of(scene: Scene, pod: KubeObject, status: KubeObject) -> Fault:
         step = "correct what its log names, and run `pulumi up` again."
     reason, message = f"container {name} {what}", end.get("message", "")
     fault = Fault(kind, name_of(pod), reason, step, message, recurs=recurs)
-    return with_its_log(scene.client, scene.causes, pod, name, fault, previous)
+    return with_its_log(evidence.client, evidence.causes, pod, name, fault, previous)
 
 
-def _failed_probe(scene: Scene, pod: KubeObject, container: str, end: KubeObject) -> str | None:
+def _failed_probe(
+    evidence: Evidence, pod: KubeObject, container: str, end: KubeObject
+) -> str | None:
     since = max(seconds_of(end.get("startedAt")), seconds_of(end.get("finishedAt")) - _KILL_SECONDS)
-    for event in reversed(scene.events.of(pod, "Killing")):
+    for event in reversed(evidence.events.of(pod, "Killing")):
         found = _PROBE_KILL.search(event.get("message", ""))
         if found and found[1] == container and last_seen(event) >= since:
             return found[2]
@@ -89,17 +91,17 @@ class Crashes:
     _old_evictions: set[str] = field(default_factory=set)
     _evictions: dict[str, KubeObject] = field(default_factory=dict)
 
-    def faults(self, scene: Scene, pods: list[KubeObject]) -> list[Fault]:
+    def faults(self, evidence: Evidence, pods: list[KubeObject]) -> list[Fault]:
         alive = [pod for pod in pods if not is_finished(pod) and not is_deleting(pod)]
         for pod in pods:
-            self._note(scene, pod)
+            self._note(evidence, pod)
         self._note_turnover({pod["metadata"]["uid"] for pod in alive})
         self._looked = True
         if len(alive) >= self.count and all(map(_containers_ready, alive)):
             return []
         return self._repeated(alive) or self._evicted() or self._churned(alive) or self._rank(alive)
 
-    def _note(self, scene: Scene, pod: KubeObject) -> None:
+    def _note(self, evidence: Evidence, pod: KubeObject) -> None:
         uid, is_history = pod["metadata"]["uid"], self.afresh and not self._looked
         if is_finished(pod) and dig(pod, "status", "reason"):
             if is_history:
@@ -115,7 +117,7 @@ class Crashes:
             seen = self._deaths_seen.setdefault((uid, status["name"]), forgiven)
             if deaths > seen:
                 ended = seconds_of(last_end(status).get("finishedAt"))
-                self._last_death[key] = (_death_of(scene, pod, status), ended)
+                self._last_death[key] = (_death_of(evidence, pod, status), ended)
                 self._deaths[key] += deaths - seen
                 self._deaths_seen[uid, status["name"]] = deaths
 

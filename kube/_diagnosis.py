@@ -5,6 +5,7 @@ import time
 
 from ._client import Client
 from ._events import last_seen, repeated_for, seconds_of
+from ._evidence import Evidence, overdue_seconds
 from ._faults import AT_ONCE, BRIEF, LONG, NEVER, SLOW, Fault, tidy
 from ._objects import (
     KubeObject,
@@ -18,7 +19,6 @@ from ._objects import (
     name_of,
 )
 from ._placement import placement_fault, waiting_for
-from ._scene import Scene, overdue_seconds
 
 FREE_THE_DISK = (
     "free or enlarge the node's image disk: engine images take tens of gigabytes. "
@@ -56,16 +56,16 @@ _MOUNT_REFUSED = re.compile(
 )
 
 
-def start_fault(scene: Scene, pod: KubeObject, room_coming: bool = False) -> Fault | None:
+def start_fault(evidence: Evidence, pod: KubeObject, room_coming: bool = False) -> Fault | None:
     """What keeps a container from starting. `room_coming`: the caller knows of a node to come."""
     if is_ready(pod) or is_finished(pod) or is_deleting(pod):
         return None
     if not pod["spec"].get("nodeName"):
-        return placement_fault(scene, pod, room_coming)
+        return placement_fault(evidence, pod, room_coming)
     for status in container_statuses(pod):
         waiting = dig(status, "state", "waiting", default={})
         if waiting.get("reason") in _PULL_STATES:
-            return _unpulled(scene, pod, status["image"], waiting)
+            return _unpulled(evidence, pod, status["image"], waiting)
         if waiting.get("reason") in _CREATE_STATES:
             return Fault(
                 "container-config",
@@ -74,13 +74,13 @@ def start_fault(scene: Scene, pod: KubeObject, room_coming: bool = False) -> Fau
                 "create what it names, or correct `env` or `patch`.",
                 patience=BRIEF,
             )
-    return _unmounted(scene, pod)
+    return _unmounted(evidence, pod)
 
 
-def _unpulled(scene: Scene, pod: KubeObject, image: str, waiting: KubeObject) -> Fault:
+def _unpulled(evidence: Evidence, pod: KubeObject, image: str, waiting: KubeObject) -> Fault:
     failures = [
         event
-        for event in scene.events.of(pod, "Failed", "InspectFailed")
+        for event in evidence.events.of(pod, "Failed", "InspectFailed")
         if event.get("message", "").startswith(("Failed to pull", "Failed to inspect"))
     ]
     # A back-off's own message may not say why.
@@ -98,10 +98,10 @@ def _unpulled(scene: Scene, pod: KubeObject, image: str, waiting: KubeObject) ->
     return Fault("image-pull", name_of(pod), reason, step, patience=patience)
 
 
-def _unmounted(scene: Scene, pod: KubeObject) -> Fault | None:
+def _unmounted(evidence: Evidence, pod: KubeObject) -> Fault | None:
     if dig(pod, "status", "phase") != "Pending" or is_true(pod, "PodReadyToStartContainers"):
         return None
-    events = scene.events.of(pod, *_SETUP_FAILURES, *_SETUP_SUCCESSES)
+    events = evidence.events.of(pod, *_SETUP_FAILURES, *_SETUP_SUCCESSES)
     mended = max((last_seen(e) for e in events if e["reason"] in _SETUP_SUCCESSES), default=-1)
     failures = [event for event in events if last_seen(event) > mended]
     if not failures:
@@ -169,7 +169,7 @@ def fault_of(client: Client, pod: KubeObject) -> Fault | None:
                 "correct what its log names, and run `pulumi up` again.",
                 log_of(client, pod, status["name"]),
             )
-    fault = start_fault(Scene(client, pod["metadata"]["namespace"]), pod)
+    fault = start_fault(Evidence(client, pod["metadata"]["namespace"]), pod)
     age = time.time() - seconds_of(pod["metadata"]["creationTimestamp"])
     return fault if fault and age >= fault.patience else None
 

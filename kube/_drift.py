@@ -7,7 +7,7 @@ from typing import Any
 
 from ._objects import KubeObject, dig, name_of
 
-Step = str | KubeObject
+PathStep = str | KubeObject
 """A map's key, or an item of a list."""
 
 COUNTS_MANAGER = "kimi-serving-scaling"
@@ -19,8 +19,8 @@ _BOOKKEEPING = ("kubectl.kubernetes.io/", "pulumi.com/", "kimi-serving/inputs")
 
 
 @dataclass(frozen=True)
-class Change:
-    path: tuple[Step, ...]
+class Edit:
+    path: tuple[PathStep, ...]
     wanted: Any
     found: Any
     """None where the field has been removed, as `wanted` is where it was added."""
@@ -45,16 +45,14 @@ class Change:
 class Drift:
     planned: KubeObject
     live: KubeObject | None
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Edit, ...] = ()
 
     @property
     def subject(self) -> str:
         return f"{self.planned['kind']} {name_of(self.planned)}"
 
 
-def changes_by_others(
-    planned: KubeObject, live: KubeObject, is_applied: bool | None
-) -> list[Change]:
+def edits_by_others(planned: KubeObject, live: KubeObject, is_applied: bool | None) -> list[Edit]:
     """`is_applied` says whether `planned` is what the last update applied; None if not known.
 
     A default has no manager, and what an operator adds is not in the plan: neither is drift.
@@ -83,7 +81,7 @@ def _compared(planned: KubeObject) -> KubeObject:
     return {"metadata": planned["metadata"], "data": planned["stringData"]}
 
 
-def _differences(wanted: Any, found: Any, path: tuple[Step, ...]) -> Iterator[Change]:
+def _differences(wanted: Any, found: Any, path: tuple[PathStep, ...]) -> Iterator[Edit]:
     if isinstance(wanted, dict) and isinstance(found, dict):
         for key in sorted({*wanted, *found} - {"status", "managedFields"}):
             yield from _differences(wanted.get(key), found.get(key), (*path, key))
@@ -95,7 +93,7 @@ def _differences(wanted: Any, found: Any, path: tuple[Step, ...]) -> Iterator[Ch
         for one, other in zip(wanted, found, strict=True):
             yield from _differences(one, other, (*path, other))
     elif wanted != found and (wanted or found is not None):  # The API server drops what is empty.
-        yield Change(path, wanted, found)
+        yield Edit(path, wanted, found)
 
 
 def _are_maps(value: Any) -> bool:
@@ -110,7 +108,7 @@ def _name(item: KubeObject) -> tuple[str, str | None]:
     return item["name"], item.get("mountPath")
 
 
-def _last_manager(live: KubeObject, path: tuple[Step, ...], exactly: bool) -> KubeObject:
+def _last_manager(live: KubeObject, path: tuple[PathStep, ...], exactly: bool) -> KubeObject:
     """The entry of `managedFields` that holds the field, unless an update still does."""
     entries = dig(live, "metadata", "managedFields", default=[])
     found = [(entry, *_node(entry.get("fieldsV1", {}), path)) for entry in entries]
@@ -125,7 +123,7 @@ def _last_manager(live: KubeObject, path: tuple[Step, ...], exactly: bool) -> Ku
     return max((entry for entry, _ in others), key=lambda e: e.get("time", ""), default={})
 
 
-def _node(fields: KubeObject, path: tuple[Step, ...]) -> tuple[KubeObject | None, bool]:
+def _node(fields: KubeObject, path: tuple[PathStep, ...]) -> tuple[KubeObject | None, bool]:
     """What a manager holds at `path`, and whether its fields go all the way down there."""
     node: Any = fields
     for depth, step in enumerate(path):

@@ -14,9 +14,9 @@ from typing import Any
 from ._client import CONFIG_MAP, JOB, POD, Client, ClusterError, Kind
 from ._diagnosis import phase_of, start_fault
 from ._events import Events
+from ._evidence import Evidence
 from ._faults import CONTROLLER_ROUND, Fault, Patience, explain, notes
 from ._objects import KubeObject, condition, container_statuses, dig, is_deleting, is_true, name_of
-from ._scene import Scene
 from ._waiting import Progress, Report, WaitFailed, wait_until
 
 PROGRESS_PREFIX = "progress: "
@@ -233,14 +233,14 @@ def _faults(client: Client, job: KubeObject, pods: list[KubeObject]) -> list[Fau
             )
             for event in Events(client, namespace).of(job, "FailedCreate")[-1:]
         ]
-    scene = Scene(client, namespace)
+    evidence = Evidence(client, namespace)
     # A pod that finds no node can have a sibling's, once that has finished.
     room_coming = any(
         pod["spec"].get("nodeName")
         for pod in _in_phase(pods, "Pending", "Running")
         if _exit_code(job, pod) is None
     )
-    return [fault for pod in pods if (fault := start_fault(scene, pod, room_coming))]
+    return [fault for pod in pods if (fault := start_fault(evidence, pod, room_coming))]
 
 
 def _summary(client: Client, job: KubeObject, pods: list[KubeObject], summarise: Summarise) -> str:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from ._client import DEPLOYMENT, POD, Client
 from ._diagnosis import FREE_THE_DISK, phase_of
 from ._events import last_seen, readable, seconds_of
+from ._evidence import Evidence, eviction_of
 from ._faults import BRIEF, CONTROLLER_ROUND, NEVER, SLOW, Fault, tidy
 from ._objects import KubeObject, dig, has_labels, is_ready, name_of
-from ._scene import Scene, eviction_of
 
 _LOG_LINES = 500
 _ERROR = re.compile("error", re.IGNORECASE)
@@ -16,7 +16,7 @@ _CONFLICT = "the object has been modified"
 
 
 def missing_pods_fault(
-    scene: Scene, engine: KubeObject, operator_namespace: str | None, missing: str, busy: bool
+    evidence: Evidence, engine: KubeObject, operator_namespace: str | None, missing: str, busy: bool
 ) -> Fault:
     """`missing` says which pods. While others are `busy`, these may just be waiting their turn."""
     name = name_of(engine)
@@ -25,7 +25,7 @@ def missing_pods_fault(
         return Fault(kind, name, f"{missing}: {why}", next_step, tidy(log), patience)
 
     correct = "correct what it names, and run `pulumi up` again."
-    if refusal := _refused_pod(scene, engine):
+    if refusal := _refused_pod(evidence, engine):
         return fault("pod-rejected", "the cluster refuses them", correct, refusal, CONTROLLER_ROUND)
     if message := failure_of(engine):
         why = f"the {engine['kind']} has failed"
@@ -33,17 +33,17 @@ def missing_pods_fault(
     where = "the controller manager's log"
     if operator_namespace:
         where = f"the operator's log in {operator_namespace}"
-        pods = readable(scene.client, POD, operator_namespace)
+        pods = readable(evidence.client, POD, operator_namespace)
         # The operators record a generation only once they have acted on it without an error.
         observed = dig(engine, "status", "observedGeneration") == engine["metadata"]["generation"]
-        if not observed and (errors := _logged_errors(scene.client, pods, engine)):
+        if not observed and (errors := _logged_errors(evidence.client, pods, engine)):
             why = f"the operator in {operator_namespace} rejects it, and only its log says so"
             return fault("operator-rejected", why, correct, errors, BRIEF)
         if not (observed and busy) and (
-            down := operator_down_fault(scene.client, operator_namespace, name, missing)
+            down := operator_down_fault(evidence.client, operator_namespace, name, missing)
         ):
             return down
-    step = f"read {where}, and `kubectl -n {scene.namespace} get events`."
+    step = f"read {where}, and `kubectl -n {evidence.namespace} get events`."
     return fault("no-pods", "nothing says why", step, "", NEVER if busy else SLOW)
 
 
@@ -72,12 +72,12 @@ def _changed_at(engine: KubeObject) -> float:
     return max(map(seconds_of, times))
 
 
-def _refused_pod(scene: Scene, engine: KubeObject) -> str:
+def _refused_pod(evidence: Evidence, engine: KubeObject) -> str:
     """Pod Security, a quota or a webhook."""
     since = _changed_at(engine)
     refusals = [
         event.get("message", "")
-        for event in scene.events.all
+        for event in evidence.events.all
         if event.get("reason") == "FailedCreate"
         and f"{event['involvedObject'].get('name')}-".startswith(f"{name_of(engine)}-")
         and last_seen(event) >= since

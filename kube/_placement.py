@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from . import _labels as labels
 from ._autoscalers import karpenter_label_advice
+from ._evidence import Evidence, eviction_of, overdue_seconds
 from ._faults import AUTOSCALER_ROUND, CONTROLLER_ROUND, LONG, NEVER, SLOW, Fault
 from ._objects import (
     KubeObject,
@@ -17,7 +18,6 @@ from ._objects import (
     labels_of,
     name_of,
 )
-from ._scene import Scene, eviction_of, overdue_seconds
 
 _STILL_PROVISIONING = re.compile("DeadlineExceeded|Aborted|in progress", re.IGNORECASE)
 # The cluster autoscaler's words, and Karpenter's.
@@ -30,13 +30,13 @@ _MAKE_ROOM = (
 )
 
 
-def placement_fault(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault | None:
+def placement_fault(evidence: Evidence, pod: KubeObject, room_coming: bool) -> Fault | None:
     """`room_coming`: the caller knows of a node that will come free."""
     names = [dig(v, "persistentVolumeClaim", "claimName") for v in pod["spec"].get("volumes", [])]
-    claims = [claim for name in names if name and (claim := scene.claims.get(name))]
+    claims = [claim for name in names if name and (claim := evidence.claims.get(name))]
     unbound = [claim for claim in claims if dig(claim, "status", "phase") == "Pending"]
     for claim in unbound:
-        for event in scene.events.of(claim, "ProvisioningFailed", "FailedBinding")[-1:]:
+        for event in evidence.events.of(claim, "ProvisioningFailed", "FailedBinding")[-1:]:
             if not _STILL_PROVISIONING.search(why := event.get("message", "")):
                 return Fault(
                     "volume",
@@ -46,26 +46,28 @@ def placement_fault(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault |
                     patience=CONTROLLER_ROUND,
                 )
     if condition(pod, "PodScheduled").get("reason") != "Unschedulable":
-        return _not_considered(scene, pod, room_coming)
+        return _not_considered(evidence, pod, room_coming)
     why = _refusal(pod)
-    evicted = [other for other in scene.neighbours if dig(other, "status", "reason") == "Evicted"]
+    evicted = [
+        other for other in evidence.neighbours if dig(other, "status", "reason") == "Evicted"
+    ]
     log = "\n".join(eviction_of(other) for other in evicted[-1:] if "taint" in why)
     fault = Fault("unschedulable", name_of(pod), f"cannot be scheduled: {why}", _MAKE_ROOM, log)
-    if room_coming or (unbound and "unbound" in why) or _room_is_coming(scene, pod):
+    if room_coming or (unbound and "unbound" in why) or _room_is_coming(evidence, pod):
         return replace(fault, patience=NEVER)
-    return _as_autoscalers_see_it(scene, pod, fault)
+    return _as_autoscalers_see_it(evidence, pod, fault)
 
 
-def _as_autoscalers_see_it(scene: Scene, pod: KubeObject, fault: Fault) -> Fault:
+def _as_autoscalers_see_it(evidence: Evidence, pod: KubeObject, fault: Fault) -> Fault:
     said = [
         event
-        for event in scene.events.of(pod, *_NODE_COMING, *_NO_NODE_COMING, "FailedScheduling")
+        for event in evidence.events.of(pod, *_NODE_COMING, *_NO_NODE_COMING, "FailedScheduling")
         # The scheduler's own events have that reason too.
         if event["reason"] != "FailedScheduling"
         or event.get("message", "").startswith(_KARPENTER_REFUSES)
     ]
     if not said:
-        if not (autoscaler := scene.autoscaler):
+        if not (autoscaler := evidence.autoscaler):
             return replace(fault, patience=CONTROLLER_ROUND)
         return replace(
             fault,
@@ -84,9 +86,9 @@ def _as_autoscalers_see_it(scene: Scene, pod: KubeObject, fault: Fault) -> Fault
     return replace(fault, next_step=step, note=f"{who} says: {words}", patience=CONTROLLER_ROUND)
 
 
-def _not_considered(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault:
+def _not_considered(evidence: Evidence, pod: KubeObject, room_coming: bool) -> Fault:
     """Gated, or not yet seen by its scheduler. A gang's pods take their turns in both states."""
-    in_turn = room_coming or _room_is_coming(scene, pod) or _a_peer_is_starting(scene, pod)
+    in_turn = room_coming or _room_is_coming(evidence, pod) or _a_peer_is_starting(evidence, pod)
     if gates := _gates(pod):
         kind = "scheduling-gated"
         step = (
@@ -99,7 +101,7 @@ def _not_considered(scene: Scene, pod: KubeObject, room_coming: bool) -> Fault:
         kind, scheduler = "no-scheduler", pod["spec"].get("schedulerName", "default-scheduler")
         step = f"check that {scheduler} runs, and that the pod's queue exists and has room."
         reason = f"has had no verdict from {scheduler}"
-    says = [event.get("message", "") for event in scene.events.of(pod)[-1:]]
+    says = [event.get("message", "") for event in evidence.events.of(pod)[-1:]]
     says = says or list(filter(None, [condition(pod, "PodScheduled").get("message")]))
     note = "".join(says)
     reason += f": {note}" if note else ""
@@ -124,19 +126,19 @@ def _refusal(pod: KubeObject) -> str:
     return re.split(" preemption:| no new claims to deallocate", message)[0]
 
 
-def _a_peer_is_starting(scene: Scene, pod: KubeObject) -> bool:
+def _a_peer_is_starting(evidence: Evidence, pod: KubeObject) -> bool:
     return any(
         labels_of(other).get(labels.ENGINE, "") == labels_of(pod).get(labels.ENGINE)
         and other["spec"].get("nodeName")
         and not (is_ready(other) or is_finished(other) or is_deleting(other))
-        for other in scene.neighbours
+        for other in evidence.neighbours
     )
 
 
-def _room_is_coming(scene: Scene, pod: KubeObject) -> bool:
+def _room_is_coming(evidence: Evidence, pod: KubeObject) -> bool:
     return bool(
         dig(pod, "status", "nominatedNodeName")
-        or any(_is_leaving(other) and _competes(other, pod) for other in scene.neighbours)
+        or any(_is_leaving(other) and _competes(other, pod) for other in evidence.neighbours)
     )
 
 

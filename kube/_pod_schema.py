@@ -45,7 +45,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Fault:
+class SpecError:
     path: tuple[str, ...]
     message: str
     malformed: bool = True
@@ -77,13 +77,13 @@ def _validator() -> Any:
     return jsonschema_rs.Draft202012Validator(pod_schema(), keywords={"quantity": _Quantity})
 
 
-def spec_faults(spec: KubeObject) -> list[Fault]:
+def spec_errors(spec: KubeObject) -> list[SpecError]:
     errors = _validator().iter_errors(spec)
     faults = [fault for error in errors for fault in _explain(error, spec)]
     return faults or list(_requests_above_limits(spec))
 
 
-def _explain(error: Any, spec: KubeObject) -> Iterator[Fault]:
+def _explain(error: Any, spec: KubeObject) -> Iterator[SpecError]:
     *where, keyword = error.schema_path
     rule: Any = functools.reduce(operator.getitem, where, pod_schema())
     path = _named_path(spec, error.instance_path)
@@ -91,23 +91,23 @@ def _explain(error: Any, spec: KubeObject) -> Iterator[Fault]:
     if keyword == "additionalProperties":
         for key in error.kind.unexpected:
             advice = suggest(key, rule["properties"])
-            yield Fault((*path, key), f"unknown field. {advice}", malformed=False)
+            yield SpecError((*path, key), f"unknown field. {advice}", malformed=False)
     elif keyword == "required" and (where[-1], error.kind.property) == ("Container", "image"):
         advice = "Name `main`, or give it an `image`."
-        yield Fault(path, f"has no image, so it is a new container. {advice}")
+        yield SpecError(path, f"has no image, so it is a new container. {advice}")
     elif keyword == "required":
-        yield Fault((*path, error.kind.property), "is required. Set it.")
+        yield SpecError((*path, error.kind.property), "is required. Set it.")
     elif keyword == "type":
         wanted = _TYPES.get(str(rule["type"]), "a port's number or name")
-        yield Fault(path, f"got {got}. Give {wanted}.")
+        yield SpecError(path, f"got {got}. Give {wanted}.")
     elif keyword == "enum":
-        yield Fault(path, f"got {got}. {suggest(got, filter(None, rule['enum']))}")
+        yield SpecError(path, f"got {got}. {suggest(got, filter(None, rule['enum']))}")
     elif error.kind.name == "propertyNames":
-        yield Fault((*path, error.kind.error.instance), f"is not a label's name. {_LABEL_RULE}")
+        yield SpecError((*path, error.kind.error.instance), f"is not a label's name. {_LABEL_RULE}")
     elif keyword == "pattern":
-        yield Fault(path, f"got {got}, which no label can be. {_LABEL_RULE}")
+        yield SpecError(path, f"got {got}, which no label can be. {_LABEL_RULE}")
     else:
-        yield Fault(path, error.kind.message)
+        yield SpecError(path, error.kind.message)
 
 
 def _named_path(value: Any, steps: list[Any]) -> tuple[str, ...]:
@@ -120,12 +120,12 @@ def _named_path(value: Any, steps: list[Any]) -> tuple[str, ...]:
     return tuple(path)
 
 
-def _requests_above_limits(spec: KubeObject) -> Iterator[Fault]:
+def _requests_above_limits(spec: KubeObject) -> Iterator[SpecError]:
     for container in containers_of(spec):
         requests = dig(container, "resources", "requests", default={})
         for name, limit in dig(container, "resources", "limits", default={}).items():
             if name in requests and quantity(requests[name]) > quantity(limit):
-                yield Fault(
+                yield SpecError(
                     ("containers", container["name"], "resources"),
                     f"the request for {name}, {requests[name]}, is above its limit, {limit}. "
                     "Set both.",

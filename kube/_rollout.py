@@ -11,14 +11,14 @@ from . import _labels as labels
 from ._client import POD, Client, Kind
 from ._crashes import Crashes
 from ._diagnosis import phase_of, start_fault, stop_fault
-from ._drift import changes_by_others
+from ._drift import edits_by_others
 from ._engine_logs import load_timeout_fault
 from ._engines import engine_of
+from ._evidence import Evidence
 from ._faults import BRIEF, Fault, Patience, explain, gpus_held, notes
 from ._log_causes import Cause
 from ._missing_pods import failure_of, missing_pods_fault
 from ._objects import KubeObject, dig, is_deleting, is_finished, is_ready, labels_of, name_of
-from ._scene import Scene
 from ._waiting import Progress, Report, WaitFailed, wait_until
 
 
@@ -96,21 +96,21 @@ class Surveyor:
 
     def look(self) -> Survey:
         rollout = self._rollout
-        scene = Scene(self._client, rollout.namespace, rollout.causes)
+        evidence = Evidence(self._client, rollout.namespace, rollout.causes)
         pods = list(self._client.each(POD, rollout.namespace, {labels.ENGINE: rollout.engine_name}))
         current, faults = {}, []
         for role in rollout.roles:
             staying = [pod for pod in pods if pod["metadata"]["uid"] not in rollout.outgoing]
             revised = [pod for pod in staying if _has_revision(pod, role)]
             current[role] = [pod for pod in revised if not (is_deleting(pod) or is_finished(pod))]
-            faults += self._crashes[role].faults(scene, revised)
+            faults += self._crashes[role].faults(evidence, revised)
         new = [pod for group in current.values() for pod in group]
         names = set(map(name_of, new))
         old = [pod for pod in pods if name_of(pod) not in names and not is_finished(pod)]
         starting = any(pod["spec"].get("nodeName") and not is_ready(pod) for pod in new)
         # Replicas are replaced in turn: once this one is up, the next old one makes room.
         room_coming = starting and gpus_held(old) > 0
-        faults += filter(None, (start_fault(scene, pod, room_coming) for pod in new))
+        faults += filter(None, (start_fault(evidence, pod, room_coming) for pod in new))
         faults += filter(None, map(stop_fault, [*old, *self._in_the_way(new)]))
         short = [role for role, group in current.items() if len(group) < role.count]
         if all(len(group) == role.count for role, group in current.items()):
@@ -124,7 +124,9 @@ class Surveyor:
             return Survey(current, old, faults)
         busy = any(map(is_deleting, old)) or not all(map(is_ready, new))
         missing = f"no new pod has been created for {', '.join(role.role for role in short)}"
-        faults.append(missing_pods_fault(scene, engine, rollout.operator_namespace, missing, busy))
+        faults.append(
+            missing_pods_fault(evidence, engine, rollout.operator_namespace, missing, busy)
+        )
         says = failure_of(engine).partition("\n")[0]
         return Survey(current, old, faults, says and f"the operator says: {says}")
 
@@ -147,7 +149,7 @@ class Surveyor:
                 f"and the stack asks for {change.wanted}",
                 "run `pulumi up --refresh` to undo that, or put the count in the stack file.",
             )
-            for change in (changes_by_others(planned, engine, None) if planned else [])
+            for change in (edits_by_others(planned, engine, None) if planned else [])
             if change.path[-1] == "replicas" and change.wanted is not None
         ]
 

@@ -206,7 +206,7 @@ class Shortage:
     """How many of their pods the nodes can hold, at most."""
 
 
-Room = Mapping[str, Mapping[str, Amounts]]
+FreeByRole = Mapping[str, Mapping[str, Amounts]]
 """For each role, what is free on each node that its pods may use."""
 
 
@@ -215,7 +215,7 @@ def slots(demand: Demand, free: Amounts) -> int:
     return min(most, 1 if demand.one_per_node else demand.count)
 
 
-def shortage(demands: Sequence[Demand], room: Room) -> Shortage | None:
+def shortage(demands: Sequence[Demand], room: FreeByRole) -> Shortage | None:
     """The smallest set of roles that the nodes cannot hold together."""
     waiting = [demand for demand in demands if demand.count]
     for size in range(1, len(waiting) + 1):
@@ -226,14 +226,14 @@ def shortage(demands: Sequence[Demand], room: Room) -> Shortage | None:
     return None
 
 
-def most_pods(demands: Sequence[Demand], room: Room) -> int:
+def most_pods(demands: Sequence[Demand], room: FreeByRole) -> int:
     pairs = itertools.combinations_with_replacement(demands, 2)
     alone = all(first.shuns(second) for first, second in pairs)
     nodes = {node for demand in demands for node in room[demand.role]}
     return sum(_most_on(node, demands, room, alone) for node in nodes)
 
 
-def _most_on(node: str, demands: Sequence[Demand], room: Room, alone: bool) -> int:
+def _most_on(node: str, demands: Sequence[Demand], room: FreeByRole, alone: bool) -> int:
     """An upper bound: each resource in turn is given to the pods that ask least of it."""
     here = [(demand, room[demand.role][node]) for demand in demands if node in room[demand.role]]
     fitting = [(demand, slots(demand, free)) for demand, free in here]

@@ -83,7 +83,7 @@ class Kernels:
 
 
 @dataclass(frozen=True)
-class Listing:
+class CacheContents:
     entries: list[Entry]
     kernels: list[Kernels]
     free_bytes: dict[str, int]
@@ -117,7 +117,7 @@ class DeployedCache:
         self._claim_uid, self._known_users = claim_uid, known_users
         self._seen: dict[str, dict[str, Any]] = {}
 
-    def list(self) -> Listing:
+    def list(self) -> CacheContents:
         return self._listing(self._inventories())
 
     def plan_removal(self, named: str, force: bool = False) -> Removal:
@@ -180,9 +180,11 @@ class DeployedCache:
         except (ValueError, zlib.error):
             raise Refused.because("cache", "it changed while it was read. Try again.") from None
 
-    def _listing(self, inventories: dict[str, dict[str, Any]]) -> Listing:
+    def _listing(self, inventories: dict[str, dict[str, Any]]) -> CacheContents:
         here = [*self._known_users, *users_in_cluster(self.client, self.args)]
-        listing = Listing([], [], {copy: found["freeBytes"] for copy, found in inventories.items()})
+        listing = CacheContents(
+            [], [], {copy: found["freeBytes"] for copy, found in inventories.items()}
+        )
         for copy, found in inventories.items():
             users = [*here, *users_elsewhere(found["users"], self._claim_uid)]
             listing.kernels.extend(Kernels(copy, **item) for item in found["kernels"])

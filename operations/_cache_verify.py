@@ -16,7 +16,7 @@ from ._cache_admin import DeployedCache
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     """Of one copy of the cache."""
 
     copy: str
@@ -60,10 +60,10 @@ class Verdict:
         }
 
 
-def verify(cache: DeployedCache, report: Report, canary: bool) -> list[Verdict]:
+def verify(cache: DeployedCache, report: Report, canary: bool) -> list[Verification]:
     jobs = {copy: verify_job(cache.args, nodes) for copy, nodes in cache.copies.items()}
     return [
-        Verdict(
+        Verification(
             copy,
             *(sum(pod[key] for pod in pods) for key in ("files", "bytes", "wrong")),
             named=[line for pod in pods for line in pod["named"]],
@@ -74,7 +74,9 @@ def verify(cache: DeployedCache, report: Report, canary: bool) -> list[Verdict]:
     ]
 
 
-def repair(cache: DeployedCache, verdicts: list[Verdict], report: Report) -> list[Verdict]:
+def repair(
+    cache: DeployedCache, verdicts: list[Verification], report: Report
+) -> list[Verification]:
     """An ordinary download does it: `verify` has left on the volume which files are wrong."""
     jobs = dict(zip(cache.copies, download_jobs(cache.args, cache.has_token).values(), strict=True))
     done = _run(cache, {v.copy: jobs[v.copy] for v in verdicts if v.wrong}, "repairing", report)

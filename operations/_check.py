@@ -24,7 +24,7 @@ _BLOCK_LIMIT = 15_000
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     file: str
     offline: bool
     review: Review
@@ -74,7 +74,7 @@ class Report:
         return "\n\n".join([*parts, *self.limits])
 
 
-def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -> Report:
+def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -> CheckReport:
     """A stack that cannot even be planned is a report too."""
     try:
         previous = _read_outputs(outputs) if outputs else {}
@@ -87,7 +87,7 @@ def check_file(file: Path, offline: bool = False, outputs: Path | None = None) -
             found.not_run.append("same-cluster")
     except Refused as refusal:
         found = Review(refusal.problems, not_run=["all others, until the config can be read"])
-    return Report(str(file), offline, found)
+    return CheckReport(str(file), offline, found)
 
 
 def _read_outputs(file: Path) -> Outputs:

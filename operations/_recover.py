@@ -29,7 +29,7 @@ _UPDATES = {"up", "update", "destroy", "down", "dn", "refresh", "import"}
 
 
 @dataclass(frozen=True)
-class Step:
+class RecoveryStep:
     description: str
     run: Callable[[], object]
 
@@ -89,7 +89,7 @@ class _Pulumi:
         return None
 
 
-def recovery_steps(file: Path, stack: str | None = None) -> Iterator[Step]:
+def recovery_steps(file: Path, stack: str | None = None) -> Iterator[RecoveryStep]:
     """Only reads. `stack` is Pulumi's full name of it. Refuses while an update is running.
 
     Where the state is unreadable, the later steps are found only once the first has been run."""
@@ -99,13 +99,13 @@ def recovery_steps(file: Path, stack: str | None = None) -> Iterator[Step]:
         raise Refused.because(str(file), f"an update is running here, as process {pid}. {_WAIT}")
     if emptied := pulumi.emptied_attributes(plan.stack.project):
         description = f"delete {emptied}, an empty file that hides the state, then read the state"
-        yield Step(description, emptied.unlink)
+        yield RecoveryStep(description, emptied.unlink)
         if emptied.exists():
             return
     yield from _state_steps(pulumi, plan)
 
 
-def _state_steps(pulumi: _Pulumi, plan: Plan) -> list[Step]:
+def _state_steps(pulumi: _Pulumi, plan: Plan) -> list[RecoveryStep]:
     exported = json.loads(pulumi.run("stack", "export"))
     state = exported["deployment"] or {}
     pending = state.get("pending_operations") or []
@@ -115,34 +115,36 @@ def _state_steps(pulumi: _Pulumi, plan: Plan) -> list[Step]:
     )
     refresh = ("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
     return [
-        Step("release Pulumi's lock on the stack, if it is held", pulumi.unlock),
+        RecoveryStep("release Pulumi's lock on the stack, if it is held", pulumi.unlock),
         *on_cluster,
         *_replacement_steps(pulumi, exported),
-        Step(
+        RecoveryStep(
             f"refresh the state (unfinished: {unfinished or 'nothing'})",
             lambda: pulumi.run(*refresh),
         ),
     ]
 
 
-def _replacement_steps(pulumi: _Pulumi, exported: dict[str, Any]) -> Iterator[Step]:
+def _replacement_steps(pulumi: _Pulumi, exported: dict[str, Any]) -> Iterator[RecoveryStep]:
     """A refresh passes over a resource that was deleted to be replaced, and Pulumi 3.125 then
     writes an invalid state in the next update. Without the mark, the refresh finds it gone."""
     cleaned = copy.deepcopy(exported)
     resources = dig(cleaned, "deployment", "resources", default=[])
     if names := [r["urn"].rpartition("::")[2] for r in resources if r.pop("pendingReplacement", 0)]:
         description = f"unmark what was half replaced: {', '.join(names)}"
-        yield Step(description, lambda: pulumi.run("stack", "import", stdin=json.dumps(cleaned)))
+        yield RecoveryStep(
+            description, lambda: pulumi.run("stack", "import", stdin=json.dumps(cleaned))
+        )
 
 
-def _cluster_steps(plan: KubernetesPlan, state: dict[str, Any]) -> Iterator[Step]:
+def _cluster_steps(plan: KubernetesPlan, state: dict[str, Any]) -> Iterator[RecoveryStep]:
     client = plan.connect()
     resources = state.get("resources") or []
     _require_same_cluster(client, resources)
     with contextlib.suppress(ClusterError):  # Without the right, no update could write one either.
         if heartbeat.is_beating(client, plan.namespace, plan.name):
             raise Refused.because(plan.stack.name, f"an update is running elsewhere. {_WAIT}")
-        yield Step(
+        yield RecoveryStep(
             "delete the update's Lease", lambda: heartbeat.clear(client, plan.namespace, plan.name)
         )
     creating = [
@@ -178,7 +180,7 @@ def _require_same_cluster(client: Client, resources: list[dict[str, Any]]) -> No
         raise Refused.because("cluster.context", f"{client.server} {advice}")
 
 
-def _helm_steps(client: Client, release: dict[str, Any], is_new: bool) -> Iterator[Step]:
+def _helm_steps(client: Client, release: dict[str, Any], is_new: bool) -> Iterator[RecoveryStep]:
     """Helm refuses a release that is pending, and to install one that it already has."""
     for secret in client.each(
         SECRET, release["namespace"], {"owner": "helm", "name": release["name"]}
@@ -188,8 +190,10 @@ def _helm_steps(client: Client, release: dict[str, Any], is_new: bool) -> Iterat
             yield _deletion(client, SECRET, secret, f"Helm's note of a release that is {status}")
 
 
-def _deletion(client: Client, kind: Kind, live: dict[str, Any], why: str) -> Step:
+def _deletion(client: Client, kind: Kind, live: dict[str, Any], why: str) -> RecoveryStep:
     name, namespace = name_of(live), live["metadata"].get("namespace")
     description = f"delete the {kind.kind} {namespace}/{name}, {why}"
     same = {"uid": live["metadata"]["uid"]}
-    return Step(description, lambda: client.delete(kind, name, namespace, preconditions=same))
+    return RecoveryStep(
+        description, lambda: client.delete(kind, name, namespace, preconditions=same)
+    )

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._engines.flags import FlagList
 from ._engines.overrides import respelt_over
@@ -12,28 +12,38 @@ from ._engines.overrides import respelt_over
 _WHOLE_VALUES = ("args", "env")
 
 
-@dataclass(frozen=True)
-class Setting:
-    """One layer's word on one value. A `value` of None removed it."""
+class Layer(NamedTuple):
+    name: str
+    """That of a fragment or, for a user's, the config key."""
+    values: Mapping[str, Any]
+    is_users: bool = False
 
-    layer: str
+    def __str__(self) -> str:
+        return f"stack config: {self.name}" if self.is_users else self.name
+
+
+@dataclass(frozen=True)
+class LayerValue:
+    """What one layer set a value to. A `value` of None removed it."""
+
+    layer: Layer
     value: Any
 
 
 @dataclass
 class Merged:
     values: dict[str, Any] = field(default_factory=dict)
-    history: dict[tuple[str, ...], list[Setting]] = field(default_factory=dict)
+    history: dict[tuple[str, ...], list[LayerValue]] = field(default_factory=dict)
 
 
-def merge_layers(layers: Iterable[tuple[str, Mapping[str, Any]]], flags: FlagList) -> Merged:
+def merge_layers(layers: Iterable[Layer], flags: FlagList) -> Merged:
     """Maps merge, None removes, tolerations append, and each `patch` joins `patches`.
 
     A flag replaces an earlier one in any spelling that `flags` knows.
     """
     merged = Merged()
 
-    def apply(layer: str, target: dict, source: Mapping, path: tuple[str, ...]) -> None:
+    def apply(layer: Layer, target: dict, source: Mapping, path: tuple[str, ...]) -> None:
         for key, value in source.items():
             here = (*path, key)
             if path == ("args",) and value is False:
@@ -51,13 +61,14 @@ def merge_layers(layers: Iterable[tuple[str, Mapping[str, Any]]], flags: FlagLis
                 target.pop(key, None)
             else:
                 target[key] = copy.deepcopy(value)
-            merged.history.setdefault(here, []).append(Setting(layer, value))
+            merged.history.setdefault(here, []).append(LayerValue(layer, value))
 
-    for name, values in layers:
+    for layer in layers:
+        values = layer.values
         if "args" in values:
             earlier = merged.values.get("args", {})
             values = {**values, "args": respelt_over(flags, earlier, values["args"])}
-        apply(name, merged.values, values, ())
+        apply(layer, merged.values, values, ())
     return merged
 
 

@@ -111,7 +111,7 @@ Labels = dict[LabelName, LabelValue | None]
 PodLabels = Annotated[Labels, AfterValidator(_not_ours)]
 Annotations = dict[LabelName, Text | None]
 Device = Annotated[Text, matching(_DEVICE, "a device plugin's resource, such as rdma/ib")]
-Amounts = Annotated[dict[str, Text | None], AfterValidator(_amounts)]
+Quantities = Annotated[dict[str, Text | None], AfterValidator(_amounts)]
 Bytes = Annotated[Text, AfterValidator(lambda text: amount(text, in_bytes=True))]
 
 
@@ -133,8 +133,8 @@ Tolerations = list[Annotated[Toleration, AfterValidator(_as_kubernetes_allows)]]
 
 
 class Resources(Model):
-    requests: Amounts = Field(default={}, description="Resource to quantity: null removes.")
-    limits: Amounts = Field(default={}, description="Resource to quantity: null removes.")
+    requests: Quantities = Field(default={}, description="Resource to quantity: null removes.")
+    limits: Quantities = Field(default={}, description="Resource to quantity: null removes.")
 
 
 class Rdma(Model):

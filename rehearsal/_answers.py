@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from ._folder import ClusterFolder
-from ._processes import Address, free_port, poll, spawn
+from ._processes import ListenAddress, free_port, poll, spawn
 from ._toolchain.cache import cached
 from ._toolchain.packages import OLLAMA
 from ._toolchain.small_model import small_model_folder
@@ -29,9 +29,9 @@ class Answers:
     def __init__(self, folder: ClusterFolder) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        self._address: Address | None = None
+        self._address: ListenAddress | None = None
 
-    def address(self) -> Address:
+    def address(self) -> ListenAddress:
         with self._lock:
             if self._address is None:
                 models = cached("small-model-ollama-1-thread", self._import)
@@ -46,13 +46,13 @@ class Answers:
         subprocess.run(command, env=env, check=True, capture_output=True)
         self._address = address
 
-    def _env(self, address: Address) -> dict[str, str]:
+    def _env(self, address: ListenAddress) -> dict[str, str]:
         return {
             "HOME": str(self._folder.part("ollama")),
             "OLLAMA_HOST": f"{address[0]}:{address[1]}",
         }
 
-    def _serve(self, models: Path) -> Address:
+    def _serve(self, models: Path) -> ListenAddress:
         address = ("127.0.0.1", free_port())
         ollama = OLLAMA.program("ollama")
         settings = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ._engine_events import Event
-from ._progress import Display, Phase
+from ._progress import Display, DisplayedPhase
 
 CHECKS, DOWNLOAD, OPERATORS = "Checks", "Download", "Operators"
 PROXY, ENGINE, SMOKE_TEST, CLEAN_UP = "Proxy", "Engine", "Smoke test", "Clean-up"
@@ -59,7 +59,7 @@ class UpdatePhases:
     def __init__(self, display: Display, weights: str, is_stand_in: bool) -> None:
         self._display = display
         self._weights, self._is_stand_in = weights, is_stand_in
-        self._running: dict[str, Phase] = {CHECKS: display.begin(CHECKS)}
+        self._running: dict[str, DisplayedPhase] = {CHECKS: display.begin(CHECKS)}
         self._seen = {CHECKS}
         self._outcomes = {DOWNLOAD: "already in the cache", SMOKE_TEST: "still answers"}
         self._downloads: set[str] = set()

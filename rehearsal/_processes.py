@@ -16,7 +16,7 @@ from typing import TypeVar
 import psutil
 import tenacity
 
-Address = tuple[str, int]
+ListenAddress = tuple[str, int]
 
 _PASSED_ON = ("HF_HUB_", "SSL_CERT_", "REQUESTS_CA_", "CURL_CA_")
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -136,10 +136,10 @@ def _start(pid: int) -> str | None:
         return None
 
 
-Found = TypeVar("Found")
+T = TypeVar("T")
 
 
-def poll(look: Callable[[], Found], seconds: float) -> Found:
+def poll(look: Callable[[], T], seconds: float) -> T:
     """The first true result of `look`, or else its last."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_result(lambda found: not found),

@@ -22,7 +22,7 @@ _INDENT = 4
 
 
 @dataclass(eq=False)
-class Phase:
+class DisplayedPhase:
     title: str
     detail: str = ""
     started: float = field(default_factory=time.monotonic)
@@ -53,8 +53,8 @@ class Display:
         # With FORCE_COLOR, as in many a CI, rich would animate a log too.
         interactive = None if sys.stderr.isatty() else False
         self._console = console or Console(stderr=True, force_interactive=interactive)
-        self._running: list[Phase] = []
-        self._steps: list[Phase] = []
+        self._running: list[DisplayedPhase] = []
+        self._steps: list[DisplayedPhase] = []
         self._spinner = Spinner("dots", style="cyan")
         self._closed = threading.Event()
         self._live = None
@@ -84,11 +84,11 @@ class Display:
         if self._live:
             self._live.stop()
 
-    def begin(self, title: str, detail: str = "") -> Phase:
-        self._running.append(phase := Phase(title, detail))
+    def begin(self, title: str, detail: str = "") -> DisplayedPhase:
+        self._running.append(phase := DisplayedPhase(title, detail))
         return phase
 
-    def end(self, phase: Phase, passed: bool = True) -> None:
+    def end(self, phase: DisplayedPhase, passed: bool = True) -> None:
         self._running.remove(phase)
         if self._live:
             self._live.refresh()
@@ -96,13 +96,13 @@ class Display:
         self._console.print(phase.line(mark), soft_wrap=True)
 
     @contextlib.contextmanager
-    def phase(self, title: str) -> Iterator[Phase]:
+    def phase(self, title: str) -> Iterator[DisplayedPhase]:
         yield (phase := self.begin(title))
         self.end(phase)  # After a failure it is left for `__exit__` to mark.
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[None]:
-        self._steps.append(step := Phase(title))
+        self._steps.append(step := DisplayedPhase(title))
         if not self._live:
             self.note(title)
         try:

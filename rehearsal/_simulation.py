@@ -9,8 +9,8 @@ from ..kube._objects import KubeObject, has_labels
 from ._answers import Answers
 from ._folder import ClusterFolder
 from ._informer import Informer
-from ._processes import Address
-from ._streams import Streams
+from ._processes import ListenAddress
+from ._streams import StreamCounts
 
 
 class Simulation:
@@ -19,13 +19,13 @@ class Simulation:
         self.client = client
         self.changed = threading.Event()
         self.answers = Answers(folder)
-        self.listeners: dict[tuple[str, int], Address] = {}
+        self.listeners: dict[tuple[str, int], ListenAddress] = {}
         """A pod's uid and port, to where it really listens."""
         self.service_addresses: dict[str, str] = {}
         """`name.namespace.svc:port`, to `host:port` on loopback."""
         self.served_models: dict[str, str] = {}
         """A simulated worker's uid, to the model id that it registers."""
-        self.streams = Streams()
+        self.streams = StreamCounts()
         self._pod_network = pod_network
         self._pod_numbers = itertools.count()
         self._informers: dict[Kind, Informer] = {}

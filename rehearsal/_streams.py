@@ -23,7 +23,7 @@ class Cut(Exception):
     """A pod stopped in the middle of an answer."""
 
 
-class Streams:
+class StreamCounts:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._pods: dict[str, PodStreams] = defaultdict(PodStreams)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
-from ._processes import Address
+from ._processes import ListenAddress
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, address: Address, handler: Any) -> None:
+    def __init__(self, address: ListenAddress, handler: Any) -> None:
         super().__init__(address, handler)
 
     def server_bind(self) -> None:

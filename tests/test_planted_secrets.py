@@ -15,7 +15,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kimi_serving.inputs._yaml import to_yaml
-from kimi_serving.kube._drift import Change, Drift
+from kimi_serving.kube._drift import Drift, Edit
 from kimi_serving.operations._check import check_file
 from kimi_serving.operations._import.importer import import_manifests
 from kimi_serving.recipes import Refused
@@ -103,7 +103,7 @@ def test_a_summary_shows_no_secret_that_a_running_pod_has(place):
     for item in (before, after):
         item["spec"]["template"]["metadata"]["labels"]["kimi-serving/role"] = "worker"
     changes = role_changes("worker", before, after, lambda name: None, lambda name: None)
-    by_hand = [Change(*found) for found in _differences(after["spec"], before["spec"], ("spec",))]
+    by_hand = [Edit(*found) for found in _differences(after["spec"], before["spec"], ("spec",))]
     lines = [*map(without_secrets, changes), *drift_lines([Drift(after, before, tuple(by_hand))])]
     assert leaks([secret], {line: line for line in lines}) == []
 

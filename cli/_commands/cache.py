@@ -70,7 +70,7 @@ def verify(file: StackFile, repair: Repair = False, as_json: AsJson = False) -> 
     from ...operations._terminal import progress_line
 
     stable, canary = open_cache(file), open_canary_cache(file)
-    verdicts: list[_cache_verify.Verdict] = []
+    verdicts: list[_cache_verify.Verification] = []
     for cache in filter(None, [stable, canary]):
         with progress_line("starting the pods") as report:
             found = _cache_verify.verify(cache, report, cache is canary)

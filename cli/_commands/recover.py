@@ -4,14 +4,14 @@ import typer
 
 from .._arguments import StackFile
 
-Yes = Annotated[bool, typer.Option("--yes", help="Clear it. Without this, it only shows.")]
+_Yes = Annotated[bool, typer.Option("--yes", help="Clear it. Without this, it only shows.")]
 FullName = Annotated[
     str | None,
     typer.Option(help="Pulumi's name of the stack, such as acme/prod. By default, the file's."),
 ]
 
 
-def recover(file: StackFile, yes: Yes = False, stack: FullName = None) -> None:
+def recover(file: StackFile, yes: _Yes = False, stack: FullName = None) -> None:
     """After a killed update: show what it left, and with --yes clear it."""
     from ...operations._recover import recovery_steps
 

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from ...rehearsal._run import Rehearsed
 
 # Checked by the command, so that `--env` can pass the failure on to the shell.
-File = Annotated[Path | None, typer.Argument(metavar="[FILE]", help=STACK_FILE_HELP)]
+_File = Annotated[Path | None, typer.Argument(metavar="[FILE]", help=STACK_FILE_HELP)]
 Down = Annotated[
     bool, typer.Option("--down", help="Stop the embedded cluster and delete its data.")
 ]
-Env = Annotated[
+_Env = Annotated[
     bool,
     typer.Option(
         "--env",
@@ -32,7 +32,7 @@ Verbose = Annotated[
 
 
 def rehearse(
-    file: File = None, down: Down = False, env: Env = False, verbose: Verbose = False
+    file: _File = None, down: Down = False, env: _Env = False, verbose: Verbose = False
 ) -> None:
     """Run a stack file on the embedded cluster, with no GPU, and print the answer."""
     try:

@@ -8,11 +8,11 @@ from .._arguments import AsJson, Canary, OptionalStackFile
 
 KEY_VARIABLE = "KIMI_SERVING_API_KEY"
 
-Url = Annotated[
+_Url = Annotated[
     str | None,
     typer.Option(help=f"Ask this OpenAI base URL from here. A key is read from {KEY_VARIABLE}."),
 ]
-ModelId = Annotated[
+_ModelId = Annotated[
     str | None, typer.Option("--model", help="By default the file's, or else the first listed.")
 ]
 Checks = Annotated[
@@ -27,8 +27,8 @@ Deadline = Annotated[str | None, typer.Option(help="The deadline of each request
 
 def smoke(
     file: OptionalStackFile = None,
-    url: Url = None,
-    model: ModelId = None,
+    url: _Url = None,
+    model: _ModelId = None,
     checks: Checks = None,
     settle_timeout: Settle = None,
     request_timeout: Deadline = None,

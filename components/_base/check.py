@@ -9,7 +9,7 @@ from typing import Literal
 from ...inputs._problems import Problem
 
 Needs = Literal["config", "pods", "connection", "cluster", "api", "bucket", "update"]
-Run = Callable[..., Iterable[Problem] | None]
+_Run = Callable[..., Iterable[Problem] | None]
 """Returns None where it cannot know."""
 
 
@@ -22,14 +22,14 @@ class Check:
 
     One that needs the "update" starts pods, so the update calls it, and a review never does.
     """
-    run: Run
+    run: _Run
 
     @property
     def description(self) -> str:
         return " ".join((inspect.getdoc(self.run) or "").split())
 
 
-def check(name: str, needs: Needs) -> Callable[[Run], Check]:
+def check(name: str, needs: Needs) -> Callable[[_Run], Check]:
     """The function's docstring is its row in the docs."""
     return lambda run: Check(name, needs, run)
 

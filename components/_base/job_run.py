@@ -40,7 +40,7 @@ class JobRun:
 class JobComponent(Component):
     def _run(
         self,
-        role: str,
+        part: str,
         script_job: ScriptJob,
         key: pulumi.Input[Any] = "",
         after: Sequence[Ready | pulumi.Resource] = (),
@@ -50,12 +50,12 @@ class JobComponent(Component):
         advice: Callable[[], str] = str,
     ) -> JobRun:
         """Run the Job once for each `key`, and again after a failure, which `diagnose` adds to."""
-        scripts = self._add(f"{role}-scripts", script_job.scripts)
+        scripts = self._add(f"{part}-scripts", script_job.scripts)
         static = script_job.job["metadata"]
         name = run_name(script_job, key)
         metadata = {**static, "name": name}
         job = self._add(
-            role,
+            part,
             {**script_job.job, "metadata": metadata},
             [scripts, *after],
             {**RETURN_AT_ONCE, "pulumi.com/replaceUnready": "true"},
@@ -84,7 +84,7 @@ class JobComponent(Component):
         # Pods go with their node, and clusters prune Jobs. The result has to outlive both.
         record = {"results": results.apply(json.dumps)}
         self._add(
-            f"{role}-result",
+            f"{part}-result",
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": record},
             **SHORT_LIVED,
         )

@@ -14,7 +14,6 @@ from ...inputs._values import Image, ObjectName
 from ...kube import _labels as labels
 from ...kube._objects import KubeObject, name_of
 from ...recipes._roles import Annotations, Env, Labels, PodLabels, Resources, Tolerations
-from .._scripts.job_io import EXIT_FATAL
 from .images import Images
 from .names import config_map, digest, metadata
 from .pod_parts import env_list, patched, placement, resource_needs, without_empty, without_nulls
@@ -26,6 +25,8 @@ _SCRIPT_IMPORT = re.compile(r"\bfrom \.+(?:\w+\.)?(\w+) import")
 _SMALL = Resources(requests={"cpu": "100m", "memory": "128Mi"}, limits={"memory": "512Mi"})
 
 NOBODY = 65534
+EXIT_FATAL = 3
+"""A script's exit code for a failure that trying again cannot mend."""
 
 
 class JobSettings(Model):

@@ -82,14 +82,14 @@ class Component(pulumi.ComponentResource):
 
     def _add(
         self,
-        role: str,
+        part: str,
         item: KubeObject,
         after: Sequence[Ready | pulumi.Resource] = (),
         annotations: dict[str, str] | None = None,
         prefix: str | None = None,
         **options: Any,
     ) -> KubeResource:
-        """A child named by its role, so that a new option never renames it.
+        """A child named by its `part`, so that a new option never renames it.
 
         None is created before the one that it replaces is deleted. After a failed update Pulumi
         would still owe that deletion, and a rollback would then lose the live object of that name.
@@ -99,7 +99,7 @@ class Component(pulumi.ComponentResource):
             options |= SHORT_LIVED
         if item.get("immutable"):
             # Named by content, and old pods need the old one until they are gone.
-            role = f"{role}-{name_of(item).rpartition('-')[2]}"
+            part = f"{part}-{name_of(item).rpartition('-')[2]}"
             if annotations is None and _holds_scripts(item):
                 # A Job's scripts. As text they would fill pages of the preview.
                 item = {**item, "data": pulumi.Output.secret(item["data"])}
@@ -107,16 +107,16 @@ class Component(pulumi.ComponentResource):
             annotations = {**(annotations or {}), **_TAKE_BACK}
         if item["kind"] == "Secret":
             options["additional_secret_outputs"] = ["data", "stringData"]
-        name = f"{prefix or self._prefix}-{role}"
+        name = f"{prefix or self._prefix}-{part}"
         return KubeResource(name, _annotated(item, annotations), self._options(after, **options))
 
     def _keep(
-        self, role: str, item: KubeObject, after: Sequence[Ready | pulumi.Resource] = ()
+        self, part: str, item: KubeObject, after: Sequence[Ready | pulumi.Resource] = ()
     ) -> KubeResource:
         """A child that holds data: made if absent, shared between stacks, and never deleted."""
         annotations = {**SKIP_AWAIT, "pulumi.com/patchFieldManager": "kimi-serving"}
         return KubeResource(
-            f"{self._prefix}-{role}",
+            f"{self._prefix}-{part}",
             _annotated(item, annotations),
             self._options(after, retain_on_delete=True),
             patch=True,
@@ -141,7 +141,9 @@ def all_ready(*parts: Ready | pulumi.Resource) -> Ready:
     )
 
 
-def then(after: Sequence[Ready | pulumi.Resource], work: Callable[[], Awaitable[object]]) -> Ready:
+def run_after(
+    after: Sequence[Ready | pulumi.Resource], work: Callable[[], Awaitable[object]]
+) -> Ready:
     """Resolves once `after` has been created and `work` is done. A preview skips the work."""
 
     async def run(parts: Sequence[pulumi.Resource]) -> Sequence[pulumi.Resource]:

@@ -17,7 +17,7 @@ from .._platforms.coreweave.access import CoreWeaveError
 from .._platforms.coreweave.api import Api
 from .._platforms.coreweave.args import Body, BucketArgs
 from .._platforms.coreweave.policy import grants_access
-from .._platforms.coreweave.specs import DEPLOYMENT, GATEWAY, Kind
+from .._platforms.coreweave.specs import DEPLOYMENT, GATEWAY, ResourceKind
 
 
 @contextlib.contextmanager
@@ -94,7 +94,7 @@ class BucketProvider(_Provider):
 class _InferenceProvider(_Provider):
     """Props: `spec`, the request body; `owner`, which marks ids; `adopt`, an id; `offline`."""
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[ResourceKind]
 
     def manages(self, props: Body) -> bool:
         return True

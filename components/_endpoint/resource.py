@@ -17,7 +17,7 @@ from .._base.resources import (
     Ready,
     all_ready,
     in_thread,
-    then,
+    run_after,
     wait_on,
 )
 from .._engine.guard import key_entries
@@ -94,11 +94,11 @@ class StagedEndpoint(Component):
             items = {role: without_target(item) for role, item in items.items()}
             shares.pop("data", None)
             # A field that only Pulumi holds is removed when Pulumi drops it.
-            after = [then([*self._after, *after], set_routes)]
+            after = [run_after([*self._after, *after], set_routes)]
         # The provider would wait ten minutes for pods, which a paused stack does not have.
         services = {role: self._add(role, item, after, SKIP_AWAIT) for role, item in items.items()}
         routes = all_ready(self._add("shares", shares, after), *services.values())
-        routes = then([routes], set_routes) if set_routes else routes
+        routes = run_after([routes], set_routes) if set_routes else routes
         uids = [
             service.metadata.apply(lambda metadata: metadata.get("uid"))
             for role, service in services.items()
@@ -226,14 +226,14 @@ class Endpoint(StagedEndpoint):
 
 
 def policy_tested(
-    beside: pulumi.Resource, cluster: Cluster, args: EndpointArgs, after: Ready
+    shown_on: pulumi.Resource, cluster: Cluster, args: EndpointArgs, after: Ready
 ) -> Ready:
     """It runs in every update, since a network plugin can be changed under a running stack."""
 
     def test(report: Report) -> None:
         require_enforcement(cluster.client, args, report)
 
-    return then([after], lambda: in_thread(beside, test))
+    return run_after([after], lambda: in_thread(shown_on, test))
 
 
 def _keys_text(value: Any) -> str:

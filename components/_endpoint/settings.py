@@ -38,7 +38,7 @@ Host = Annotated[
 QualifiedName = Annotated[
     Text, matching(rf"([-.a-z0-9]{{1,253}}/)?{_WORD}", "a name such as team or example.com/team")
 ]
-LabelValue = Annotated[Text, matching(f"({_WORD})?", "up to 63 letters, digits and -_.")]
+_LabelValue = Annotated[Text, matching(f"({_WORD})?", "up to 63 letters, digits and -_.")]
 SecretEntry = Annotated[
     Text, matching(r"(?!\.\.|\.$)[-._A-Za-z0-9]{1,253}", "letters, digits and -_.")
 ]
@@ -209,7 +209,7 @@ class Alerts(_Switch):
     queue: int = Field(default=10, ge=0, le=1_000_000, description="Waiting requests of a role.")
     cache_percent: float = Field(default=95, gt=0, lt=100, description="A KV cache that is full.")
     idle: Seconds = Field(default=7200, description="How long GPUs may go without a request.")
-    labels: dict[_AlertLabel, LabelValue] = Field(
+    labels: dict[_AlertLabel, _LabelValue] = Field(
         default={}, description="On every alert, for Alertmanager's routes."
     )
     runbook_url: _RunbookUrl = Field(
@@ -218,13 +218,13 @@ class Alerts(_Switch):
 
 
 class Dashboard(_Switch):
-    labels: dict[QualifiedName, LabelValue] = Field(
+    labels: dict[QualifiedName, _LabelValue] = Field(
         default={}, description='What Grafana looks for. By default, `grafana_dashboard: "1"`.'
     )
 
 
 class Monitoring(_Switch):
-    labels: dict[QualifiedName, LabelValue] = Field(
+    labels: dict[QualifiedName, _LabelValue] = Field(
         default={}, description="On the PodMonitor and the rules, for your Prometheus's selectors."
     )
     interval: Seconds | None = Field(default=None, description="By default, your Prometheus's.")

@@ -10,7 +10,7 @@ from ...recipes._roles import RoleLayer, RoleName
 from .._base.images import Images
 from .._base.names import Name
 from .._scaling.settings import Autoscaling
-from .._weights.args import Weights
+from .._weights.args import CachedWeights
 
 
 class Role(RoleLayer):
@@ -32,7 +32,7 @@ class EngineArgs(Model):
     load_timeout_seconds: int = 7200
     gpu_resource: str | None = None
     roles: dict[RoleName, Role]
-    weights: Weights
+    weights: CachedWeights
     images: Images = Images()
     rolls: bool = Field(default=False, description="Restarts one replica at a time, not all.")
     drain_seconds: int = Field(

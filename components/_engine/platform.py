@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from .._base.cluster import Cluster
     from .._base.resources import Ready
-    from .resource import Engine
+    from .resource import EngineComponent
 
 Args = TypeVar("Args", bound=EngineArgs)
 
@@ -156,10 +156,10 @@ class Platform(ABC, Generic[Args]):
         """What has the role's scale subresource, if anything does."""
         return {**{key: engine[key] for key in ("apiVersion", "kind")}, "name": name_of(engine)}
 
-    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
-        """The part of the engine's spec that holds the role's count, with "COUNT" in its place."""
-        return {"replicas": "COUNT"}
+    def replicas_patch(self, engine: KubeObject, role: str, count: object) -> KubeObject:
+        """The part of the engine's spec that sets the role's count."""
+        return {"replicas": count}
 
     @abstractmethod
-    def deploy(self, name: str, args: Args, context: DeployContext) -> "Engine":
+    def deploy(self, name: str, args: Args, context: DeployContext) -> "EngineComponent":
         """Create its component. Only this may import Pulumi."""

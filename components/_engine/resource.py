@@ -20,18 +20,18 @@ from .._base.resources import (
     SKIP_AWAIT,
     KubeResource,
     Ready,
-    then,
+    run_after,
     wait_on,
 )
 from .args import EngineArgs
-from .workload import Workload, resource_role
+from .workload import Workload, resource_part
 
 # Foreground deletion waits for the pods, and so for their GPUs.
 _DELETE_TIMEOUT = pulumi.CustomTimeouts(delete="30m")
 
 
 @dataclass(frozen=True)
-class Running:
+class LaunchedEngine:
     """One engine of a component, which has two while there is a canary."""
 
     workload: Workload
@@ -41,7 +41,7 @@ class Running:
     """Changes with every update of the engine, a rollback included."""
 
 
-class Engine(JobComponent):
+class EngineComponent(JobComponent):
     resource: KubeResource
     workload: Workload
     generation: pulumi.Output[str]
@@ -57,13 +57,15 @@ class Engine(JobComponent):
         self.ready = running.ready
         self.register_outputs({"gpus": workload.gpus})
 
-    def launch(self, args: EngineArgs, workload: Workload, after: Sequence[Ready] = ()) -> Running:
+    def launch(
+        self, args: EngineArgs, workload: Workload, after: Sequence[Ready] = ()
+    ) -> LaunchedEngine:
         """Applies an engine and watches it. Engines share the objects that they have in common."""
         needs = [*self._needs, *after]
-        needs += [self._keep(role, item) for role, item in workload.kept.items()]
-        for role, item in workload.support.items():
+        needs += [self._keep(part, item) for part, item in workload.kept.items()]
+        for part, item in workload.support.items():
             if name_of(item) not in self._support:
-                self._support[name_of(item)] = self._add(role, item, annotations=SKIP_AWAIT)
+                self._support[name_of(item)] = self._add(part, item, annotations=SKIP_AWAIT)
             needs.append(self._support[name_of(item)])
         # The provider waits for no custom resource unless it is annotated. Any `waitFor` would
         # wait for the operator to accept the change, and so hide a rejection from our watch.
@@ -73,9 +75,9 @@ class Engine(JobComponent):
             return wait_for_webhooks(self._cluster.client, workload.engine, report)
 
         if not is_built_in:
-            needs = [then([*self._after, *needs], lambda: wait_on(self, admitted))]
+            needs = [run_after([*self._after, *needs], lambda: wait_on(self, admitted))]
         engine = self._add(
-            resource_role(args, "workload"),
+            resource_part(args, "workload"),
             workload.without_counts() if args.leaves_counts else workload.engine,
             needs,
             RETURN_AT_ONCE if is_built_in else None,
@@ -96,7 +98,7 @@ class Engine(JobComponent):
             return f"{metadata.get('uid')}/{own}"
 
         generation = engine.metadata.apply(version)
-        return Running(workload, engine, engine.id.apply(rolled_out), generation)
+        return LaunchedEngine(workload, engine, engine.id.apply(rolled_out), generation)
 
 
 Args = TypeVar("Args", bound=EngineArgs)

@@ -9,7 +9,7 @@ from ...kube._client import Kind
 from ...kube._engines import engine_selector
 from ...kube._objects import KubeObject, gpus_of, name_of, values_under
 from ...kube._rollout import RolePods, Rollout
-from ...recipes._engines.registry import describe
+from ...recipes._engines.registry import describe_engine
 from ...recipes._roles import RoleName
 from .._base.names import digest, metadata
 from .._base.pod_parts import patched, without_empty, without_nulls
@@ -18,7 +18,7 @@ from .guard import GuardConfig
 
 
 @dataclass(frozen=True)
-class Metrics:
+class MetricsPort:
     """Where a role's `main` container serves Prometheus metrics."""
 
     port: int
@@ -44,7 +44,7 @@ class PodGroup:
     shared_memory: str | None = None
     injected_env: tuple[str, ...] = ()
     """Variables that a controller puts first in each container, so that `$(NAME)` finds them."""
-    metrics: Metrics | None = None
+    metrics: MetricsPort | None = None
 
     @property
     def pods(self) -> int:
@@ -62,7 +62,7 @@ class Workload:
     port: int
     """Where the pods labelled `labels.SERVES` take requests."""
     support: dict[str, KubeObject] = field(default_factory=dict)
-    """Objects that the pods need and that go with them, by role."""
+    """Objects that the pods need and that go with them, by resource name."""
     kept: dict[str, KubeObject] = field(default_factory=dict)
     """Objects that hold data, and stay."""
     operator_namespace: str | None = None
@@ -134,7 +134,7 @@ class Workload:
             ),
             timeout_seconds=timeout_seconds,
             operator_namespace=self.operator_namespace,
-            causes=describe(self.runs).causes,
+            causes=describe_engine(self.runs).causes,
             planned=self.engine,
         )
 
@@ -144,7 +144,7 @@ def engine_name(args: EngineArgs, immutable: Any) -> str:
     return f"{args.name}-{args.suffix or digest(immutable, 4)}"
 
 
-def resource_role(args: EngineArgs, part: str) -> str:
+def resource_part(args: EngineArgs, part: str) -> str:
     """Pulumi keeps the resources of an engine with another suffix until the update ends."""
     return f"{part}-{args.suffix}" if args.suffix else part
 

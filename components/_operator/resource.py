@@ -11,7 +11,7 @@ from pulumi_kubernetes.helm.v3 import Release, RepositoryOptsArgs
 from ...kube._client import Client
 from ...kube._waiting import WaitFailed
 from .._base.cluster import Cluster
-from .._base.resources import Component, Ready, all_ready, in_thread, then
+from .._base.resources import Component, Ready, all_ready, in_thread, run_after
 from .args import OperatorArgs
 from .helm import allow_install_over, holder_object, left_release, mark_as_ours
 
@@ -32,7 +32,9 @@ class Operator(Component):
         super().__init__("Operator", name, cluster, after, opts, args)
 
         def step(work: Callable[[Client, OperatorArgs], None], *first: Ready) -> Ready:
-            return then(first, lambda: in_thread(self, lambda _: work(self._cluster.client, args)))
+            return run_after(
+                first, lambda: in_thread(self, lambda _: work(self._cluster.client, args))
+            )
 
         # A Release, because the v4 Chart drops the hooks that create Dynamo's queues.
         self.release = Release(

@@ -104,7 +104,7 @@ def _in_flight(scaler: Scaler) -> str:
 
 
 def schedule_objects(scaler: Scaler, owner: JobOwner) -> dict[str, KubeObject]:
-    """By role. The CronJob may patch this one engine, and nothing else."""
+    """By resource name. The CronJob may patch this one engine, and nothing else."""
     kind, name, engine = Kind.of(scaler.engine), scaler.name, name_of(scaler.engine)
     env = {
         "WINDOWS": json.dumps([window.model_dump() for window in scaler.settings.schedule]),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-EXIT_FATAL = 3
+_EXIT_FATAL = 3
 _MESSAGE_LIMIT = 4000  # Kubernetes cuts a termination message at 4096 bytes.
 
 
@@ -24,7 +24,7 @@ def run(work: Callable[[], dict[str, Any]]) -> None:
     try:
         message, code = json.dumps(work()), 0
     except Fatal as error:
-        message, code = str(error)[:_MESSAGE_LIMIT], EXIT_FATAL
+        message, code = str(error)[:_MESSAGE_LIMIT], _EXIT_FATAL
     print(message, file=sys.stderr if code else sys.stdout, flush=True)
     if path := os.environ.get("RESULT_FILE"):
         Path(path).write_text(message, encoding="utf-8")

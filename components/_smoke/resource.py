@@ -7,7 +7,7 @@ from ...kube._engine_logs import why_requests_fail
 from .._base.cluster import Cluster
 from .._base.job_run import JobComponent, Results
 from .._base.resources import Ready, in_thread
-from .._engine.resource import Engine, Running
+from .._engine.resource import EngineComponent, LaunchedEngine
 from .args import SmokeTestArgs
 from .kvd import with_kvd_counters
 from .objects import smoke_job
@@ -33,7 +33,7 @@ class SmokeTest(JobComponent):
         name: str,
         args: SmokeTestArgs,
         cluster: Cluster | None = None,
-        engine: Engine | Running | None = None,
+        engine: EngineComponent | LaunchedEngine | None = None,
         after: Sequence[Ready] = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
@@ -96,7 +96,7 @@ class GatingSmokeTest(SmokeTest):
         name: str,
         args: SmokeTestArgs,
         cluster: Cluster,
-        engine: Engine | Running,
+        engine: EngineComponent | LaunchedEngine,
         after: Sequence[Ready],
         opts: pulumi.ResourceOptions,
         way_back: Callable[[], str],
@@ -108,7 +108,7 @@ class GatingSmokeTest(SmokeTest):
         return self._way_back()
 
 
-async def ask_once(beside: pulumi.Resource, cluster: Cluster, args: SmokeTestArgs) -> None:
+async def ask_once(shown_on: pulumi.Resource, cluster: Cluster, args: SmokeTestArgs) -> None:
     """Fails the update unless the endpoint answers now."""
     if not pulumi.runtime.is_dry_run():
-        await in_thread(beside, lambda report: smoke_once(cluster.client, args, report))
+        await in_thread(shown_on, lambda report: smoke_once(cluster.client, args, report))

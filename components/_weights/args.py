@@ -11,7 +11,7 @@ from .._base.names import digest
 from .._cache.args import CacheVolume
 from .._scripts.weights import layout
 from .._scripts.weights.files import is_commit
-from .settings import Parallelism, Pem, S3Settings, Source, is_bucket
+from .settings import Parallelism, Pem, S3Settings, SourceUri, is_bucket
 
 HUB = "https://huggingface.co"
 DEFAULT_PARALLELISM = 4
@@ -21,7 +21,7 @@ class Checkpoint(Model):
     """With `source`, `repo` is only the name that the engine knows it by."""
 
     repo: Repository
-    source: Source | None = None
+    source: SourceUri | None = None
     revision: Revision = Field(default="main", validate_default=True)
 
     @field_validator("revision")
@@ -41,7 +41,7 @@ class Checkpoint(Model):
         return self.source or f"{self.repo}@{self.revision}"
 
 
-class Weights(Model):
+class CachedWeights(Model):
     """Checkpoints on a cache, the served one first. Pods name a view, and never a commit."""
 
     volume: CacheVolume
@@ -106,5 +106,5 @@ class WeightDownloadArgs(JobOwner):
         return bool(folders) or not self.volume.is_ours
 
     @property
-    def weights(self) -> Weights:
-        return derived(Weights(volume=self.volume, checkpoints=self.checkpoints), self)
+    def weights(self) -> CachedWeights:
+        return derived(CachedWeights(volume=self.volume, checkpoints=self.checkpoints), self)

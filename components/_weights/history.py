@@ -12,13 +12,13 @@ from .objects import USES
 RESOLVED = "RESOLVED"
 """The variable in which a Job is told."""
 
-Resolved = dict[str, str]
+ResolvedRevisions = dict[str, str]
 """By `repo@revision`: its commit or, for a bucket or a folder, a hash of its files' hashes."""
 
 
 @dataclass(frozen=True)
 class DownloadHistory:
-    resolved: Resolved = field(default_factory=dict)
+    resolved: ResolvedRevisions = field(default_factory=dict)
     told: dict[tuple[str, str], str] = field(default_factory=dict)
     """What each existing Job was told, by namespace and name. A Job cannot be changed."""
 
@@ -30,7 +30,7 @@ class DownloadHistory:
 
 def resolved_by(
     checkpoints: Iterable[Checkpoint], results: Sequence[Mapping[str, Any]]
-) -> Resolved:
+) -> ResolvedRevisions:
     """From what a download's pods reported."""
     found = {
         f"{item.repo}@{item.revision}": dig(results, 0, "sources", item.source, "content")
@@ -41,7 +41,7 @@ def resolved_by(
     return {key: value for key, value in found.items() if value}
 
 
-def recorded_in(result: KubeObject, job: KubeObject | None = None) -> Resolved:
+def recorded_in(result: KubeObject, job: KubeObject | None = None) -> ResolvedRevisions:
     """From the ConfigMap with a download's result. The oldest leave the revisions to the Job."""
     uses = dig(result, "metadata", "annotations", USES)
     listed = (

@@ -40,7 +40,7 @@ def token_secret(args: WeightDownloadArgs, token: Any) -> KubeObject:
 
 
 def download_jobs(args: WeightDownloadArgs, has_token: bool) -> dict[str, ScriptJob]:
-    """By role: one Indexed Job, or one Job for each node that has its own copy.
+    """By resource name: one Indexed Job, or one Job for each node that has its own copy.
 
     One Job could not promise each node a pod: a node is free again once its pod has finished.
     """

@@ -12,7 +12,7 @@ from .._base.jobs import SCRIPTS_PACKAGE, script_container, script_files
 from .._base.names import config_map, digest, dns_safe
 from .._base.pod_parts import without_empty
 from .._scripts.weights import layout
-from .args import Checkpoint, WeightDownloadArgs, Weights
+from .args import CachedWeights, Checkpoint, WeightDownloadArgs
 
 LOCAL_KERNELS = "/kernels"
 _SHARED_KERNELS = "/kept-kernels"
@@ -134,7 +134,7 @@ def draft_path(draft: Checkpoint) -> str:
     return f"/drafts/{draft.repo}"
 
 
-def draft_patch(weights: Weights, pod: KubeObject, draft: Checkpoint) -> KubeObject:
+def draft_patch(weights: CachedWeights, pod: KubeObject, draft: Checkpoint) -> KubeObject:
     """For a pod that has no hub cache to find the draft in."""
     volume, volumes = _cache_volume(weights, pod)
     mount = weights.folder_mount(volume, draft_path(draft), draft)
@@ -144,7 +144,7 @@ def draft_patch(weights: Weights, pod: KubeObject, draft: Checkpoint) -> KubeObj
     }
 
 
-def _cache_volume(weights: Weights, pod: KubeObject) -> tuple[str, list[KubeObject]]:
+def _cache_volume(weights: CachedWeights, pod: KubeObject) -> tuple[str, list[KubeObject]]:
     """Its name in the pod, and the volume if it must be added. A pod can hang on a claim that it
     lists twice."""
     claim = dig(weights.volume.source, "persistentVolumeClaim", "claimName")

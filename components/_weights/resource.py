@@ -34,7 +34,7 @@ from .._base.jobs import ScriptJob
 from .._base.resources import Ready, all_ready, in_thread
 from .._cache.resource import ModelCache
 from .._scripts.weights.meter import bytes_text
-from .args import WeightDownloadArgs, Weights
+from .args import CachedWeights, WeightDownloadArgs
 from .history import RESOLVED, DownloadHistory, resolved_by
 from .objects import (
     agreed_commits,
@@ -50,7 +50,7 @@ _GOING_SECONDS = 120
 
 
 class WeightDownload(JobComponent):
-    weights: Weights
+    weights: CachedWeights
     """What an engine's args take."""
     commits: pulumi.Output[dict[str, str]]
     """Repository to commit."""
@@ -87,8 +87,8 @@ class WeightDownload(JobComponent):
             key, first = [key, env["COMMITS"]], [*first, asked.ready]
         jobs = download_jobs(args, token is not None)
         runs = [
-            self._run(role, with_env(job, env | history_env(job, key)), key, first, _one_line)
-            for role, job in jobs.items()
+            self._run(part, with_env(job, env | history_env(job, key)), key, first, _one_line)
+            for part, job in jobs.items()
         ]
         self.weights = args.weights
         self.commits = runs[0].results.apply(lambda found: found[0]["commits"] if found else {})
@@ -102,7 +102,7 @@ class WeightDownload(JobComponent):
         """Resolves once this update has looked at the files, or found that it need not."""
         if pulumi.runtime.is_dry_run():
             return all_ready()
-        beside = runs[0].job
+        shown_on = runs[0].job
 
         async def check(facts: dict[str, Any]) -> list[pulumi.Resource]:
             pairs = list(zip(jobs, facts["running"], facts["results"], strict=True))
@@ -110,7 +110,9 @@ class WeightDownload(JobComponent):
             _require_alike(results)
             if any(facts["running"]):
                 for source, found in dict(results[0].get("sources", {}) if results else {}).items():
-                    pulumi.log.info(f"{source}: hashes from {found['hashesFrom']}", resource=beside)
+                    pulumi.log.info(
+                        f"{source}: hashes from {found['hashesFrom']}", resource=shown_on
+                    )
             resolved = resolved_by(self._args.checkpoints, results)
             again = {**facts["env"], RESOLVED: json.dumps(resolved)}
             stale = [with_env(job, again) for job, is_running, _ in pairs if not is_running]
@@ -118,13 +120,13 @@ class WeightDownload(JobComponent):
                 return []
             is_mended = False
             if stale:
-                found = await in_thread(beside, lambda report: self._run_again(stale, report))
+                found = await in_thread(shown_on, lambda report: self._run_again(stale, report))
                 _require_alike(found)
                 if fetched := sum(result["fetchedBytes"] for result in found):
                     message = f"The cache had lost or damaged files. {bytes_text(fetched)} were"
-                    pulumi.log.warn(f"{message} fetched again.", resource=beside)
+                    pulumi.log.warn(f"{message} fetched again.", resource=shown_on)
                 is_mended = any(result["wrongFiles"] for result in found)
-            await in_thread(beside, lambda _: self._replace_crashed_pods(is_mended))
+            await in_thread(shown_on, lambda _: self._replace_crashed_pods(is_mended))
             return []
 
         return pulumi.Output.all(

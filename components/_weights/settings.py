@@ -56,13 +56,13 @@ def is_bucket(source: str | None) -> bool:
 
 Pem = Annotated[str, Field(max_length=65536), AfterValidator(_certificates)]
 Parallelism = Annotated[int, Field(ge=1, le=64)]
-Source = Annotated[Text, AfterValidator(_source)]
-Region = Annotated[Text, matching(r"[A-Za-z0-9][-\w.]{0,62}", "a region such as us-east-1")]
+SourceUri = Annotated[Text, AfterValidator(_source)]
+BucketRegion = Annotated[Text, matching(r"[A-Za-z0-9][-\w.]{0,62}", "a region such as us-east-1")]
 
 
 class S3Settings(Model):
     endpoint: Url | None = Field(default=None, description="By default, Amazon S3.")
-    region: Region | None = Field(default=None, description="The bucket's region.")
+    region: BucketRegion | None = Field(default=None, description="The bucket's region.")
     credentials_secret: Annotated[ObjectName | None, _FOR_PODS] = Field(
         default=None,
         description="A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. By default, the "
@@ -94,10 +94,10 @@ class WeightsSettings(Model):
     draft_revision: Annotated[Revision | None, OnCoreWeave()] = Field(
         default=None, description="The same, for the draft model."
     )
-    source: Annotated[Source | None, OnCoreWeave()] = Field(
+    source: Annotated[SourceUri | None, OnCoreWeave()] = Field(
         default=None, description="s3://bucket/prefix, or a folder on the cache's volume."
     )
-    draft_source: Annotated[Source | None, OnCoreWeave()] = Field(
+    draft_source: Annotated[SourceUri | None, OnCoreWeave()] = Field(
         default=None, description="The same, for the draft model."
     )
     s3: Annotated[S3Settings, OnCoreWeave()] = Field(

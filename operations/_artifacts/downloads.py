@@ -9,10 +9,10 @@ from ...components._weights.args import HUB
 from ...stacks._plan.base import Plan
 from ...stacks._plan.recipe import Recipe
 from .._bench.workloads import workloads
-from .report import Checkpoint, File
+from .report import CheckpointArtifact, FileArtifact
 
 
-def checkpoints(stable: Recipe, canary: Recipe | None) -> list[Checkpoint]:
+def checkpoints(stable: Recipe, canary: Recipe | None) -> list[CheckpointArtifact]:
     found = {(item.source, item.revision): item for item in _checkpoints(stable)}
     for item in _checkpoints(canary) if canary else []:
         own = replace(item, used_by=[f"canary {user}" for user in item.used_by])
@@ -20,7 +20,7 @@ def checkpoints(stable: Recipe, canary: Recipe | None) -> list[Checkpoint]:
     return list(found.values())
 
 
-def _checkpoints(recipe: Recipe) -> Iterator[Checkpoint]:
+def _checkpoints(recipe: Recipe) -> Iterator[CheckpointArtifact]:
     own = recipe.settings.weights
     for index, item in enumerate(recipe.checkpoints):
         is_served = index == 0
@@ -28,7 +28,7 @@ def _checkpoints(recipe: Recipe) -> Iterator[Checkpoint]:
         # The recipe would take a checkpoint that it does not know to be as large as its own.
         is_sized = facts or (is_served and own.size)
         typed = own.revision if is_served else own.draft_revision
-        yield Checkpoint(
+        yield CheckpointArtifact(
             repo=item.repo,
             revision=(typed or "main") if item.source else item.revision,
             gigabytes=recipe.gigabytes(item.repo) if is_sized else None,
@@ -39,13 +39,13 @@ def _checkpoints(recipe: Recipe) -> Iterator[Checkpoint]:
         )
 
 
-def ngc_files(engine: object) -> Iterator[File]:
+def ngc_files(engine: object) -> Iterator[FileArtifact]:
     if isinstance(engine, NimArgs) and not engine.config_map:
         for file in engine.tuning_files:
-            yield File(f"ngc:{engine.resource}/{file}", engine.mirror, ["tuning"])
+            yield FileArtifact(f"ngc:{engine.resource}/{file}", engine.mirror, ["tuning"])
 
 
-def bench_files(plan: Plan) -> Iterator[File]:
+def bench_files(plan: Plan) -> Iterator[FileArtifact]:
     """What the target's published benchmark reads."""
     workload = workloads().get(plan.recipe.target.workload or "")
     if workload is None:
@@ -53,9 +53,9 @@ def bench_files(plan: Plan) -> Iterator[File]:
     user = [f"bench {workload.name}"]
     if workload.kind == "scenario":
         path = f"datasets/{DATASET_REPO}"
-        yield File(f"{HUB}/{path}", _below(plan.stack.settings.weights.mirror, path), user)
+        yield FileArtifact(f"{HUB}/{path}", _below(plan.stack.settings.weights.mirror, path), user)
     elif trace := workload.traces.get(workload.published_subset):
-        yield File(f"{workload.trace_folder}/{trace.file}", None, user)
+        yield FileArtifact(f"{workload.trace_folder}/{trace.file}", None, user)
 
 
 def _below(mirror: str | None, path: str) -> str | None:

@@ -10,7 +10,7 @@ from ...kube._objects import KubeObject, dig, values_under
 from ...stacks._plan.kubernetes.plan import KubernetesPlan
 from .._bench.job import IMAGES as BENCH_IMAGES
 from .._bench.workloads import workloads
-from .report import Image
+from .report import ImageArtifact
 
 _DOCKER_HUB = Images(default_registry="docker.io")
 
@@ -60,19 +60,19 @@ def _images_in(item: KubeObject) -> Iterator[str]:
                     yield image
 
 
-def distinct_images(pulls: Iterable[Pull]) -> list[Image]:
+def distinct_images(pulls: Iterable[Pull]) -> list[ImageArtifact]:
     """Each once, under a name with its registry, which is what a copying tool needs."""
     users: dict[tuple[str, str], dict[str, None]] = {}
     for pull in pulls:
         names = _DOCKER_HUB.locate(pull.source), _DOCKER_HUB.locate(pull.pulled)
         users.setdefault(names, {})[pull.user] = None
     return [
-        Image(source, None if pulled == source else pulled, list(used_by))
+        ImageArtifact(source, None if pulled == source else pulled, list(used_by))
         for (source, pulled), used_by in users.items()
     ]
 
 
-def shared_names(images: list[Image]) -> Iterator[Problem]:
+def shared_names(images: list[ImageArtifact]) -> Iterator[Problem]:
     """A mirrored name drops the registry, so two images can end up with one."""
     first: dict[str, str] = {}
     for image in images:

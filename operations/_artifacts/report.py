@@ -11,7 +11,7 @@ from .._terminal import table_lines
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageArtifact:
     source: str
     mirror: str | None
     used_by: list[str]
@@ -28,7 +28,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class CheckpointArtifact:
     repo: str
     revision: str
     gigabytes: float | None
@@ -39,7 +39,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class File:
+class FileArtifact:
     source: str
     mirror: str | None
     used_by: list[str]
@@ -47,10 +47,10 @@ class File:
 
 @dataclass
 class Artifacts:
-    images: list[Image] = field(default_factory=list)
+    images: list[ImageArtifact] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
-    checkpoints: list[Checkpoint] = field(default_factory=list)
-    files: list[File] = field(default_factory=list)
+    checkpoints: list[CheckpointArtifact] = field(default_factory=list)
+    files: list[FileArtifact] = field(default_factory=list)
     gaps: list[Problem] = field(default_factory=list)
     """What the list may lack, and what the mirror settings do not reach."""
 
@@ -83,7 +83,7 @@ class Artifacts:
         return "\n\n".join(filter(None, tables))
 
 
-def _by_user(title: str, items: Sequence[Image | File]) -> str:
+def _by_user(title: str, items: Sequence[ImageArtifact | FileArtifact]) -> str:
     """Two names with a digest are too wide for one row."""
     groups: dict[str, list[str]] = {}
     for item in items:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...inputs._problems import Problem, Refused, refuse_any, suggest
 from ...stacks._plan.base import Plan
 from .traces import fetch_trace, read_trace
-from .workloads import Load, Workload, workloads
+from .workloads import BenchWorkload, Load, workloads
 
 MOST_USERS = 10_000
 MOST_RUNS = 32
@@ -38,7 +38,7 @@ _ONLY_FOR = {
 }
 
 
-def choose_workload(plan: Plan, choices: Choices, rehearsal: bool) -> Workload:
+def choose_workload(plan: Plan, choices: Choices, rehearsal: bool) -> BenchWorkload:
     """Raises `Refused` with every option that does not fit it."""
     known = workloads()
     name = (choices.workload or _usual_workload(plan, choices, rehearsal)).strip().lower()
@@ -70,7 +70,7 @@ def choose_workload(plan: Plan, choices: Choices, rehearsal: bool) -> Workload:
     return workload
 
 
-def choose_concurrencies(plan: Plan, choices: Choices, workload: Workload) -> list[int]:
+def choose_concurrencies(plan: Plan, choices: Choices, workload: BenchWorkload) -> list[int]:
     if choices.concurrency is None:
         target = plan.recipe.target
         rows = target.results if target.workload == workload.name else []
@@ -88,7 +88,11 @@ def choose_concurrencies(plan: Plan, choices: Choices, workload: Workload) -> li
 
 
 def choose_load(
-    workload: Workload, choices: Choices, users: list[int], downloads: Path, rehearsal: bool = False
+    workload: BenchWorkload,
+    choices: Choices,
+    users: list[int],
+    downloads: Path,
+    rehearsal: bool = False,
 ) -> Load:
     """It may fetch a trace into `downloads`."""
     # A trace's warm-up would take a CPU minutes.
@@ -125,7 +129,7 @@ def _usual_workload(plan: Plan, choices: Choices, rehearsal: bool) -> str:
     return published or "synthetic"
 
 
-def _subset(choices: Choices, workload: Workload) -> str:
+def _subset(choices: Choices, workload: BenchWorkload) -> str:
     given = workload.published_subset if choices.subset is None else choices.subset
     word = given.strip().lower().removesuffix("%").strip()
     return "full" if word == "100" else word

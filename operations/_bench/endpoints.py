@@ -27,7 +27,7 @@ KEY_VARIABLE = "KIMI_SERVING_API_KEY"
 _PlainUrl = Annotated[Url, matching(r"[^${}]*", "an address with no $, { or }")]
 
 
-class Names(Model):
+class NamedOptions(Model):
     """The options that end up in a command line or a pod, held to the config's own rules."""
 
     url: _PlainUrl | None = None
@@ -36,7 +36,7 @@ class Names(Model):
     image: Image | None = None
 
     @classmethod
-    def checked(cls, **given: str | None) -> "Names":
+    def checked(cls, **given: str | None) -> "NamedOptions":
         try:
             return cls.parse(given)
         except Refused as refusal:
@@ -44,14 +44,14 @@ class Names(Model):
 
 
 @dataclass(frozen=True)
-class Deployment:
+class DeployedStack:
     plan: KubernetesPlan
     client: Client
     is_rehearsal: bool
 
 
 @dataclass(frozen=True)
-class Address:
+class RemoteEndpoint:
     base_url: str
     model: str
     tokenizer: str
@@ -69,7 +69,7 @@ def on_kubernetes(plan: Plan) -> KubernetesPlan:
     return plan
 
 
-def find_deployment(plan: KubernetesPlan, rehearsal_context: str) -> Deployment:
+def find_deployment(plan: KubernetesPlan, rehearsal_context: str) -> DeployedStack:
     """On the embedded cluster, what runs is the stack file as the rehearsal rewrote it."""
     client = plan.connect()
     is_rehearsal = client.context == rehearsal_context
@@ -78,10 +78,10 @@ def find_deployment(plan: KubernetesPlan, rehearsal_context: str) -> Deployment:
         rewritten = Path(kubeconfig).parent / "projects" / PROJECT / stack / f"Pulumi.{stack}.yaml"
         if rewritten.is_file():
             plan = on_kubernetes(plan_stack(read_stack_file(rewritten)))
-    return Deployment(named_as_deployed(plan, Facts(client)), client, is_rehearsal)
+    return DeployedStack(named_as_deployed(plan, Facts(client)), client, is_rehearsal)
 
 
-def find_address(plan: Plan, url: str, names: Names) -> Address:
+def find_address(plan: Plan, url: str, names: NamedOptions) -> RemoteEndpoint:
     model = names.model or plan.recipe.served_model
     if not model:
         raise Refused.because("--model", "is needed. Give `pulumi stack output servedModel`.")
@@ -93,10 +93,10 @@ def find_address(plan: Plan, url: str, names: Names) -> Address:
     # With a source, a revision is only a name, which the hub does not know.
     is_pinned = served.revision != "main" and not plan.stack.settings.weights.source
     revision = served.revision if is_pinned and not names.tokenizer else None
-    return Address(f"{base}/v1", model, names.tokenizer or served.repo, revision, key)
+    return RemoteEndpoint(f"{base}/v1", model, names.tokenizer or served.repo, revision, key)
 
 
-def answers_as_rehearsal(plan: Plan, address: Address) -> bool:
+def answers_as_rehearsal(plan: Plan, address: RemoteEndpoint) -> bool:
     """It asks, so a wrong address is refused before a gigabyte of AIPerf is installed."""
     try:
         return is_stand_in(plan, probe(address.base_url, address.model, address.api_key))

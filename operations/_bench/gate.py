@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...components._scripts.bench.bench_commands import MOST_FAILED
 from ...inputs._problems import Refused
-from .report import Report, Run, Verdict
+from .report import BenchReport, Run, Verdict
 
 _KEY = "--fail-under"
 _FIGURES = {
@@ -18,7 +18,7 @@ _NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,6})?)"
 Floors = dict[str, float]
 
 
-def parse_floors(given: Sequence[str], report: Report) -> Floors:
+def parse_floors(given: Sequence[str], report: BenchReport) -> Floors:
     """Raises `Refused`, before any run, for a floor that this report can never judge."""
     floors: Floors = {}
     for text in (part.replace(" ", "").lower() for item in given for part in item.split(",")):
@@ -29,7 +29,7 @@ def parse_floors(given: Sequence[str], report: Report) -> Floors:
     return floors
 
 
-def judge(report: Report, floors: Floors) -> Verdict:
+def judge(report: BenchReport, floors: Floors) -> Verdict:
     misses = []
     for run in report.runs:
         if not (faults := _faults(run, floors)):
@@ -40,7 +40,7 @@ def judge(report: Report, floors: Floors) -> Verdict:
     return Verdict(passed=False, reason=" ".join(misses))
 
 
-def _floors(text: str, report: Report) -> Floors:
+def _floors(text: str, report: BenchReport) -> Floors:
     if named := re.fullmatch(rf"({'|'.join(_FIGURES)})={_NUMBER}", text):
         return {named[1]: float(named[2])}
     percent = re.fullmatch(rf"{_NUMBER}(%?)", text)

@@ -9,7 +9,7 @@ from ...components._base.jobs import JobOwner, script_job
 from ...components._base.pod_parts import from_secret
 from ...components._engine.guard import KEY_ENTRY
 from ...components._scripts.weights.layout import ROOT
-from ...components._weights.args import Weights
+from ...components._weights.args import CachedWeights
 from ...kube._objects import KubeObject, name_of
 from ...kube._scheduling import HOSTNAME
 from ...recipes._roles import Resources
@@ -33,7 +33,7 @@ _WAIT_SECONDS = 600
 @dataclass(frozen=True)
 class BenchJob:
     owner: JobOwner
-    weights: Weights
+    weights: CachedWeights
     base_url: str
     model: str
     load: Load

@@ -6,13 +6,13 @@ from string import Template
 
 from .comparison import Comparison
 from .plot import plot
-from .report import Report, Run
+from .report import BenchReport, Run
 from .table import Row, cost_note, headings, rows
 
 _RUN_HEADINGS = ["Users", "Seconds", "Tokens in", "Tokens out", "P99 TTFT ms", "AIPerf's files"]
 
 
-def page(report: Report) -> str:
+def page(report: BenchReport) -> str:
     facts = [
         report.load,
         f"stack {report.stack}",

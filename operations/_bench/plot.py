@@ -2,14 +2,14 @@
 
 import math
 
-from .report import Report
+from .report import BenchReport
 from .table import throughput
 
 _WIDTH, _HEIGHT = 800, 420
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 776, 28, 364
 
 
-def plot(report: Report) -> str:
+def plot(report: BenchReport) -> str:
     points = [
         (run.user_tokens_per_second, total, run.concurrency)
         for run in report.runs

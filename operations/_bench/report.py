@@ -1,4 +1,4 @@
-"""A benchmark's results. `Report`, as JSON, is the file that users keep and scripts read."""
+"""A benchmark's results. `BenchReport`, as JSON, is the file that users keep and scripts read."""
 
 from datetime import datetime
 
@@ -81,7 +81,7 @@ class Verdict(Model):
     reason: str
 
 
-class Report(Model):
+class BenchReport(Model):
     format: int = FORMAT
     started: datetime
     stack: str
@@ -105,7 +105,9 @@ class Report(Model):
     def as_json(self) -> str:
         return self.model_dump_json(by_alias=True, indent=2) + "\n"
 
-    def with_run(self, figures: Figures, users: int, restarted: bool, artifacts: str) -> "Report":
+    def with_run(
+        self, figures: Figures, users: int, restarted: bool, artifacts: str
+    ) -> "BenchReport":
         total = figures.tokens_per_second
         hourly = self.gpus * (self.gpu_hour_price or 0)
         run = Run(
@@ -129,7 +131,7 @@ class Report(Model):
             warnings = [text for text in warnings if text != _REPEATED_TRACE]
         return self.model_copy(update={"runs": [*self.runs, run], "warnings": warnings})
 
-    def as_rehearsal(self) -> "Report":
+    def as_rehearsal(self) -> "BenchReport":
         """Without all that would tie its figures to the stack's model or GPUs."""
         kept = [text for text in self.warnings if text not in (REHEARSAL, NOT_FIT_TO_SERVE)]
         of_gpus = {"tokens_per_second_per_gpu": None, "cost_per_million_tokens": None}
@@ -150,7 +152,7 @@ class Report(Model):
 
 def begin_report(
     plan: Plan, load: Load, users: list[int], rehearsal: bool, started: datetime
-) -> Report:
+) -> BenchReport:
     recipe, trace = plan.recipe, load.trace
     is_own_trace = trace is not None and trace.subset is None
     warnings = [NOT_FIT_TO_SERVE] if recipe.speculation == "synthetic" else []
@@ -161,7 +163,7 @@ def begin_report(
     gpus = 0 if _may_scale(plan) else plan.gpus
     if gpus != plan.gpus:
         warnings.append(_SCALES)
-    report = Report(
+    report = BenchReport(
         started=started,
         stack=plan.stack.name,
         rehearsal=False,

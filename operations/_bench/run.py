@@ -17,11 +17,17 @@ from ...stacks._plan.kubernetes.plan import KubernetesPlan
 from ...stacks._plan.planner import plan_stack
 from .._terminal import say
 from .choices import Choices, choose_concurrencies, choose_load, choose_workload
-from .endpoints import Names, answers_as_rehearsal, find_address, find_deployment, on_kubernetes
+from .endpoints import (
+    NamedOptions,
+    answers_as_rehearsal,
+    find_address,
+    find_deployment,
+    on_kubernetes,
+)
 from .gate import judge, parse_floors
 from .on_cluster import JobRunner, bench_job, require_idle_deployment
 from .on_this_machine import LocalRunner
-from .report import Report, begin_report
+from .report import BenchReport, begin_report
 from .sweep import HTML_FILE, JSON_FILE, prepare_folder, save, sweep
 from .terminal import heading, instructions, set_up, summary
 
@@ -102,7 +108,7 @@ class _Benchmark:
                 self._show(report)
         return report.gate is None or report.gate.passed
 
-    def _show(self, report: Report) -> None:
+    def _show(self, report: BenchReport) -> None:
         print(report.as_json().rstrip() if self.options.as_json else "\n".join(summary(report)))
         sys.stdout.flush()
         say(f"\nWrote {self.folder / JSON_FILE} and {self.folder / HTML_FILE}")
@@ -113,7 +119,7 @@ def run(file: Path, options: Options) -> bool:
     """Whether the gate, if there is one, passed."""
     # A cancelled CI job must stop the load, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    names = Names.checked(
+    names = NamedOptions.checked(
         url=options.url, model=options.model, tokenizer=options.tokenizer, image=options.image
     )
     plan = plan_stack(read_stack_file(file))
@@ -122,7 +128,7 @@ def run(file: Path, options: Options) -> bool:
     return _as_a_job(on_kubernetes(plan), names, options)
 
 
-def _from_this_machine(plan: Plan, url: str, names: Names, options: Options) -> bool:
+def _from_this_machine(plan: Plan, url: str, names: NamedOptions, options: Options) -> bool:
     address = find_address(plan, url, names)
     rehearsal = not options.dry_run and answers_as_rehearsal(plan, address)
     benchmark = _Benchmark(plan, options, rehearsal)
@@ -150,7 +156,7 @@ def _from_this_machine(plan: Plan, url: str, names: Names, options: Options) -> 
     return benchmark.run(runner, [])
 
 
-def _as_a_job(plan: KubernetesPlan, names: Names, options: Options) -> bool:
+def _as_a_job(plan: KubernetesPlan, names: NamedOptions, options: Options) -> bool:
     if options.dry_run:
         plan = plan.on_track(options.canary)
         benchmark = _Benchmark(plan, options, rehearsal=False)

@@ -8,7 +8,7 @@ from ...inputs._problems import Refused
 from ...kube._waiting import Report as Say
 from ...stacks._plan.base import Plan
 from .page import page
-from .report import Measured, Report, is_stand_in
+from .report import BenchReport, Measured, is_stand_in
 
 JSON_FILE = "report.json"
 HTML_FILE = "report.html"
@@ -26,12 +26,12 @@ class Runner(Protocol):
 
 def sweep(
     plan: Plan,
-    report: Report,
+    report: BenchReport,
     runner: Runner,
     users: list[int],
     restarts: Mapping[int, Callable[[Say], None]],
     say: Say,
-) -> Iterator[Report]:
+) -> Iterator[BenchReport]:
     """The report so far, after each run. `restarts` says before which runs, and how."""
 
     def detail(line: str) -> None:
@@ -64,7 +64,7 @@ def prepare_folder(folder: Path) -> None:
         ) from None
 
 
-def save(report: Report, folder: Path) -> None:
+def save(report: BenchReport, folder: Path) -> None:
     for name, text in ((JSON_FILE, report.as_json()), (HTML_FILE, page(report))):
         partial = folder / f"{name}.partial"
         partial.write_text(text, encoding="utf-8")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
-from .report import Report, Run
+from .report import BenchReport, Run
 from .workloads import Goals
 
 _NONE = "-"
@@ -16,13 +16,13 @@ class Row:
     cells: list[str]
 
 
-def headings(report: Report) -> list[str]:
+def headings(report: BenchReport) -> list[str]:
     throughput = "tok/s per GPU" if report.gpus else "Total tok/s"
     cost = ["Cost per 1M tok"] if report.gpu_hour_price else []
     return ["", "Users", "User tok/s", throughput, "TTFT ms", "Errors", *cost, ""]
 
 
-def cost_note(report: Report) -> str | None:
+def cost_note(report: BenchReport) -> str | None:
     if not report.gpu_hour_price:
         return None
     return (
@@ -31,11 +31,11 @@ def cost_note(report: Report) -> str | None:
     )
 
 
-def throughput(report: Report, run: Run) -> float | None:
+def throughput(report: BenchReport, run: Run) -> float | None:
     return run.tokens_per_second_per_gpu if report.gpus else run.tokens_per_second
 
 
-def rows(report: Report) -> list[Row]:
+def rows(report: BenchReport) -> list[Row]:
     found = [Row("measured", _measured(report, run)) for run in report.runs]
     if report.published:
         row = report.published.row
@@ -55,7 +55,7 @@ def rows(report: Report) -> list[Row]:
     ]
 
 
-def _measured(report: Report, run: Run) -> list[str]:
+def _measured(report: BenchReport, run: Run) -> list[str]:
     row = report.published.row if report.published else None
     like = row if row and row.concurrency == run.concurrency else None
     return [

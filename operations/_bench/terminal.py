@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from ...components._scripts.bench import bench as script
 from ...inputs._yaml import to_yaml
 from .._terminal import table_lines
-from .report import Report
+from .report import BenchReport
 from .table import cost_note, headings, rows
 
 
-def heading(report: Report) -> list[str]:
+def heading(report: BenchReport) -> list[str]:
     gpus = f" on {report.gpus} GPUs" if report.gpus else ""
     return [f"{report.subject}{gpus}", f"{report.load}; AIPerf {report.aiperf}"]
 
 
-def set_up(report: Report) -> list[str]:
+def set_up(report: BenchReport) -> list[str]:
     """What stands between this run and the published one."""
     published = report.published
     if not published or not published.differences:
@@ -28,7 +28,7 @@ def set_up(report: Report) -> list[str]:
     return lines
 
 
-def summary(report: Report) -> list[str]:
+def summary(report: BenchReport) -> list[str]:
     names, note = headings(report), cost_note(report)
     table = table_lines(names, (row.cells for row in rows(report)), right=range(1, len(names) - 1))
     lines = ["", *heading(report), "", *table, *(["", note] if note else []), *set_up(report)]

@@ -16,7 +16,7 @@ import httpx
 from ...components._base.names import metadata
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject
-from .workloads import Trace, Workload
+from .workloads import BenchWorkload, Trace
 
 MOST_BYTES = 128 * 2**20
 MOST_PACKED_BYTES = 24 * 2**20
@@ -25,7 +25,7 @@ _BLOCK_TOKENS = 512
 _KEY = "--trace"
 
 
-def read_trace(path: Path, workload: Workload) -> Trace:
+def read_trace(path: Path, workload: BenchWorkload) -> Trace:
     """The user's own file, which may be a copy of one of the workload's. Raises `Refused`."""
     try:
         with path.open("rb") as file:
@@ -45,7 +45,7 @@ def read_trace(path: Path, workload: Workload) -> Trace:
     return trace
 
 
-def fetch_trace(workload: Workload, subset: str, downloads: Path) -> Trace:
+def fetch_trace(workload: BenchWorkload, subset: str, downloads: Path) -> Trace:
     """One of the workload's traces, fetched once from its pinned address. Raises `Refused`."""
     known = workload.traces[subset]
     url = f"{workload.trace_folder}/{known.file}"

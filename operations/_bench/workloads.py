@@ -22,7 +22,7 @@ class KnownTrace(Model):
     sha256: str | None = None
 
 
-class Workload(Model):
+class BenchWorkload(Model):
     name: str
     title: str
     kind: Literal["scenario", "trace", "synthetic"]
@@ -49,9 +49,9 @@ class Workload(Model):
 
 
 @functools.cache
-def workloads() -> dict[str, Workload]:
+def workloads() -> dict[str, BenchWorkload]:
     entries = read_yaml(Path(__file__).with_suffix(".yaml"))
-    return {name: Workload.parse({"name": name, **entry}) for name, entry in entries.items()}
+    return {name: BenchWorkload.parse({"name": name, **entry}) for name, entry in entries.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class Load:
-    workload: Workload
+    workload: BenchWorkload
     seconds: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -15,7 +15,7 @@ from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.description import EngineDescription
 from ...recipes._engines.flags import FlagList
-from ...recipes._engines.registry import describe
+from ...recipes._engines.registry import describe_engine
 from ...recipes._roles import Rdma, RoleName
 from .access import guard_of, remove_selected_labels
 from .hardware import find_gpu, gpu_entry
@@ -23,9 +23,9 @@ from .launch import engine_of, role_command, take_model
 from .manifest import Manifest
 from .pods import Pod, open_pod, read_flags
 from .revisions import Pins, take_pins
-from .roles import Layer, gpu_request, load_seconds, role_layer, shared_out, uses_more_of
+from .roles import RoleValues, gpu_request, load_seconds, role_layer, shared_out, uses_more_of
 from .unfit import HUB_TOKENS, SecretEntries, remove_unfit, remove_unfit_metadata
-from .weights import Weights, checkpoint_of, find_weights
+from .weights import ImportedWeights, checkpoint_of, find_weights
 
 _NOT_THE_USERS = ("kimi-serving/", "kubectl.kubernetes.io/restartedAt")
 _MODEL_CARD = re.compile(
@@ -37,7 +37,7 @@ _OTHER_CACHE_PATH = "/kimi-serving-cache"
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     """What the command line says."""
 
     stack: str
@@ -50,10 +50,10 @@ class Conversion:
     keys: dict[str, str]
     """Those that select the target."""
     fragment: dict[str, Any]
-    layers: dict[RoleName, Layer]
+    layers: dict[RoleName, RoleValues]
     pods: dict[RoleName, Pod]
     """As the manifest has them, less what must not be written."""
-    weights: Weights
+    weights: ImportedWeights
     gpu: dict[str, Any] | None
     gpu_evidence: str | None
     pins: Pins
@@ -88,10 +88,12 @@ def opened(manifest: Manifest, objects: list[KubeObject], where: str) -> dict[Ro
     manifest.engine = manifest.engine or engine_of(_workers(pods)[0])
     for role, pod in pods.items():
         read_flags(
-            pod, FlagList() if role == "frontend" else describe(manifest.engine).flags, objects
+            pod,
+            FlagList() if role == "frontend" else describe_engine(manifest.engine).flags,
+            objects,
         )
     for pod in _workers(pods):
-        take_model(pod, describe(manifest.engine), "frontend" not in pods)
+        take_model(pod, describe_engine(manifest.engine), "frontend" not in pods)
     return pods
 
 
@@ -100,11 +102,11 @@ def _workers(pods: dict[RoleName, Pod]) -> list[Pod]:
 
 
 def convert(
-    item: KubeObject, manifest: Manifest, objects: list[KubeObject], choices: Choices
+    item: KubeObject, manifest: Manifest, objects: list[KubeObject], choices: ImportOptions
 ) -> Conversion:
     catalogue, where = Catalogue.load(), f"{item['kind']} {name_of(item)}"
     pods = opened(manifest, objects, where)
-    engine, workers = describe(manifest.engine or ""), _workers(pods)
+    engine, workers = describe_engine(manifest.engine or ""), _workers(pods)
     pins = {role: take_pins(pod, engine) for role, pod in pods.items() if role != "frontend"}
     pinned, *others = pins.values()
     if any(other != pinned for other in others) or len({pod.model for pod in workers}) > 1:
@@ -177,7 +179,7 @@ def _model_word(model: str | None, repo: str, catalogue: Catalogue) -> str:
     return repo.partition("/")[2].lower()
 
 
-def _token_secret(pod: Pod, weights: Weights) -> None:
+def _token_secret(pod: Pod, weights: ImportedWeights) -> None:
     keys = [dig(pod.env.get(name), "valueFrom", "secretKeyRef") for name in HUB_TOKENS]
     whole = [dig(source, "secretRef", "name", default="") for source in pod.main.get("envFrom", [])]
     names = [key.get("name", "") for key in keys if key and key["key"] == "HF_TOKEN"]
@@ -192,9 +194,9 @@ def _token_secret(pod: Pod, weights: Weights) -> None:
 
 def _layer(
     role: RoleName, pod: Pod, manifest: Manifest, conversion: Conversion, catalogue: Catalogue
-) -> Layer:
+) -> RoleValues:
     platform, part = PLATFORMS[manifest.platform], manifest.parts[role]
-    engine, is_plain = describe(conversion.keys["engine"]), not platform.has_frontend
+    engine, is_plain = describe_engine(conversion.keys["engine"]), not platform.has_frontend
     is_worker = role != "frontend"
     # Where the workers hand the frontend its tokenizer, it needs no weights.
     is_handed = all("DYN_SELF_HOST_METADATA" in other.env for other in _workers(conversion.pods))
@@ -280,7 +282,7 @@ def _lift_draft(
     conversion: Conversion, checkpoints: dict[str, Any], catalogue: Catalogue
 ) -> dict[str, Any]:
     """A draft that every worker shares is downloaded and verified like the model."""
-    engine = describe(conversion.keys["engine"])
+    engine = describe_engine(conversion.keys["engine"])
     layers = [layer for role, layer in conversion.layers.items() if role != "frontend"]
     splits = [engine.split_draft(layer.get("args", {})) for layer in layers]
     name, settings, _ = splits[0]

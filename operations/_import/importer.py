@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ...components._base.names import dns_safe
-from ...inputs._problems import Problem, Refused, listed, printable, refuse_any
+from ...inputs._problems import Problem, Refused, by_role, listed, printable, refuse_any
 from ...inputs._yaml import to_yaml
 from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._catalogue import Catalogue
-from ...recipes._engines.registry import describe
+from ...recipes._engines.registry import describe_engine
 from ...recipes._layers import merge_values
 from ...recipes._roles import RoleName
-from ...stacks._checks.by_role import by_role
 from ...stacks._checks.review import review
 from ...stacks._config.secrets import NOT_SET, Secret, not_set
 from ...stacks._config.stack import Stack, parse_settings, project_name
@@ -26,7 +25,7 @@ from .._init.draft import Draft
 from .._init.project import new_stack_file, project_files, write_new
 from .access import leading_services
 from .comparison import additions, changes
-from .conversion import Choices, Conversion, convert, opened
+from .conversion import Conversion, ImportOptions, convert, opened
 from .documents import read_objects
 from .kinds.registry import read_manifest, serving_object
 from .launch import take_model
@@ -68,7 +67,7 @@ def import_manifests(
     name = stack or dns_safe(name_of(item))
     stack_file, recipe_file = new_stack_file(name, folder, "--stack"), f"{name}.recipe.yaml"
     manifest = read_manifest(item, objects)
-    conversion = convert(item, manifest, objects, Choices(name, model, gpu))
+    conversion = convert(item, manifest, objects, ImportOptions(name, model, gpu))
     draft = _draft(item, manifest, conversion, recipe_file)
     draft.config = merge_values(draft.config, config or {})
     has_keys = draft.get("expose.apiKeySecret") or draft.get("expose.auth") == "gateway"
@@ -180,7 +179,7 @@ def _differences(
     for role, part in manifest.parts.items():
         if part.other_ranks and (own := _rendered(plan)[0].parts[role].other_ranks):
             pods = [_other_rank(spec, plan, objects) for spec in (part.other_ranks, own)]
-            take_pins(pods[0], describe(plan.engine.engine))
+            take_pins(pods[0], describe_engine(plan.engine.engine))
             # Nothing reads the entries of the Secret that only these pods would need.
             unfit = remove_unfit(pods[0], conversion.secret)
             found = [line for line in unfit if f"Secret {conversion.secret.name}," not in line]
@@ -197,7 +196,7 @@ def _differences(
 
 
 def _other_rank(spec: KubeObject, plan: KubernetesPlan, objects: list[KubeObject]) -> Pod:
-    pod, engine = open_pod(spec, objects, "workerTemplate"), describe(plan.engine.engine)
+    pod, engine = open_pod(spec, objects, "workerTemplate"), describe_engine(plan.engine.engine)
     read_flags(pod, engine.flags, objects)
     take_model(pod, engine, is_plain=True)
     return pod

@@ -35,7 +35,7 @@ class PodMetadata(Fields):
     annotations: dict[str, Text] = {}
 
 
-class PodTemplate(Fields):
+class ImportedPodTemplate(Fields):
     metadata: PodMetadata = PodMetadata()
     spec: dict[str, Any]
 

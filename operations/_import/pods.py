@@ -11,7 +11,7 @@ from ...components._base.pod_parts import references, value_text
 from ...inputs._problems import Problem, Refused, refuse_any
 from ...inputs._yaml import parse_yaml
 from ...kube._objects import KubeObject, dig, name_of
-from ...kube._pod_schema import Fault, spec_faults
+from ...kube._pod_schema import SpecError, spec_errors
 from ...recipes._engines.flags import FlagList
 from ...recipes._engines.overrides import with_key
 from ...recipes._engines.registry import ENGINE_VARIABLES
@@ -87,7 +87,7 @@ def open_pod(spec: KubeObject, objects: list[KubeObject], where: str) -> Pod:
     spec = _tidied(copy.deepcopy(spec))
     refuse_any(
         Problem(f"{where}: {'.'.join(fault.path)}", _without_value(fault))
-        for fault in spec_faults(spec)
+        for fault in spec_errors(spec)
         # A placeholder for a label's value is taken out later.
         if fault.malformed
         and not ("nodeSelector" in fault.path[:-1] and PLACEHOLDER.search(fault.message))
@@ -113,7 +113,7 @@ def open_pod(spec: KubeObject, objects: list[KubeObject], where: str) -> Pod:
     return Pod(script, env | script.exported, mounts, main, spec, volumes, keys)
 
 
-def _without_value(fault: Fault) -> str:
+def _without_value(fault: SpecError) -> str:
     """An unquoted password may be what YAML read as a number."""
     is_free_text = {"env", "command", "args", "httpHeaders"} & set(fault.path)
     return re.sub(

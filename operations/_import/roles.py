@@ -9,9 +9,9 @@ from ...kube._objects import KubeObject, containers_of, dig
 from ...recipes._engines.registry import ENGINES
 from .manifest import Part
 from .pods import Pod
-from .weights import HUB_VARIABLES, Weights
+from .weights import HUB_VARIABLES, ImportedWeights
 
-Layer = dict[str, Any]
+RoleValues = dict[str, Any]
 
 SHARED_MEMORY = "/dev/shm"
 _LOAD_TIMEOUTS = (
@@ -41,7 +41,7 @@ def gpu_request(pod: Pod) -> tuple[str | None, int]:
     return name, int(count) if count.isdigit() else 0
 
 
-def role_layer(pod: Pod, part: Part, uses_hub_cache: bool, is_worker: bool) -> Layer:
+def role_layer(pod: Pod, part: Part, uses_hub_cache: bool, is_worker: bool) -> RoleValues:
     """All but the command, the flags and the patch."""
     gpu, gpus = gpu_request(pod)
     resources = {
@@ -86,14 +86,14 @@ def _env(pod: Pod, uses_hub_cache: bool, is_worker: bool) -> dict[str, Any]:
     return env | ({"HF_HUB_OFFLINE": "1"} if uses_hub_cache else {})
 
 
-def uses_more_of(path: str, layer: Layer) -> bool:
+def uses_more_of(path: str, layer: RoleValues) -> bool:
     """Whether a flag or a variable still names something below that folder."""
     values = [*layer.get("args", {}).values(), *layer.get("env", {}).values()]
     inside = re.compile(rf"(?<![-\w./]){re.escape(path)}(?![-\w.])")
     return any(inside.search(value_text(value)) for value in values)
 
 
-def patch_of(pod: Pod, ours: Pod, layer: Layer, weights: Weights) -> KubeObject:
+def patch_of(pod: Pod, ours: Pod, layer: RoleValues, weights: ImportedWeights) -> KubeObject:
     """What the pod has beyond `ours`, which is the role as it renders with no patch."""
     names = _volume_names(pod, ours)
     mounts = [
@@ -164,7 +164,7 @@ def _with_volumes(container: KubeObject, names: dict[str, str]) -> KubeObject:
     return without_empty({**container, "volumeMounts": mounts})
 
 
-def shared_out(first: Layer, second: Layer) -> tuple[Layer, Layer, Layer]:
+def shared_out(first: RoleValues, second: RoleValues) -> tuple[RoleValues, RoleValues, RoleValues]:
     """What two roles have alike, and what is left of each."""
     both, own = {}, (dict(first), dict(second))
     for key in [key for key in first if key in second]:

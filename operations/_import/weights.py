@@ -21,7 +21,7 @@ _VIEW = re.compile(rf"/{layout.ROOT}/views/([-\w.]+?)--([-\w.]+)@([^/]+)/?$")
 
 
 @dataclass
-class Checkpoint:
+class ImportedCheckpoint:
     repo: str
     revision: str | None = None
     path: str | None = None
@@ -29,8 +29,8 @@ class Checkpoint:
 
 
 @dataclass
-class Weights:
-    served: Checkpoint
+class ImportedWeights:
+    served: ImportedCheckpoint
     mount_path: str | None = None
     """Where the manifest's workers mount the volume that holds it."""
     source: dict[str, Any] | None = None
@@ -38,18 +38,20 @@ class Weights:
     notes: list[str] = field(default_factory=list)
 
 
-def checkpoint_of(text: str, catalogue: Catalogue) -> Checkpoint | None:
+def checkpoint_of(text: str, catalogue: Catalogue) -> ImportedCheckpoint | None:
     """From a hub id, a hub cache's folder, or a folder that is named after a known checkpoint."""
     if re.fullmatch(REPOSITORY, text, re.ASCII):
-        return Checkpoint(text)
+        return ImportedCheckpoint(text)
     if found := _SNAPSHOT.search(text) or _VIEW.search(text):
-        return Checkpoint(f"{found[1]}/{found[2]}", unquote(found[3]), text)
+        return ImportedCheckpoint(f"{found[1]}/{found[2]}", unquote(found[3]), text)
     name = PurePosixPath(text).name.lower()
     known = [repo for repo in catalogue.checkpoints if repo.partition("/")[2].lower() == name]
-    return Checkpoint(known[0], None, text) if known and text.startswith("/") else None
+    return ImportedCheckpoint(known[0], None, text) if known and text.startswith("/") else None
 
 
-def find_weights(workers: list[Pod], model: str, repo: str | None, catalogue: Catalogue) -> Weights:
+def find_weights(
+    workers: list[Pod], model: str, repo: str | None, catalogue: Catalogue
+) -> ImportedWeights:
     """`model` is what the engine is told to load, and `repo` what the user says that it is."""
     pod = workers[0]
     in_script = re.search(rf"snapshot_download\(\s*[\"']({REPOSITORY})[\"']", pod.script.text)
@@ -57,10 +59,10 @@ def find_weights(workers: list[Pod], model: str, repo: str | None, catalogue: Ca
     served = checkpoint_of(model, catalogue)
     is_path = model.startswith("/") and "$(" not in model and not PLACEHOLDER.search(model)
     if repo and (not served or served.repo != repo):
-        served = Checkpoint(repo, None, model if is_path else None)
+        served = ImportedCheckpoint(repo, None, model if is_path else None)
     folder = PurePosixPath(model) if is_path else _hub_cache(pod)
     path, mount = _holder(pod, folder)
-    weights = Weights(served or _unnamed(model, is_path and mount is not None))
+    weights = ImportedWeights(served or _unnamed(model, is_path and mount is not None))
     if mount is None or path is None:
         weights.notes.append("No claim holds the weights, so the first update downloads them.")
         return weights
@@ -82,14 +84,14 @@ def find_weights(workers: list[Pod], model: str, repo: str | None, catalogue: Ca
     return weights
 
 
-def _unnamed(model: str, is_on_a_volume: bool) -> Checkpoint:
+def _unnamed(model: str, is_on_a_volume: bool) -> ImportedCheckpoint:
     """A folder of the user's own. The name is only what the engine is given."""
     name = re.sub(r"[^A-Za-z0-9_]+", "-", PurePosixPath(model).name).strip("-_")
     if not (is_on_a_volume and name):
         shown = model.partition("?")[0][:80] or "nothing"
         advice = "Name its hub repository, as in --model moonshotai/Kimi-K3."
         raise Refused.because("--model", f"the engine is told to load {shown}. {advice}")
-    return Checkpoint(f"local/{name[:90]}", None, model)
+    return ImportedCheckpoint(f"local/{name[:90]}", None, model)
 
 
 def _hub_cache(pod: Pod) -> PurePosixPath:
@@ -107,7 +109,7 @@ def _holder(pod: Pod, folder: PurePosixPath) -> tuple[str | None, Mount | None]:
     return (path, pod.mounts[path]) if path and lasts else (None, None)
 
 
-def _use_volume(weights: Weights, mount: Mount, workers: list[Pod]) -> bool:
+def _use_volume(weights: ImportedWeights, mount: Mount, workers: list[Pod]) -> bool:
     claim = dig(mount.source, "persistentVolumeClaim", "claimName")
     folder = dig(mount.source, "hostPath", "path")
     pins = [pinned_hosts(pod.rest) or {pod.rest.get("nodeName")} for pod in workers]
@@ -132,7 +134,7 @@ def _use_volume(weights: Weights, mount: Mount, workers: list[Pod]) -> bool:
     return "cache" in weights.settings
 
 
-def _is_searched(place: PurePosixPath, served: Checkpoint) -> bool:
+def _is_searched(place: PurePosixPath, served: ImportedCheckpoint) -> bool:
     """Whether the download looks there by itself."""
     if place.is_relative_to(layout.ROOT):
         return True

@@ -10,7 +10,7 @@ from ...kube._log_causes import Cause
 from .flags import FlagList
 from .loading import Loading
 
-Flags = dict[str, Any]
+FlagValues = dict[str, Any]
 GIB = Decimal(2**30)
 
 
@@ -24,7 +24,7 @@ class Ranks:
 
 
 @dataclass(frozen=True)
-class Server:
+class EngineServer:
     """The engine's own HTTP server, as it runs with no operator."""
 
     command: tuple[str, ...]
@@ -38,11 +38,11 @@ class Server:
     """How long a healthy answer may take."""
     other_probe_paths: tuple[str, ...]
     """Further routes that say only whether it is up."""
-    metrics_flags: Flags
+    metrics_flags: FlagValues
     """Those that it needs to serve metrics."""
     load_timeout_variable: str | None
     own_address_variable: str
-    rank_flags: Callable[[Ranks, Mapping[str, Any], bool], Flags]
+    rank_flags: Callable[[Ranks, Mapping[str, Any], bool], FlagValues]
     """What joins the ranks, given the worker's other flags and whether this is the leader.
 
     A None removes a flag that such a rank refuses.
@@ -85,16 +85,20 @@ class EngineDescription:
     model_flag: str = "model"
     variable_prefix: str | None = None
     """How the names of its environment variables begin."""
-    server: Server | None = None
+    server: EngineServer | None = None
     wrapped_timeout_variable: str | None = None
     """The budget for a load, where a wrapper such as Dynamo's starts it."""
     wrapped_options_in_file: bool = False
     """Whether that wrapper is given the engine's own options as a file."""
     loading: Loading = field(default_factory=Loading)
     metrics: MetricNames | None = None
-    draft_flags: Callable[[str, Flags], Flags] = lambda draft, settings: {}
+    draft_flags: Callable[[str, FlagValues], FlagValues] = lambda draft, settings: {}
     """The flags that turn speculation on, from the draft model and the recipe's settings."""
-    split_draft: Callable[[Flags], tuple[Any, Flags, Flags]] = lambda flags: (None, {}, flags)
+    split_draft: Callable[[FlagValues], tuple[Any, FlagValues, FlagValues]] = lambda flags: (
+        None,
+        {},
+        flags,
+    )
     """The reverse: the draft model, its settings, and the flags that are left."""
     revision_flags: tuple[str, ...] = ("revision",)
     """Those that name a commit of the model's repository."""

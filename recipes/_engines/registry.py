@@ -15,7 +15,7 @@ ENGINE_VARIABLES = tuple(filter(None, (engine.variable_prefix for engine in ENGI
 REPEATING_FLAGS = {name for engine in ENGINES.values() for name in engine.flags.repeating}
 
 
-def describe(name: str) -> EngineDescription:
+def describe_engine(name: str) -> EngineDescription:
     """A platform may run an engine that is not described here. It is launched as vLLM is."""
     return ENGINES.get(name) or replace(
         VLLM, name=name, title=name, flags=FlagList(), server=None, loading=Loading()

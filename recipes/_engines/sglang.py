@@ -8,11 +8,11 @@ from ...kube._log_causes import Cause
 from . import causes
 from .description import (
     EngineDescription,
-    Flags,
+    EngineServer,
+    FlagValues,
     Launched,
     MetricNames,
     Ranks,
-    Server,
     amount,
     flag_values,
 )
@@ -25,12 +25,12 @@ _FAKE_ACCEPTANCE = "SGLANG_SIMULATE_ACC_LEN"
 _RENDEZVOUS_PORT = 20000
 
 
-def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flags:
+def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> FlagValues:
     address = f"{ranks.leader}:{_RENDEZVOUS_PORT}"
     return {"nnodes": ranks.size, "node-rank": ranks.index, "dist-init-addr": address}
 
 
-def _split_draft(flags: Flags) -> tuple[Any, Flags, Flags]:
+def _split_draft(flags: FlagValues) -> tuple[Any, FlagValues, FlagValues]:
     if _DRAFT not in flags:
         return None, {}, flags
     settings = {name: value for name, value in flags.items() if name.startswith("speculative-")}
@@ -57,7 +57,7 @@ def _handoff(launched: Launched) -> dict[str, str | None]:
     return flag_values(launched, *layout, "served-model-name", "speculative-algorithm")
 
 
-def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> Flags:
+def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> FlagValues:
     config = json_map(flags.get("model-loader-extra-config")) or {}
     if config.get("enable_multithread_load"):
         return {}
@@ -110,7 +110,7 @@ SGLANG = EngineDescription(
     flags=_FLAGS,
     model_flag="model-path",
     variable_prefix="SGLANG_",
-    server=Server(
+    server=EngineServer(
         command=("sglang", "serve"),
         modules=("sglang.launch_server",),
         port=30000,

@@ -10,11 +10,11 @@ from . import causes
 from .description import (
     GIB,
     EngineDescription,
-    Flags,
+    EngineServer,
+    FlagValues,
     Launched,
     MetricNames,
     Ranks,
-    Server,
     amount,
     flag_values,
 )
@@ -28,7 +28,7 @@ _LOAD_TIMEOUT = "VLLM_ENGINE_READY_TIMEOUT_S"
 _STATE_LAYOUT = "VLLM_SSM_CONV_STATE_LAYOUT"
 
 
-def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flags:
+def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> FlagValues:
     servers = [name for name in flags if _FLAGS.canonical(name) == "api-server-count"]
     headless = {} if is_leader else {"headless": True, **dict.fromkeys(servers)}
     if str(flags.get("data-parallel-size-local")) == "1":
@@ -38,7 +38,7 @@ def _rank_flags(ranks: Ranks, flags: Mapping[str, Any], is_leader: bool) -> Flag
     return {"nnodes": ranks.size, "node-rank": ranks.index, "master-addr": ranks.leader, **headless}
 
 
-def _split_draft(flags: Flags) -> tuple[Any, Flags, Flags]:
+def _split_draft(flags: FlagValues) -> tuple[Any, FlagValues, FlagValues]:
     settings = dict(json_map(flags.get(_SPECULATION)) or {})
     if "model" not in settings:
         return None, {}, flags
@@ -87,7 +87,7 @@ def _handoff(launched: Launched) -> dict[str, str | None]:
     }
 
 
-def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> Flags:
+def _parallel_reader(flags: Mapping[str, Any], gpu_resource: str) -> FlagValues:
     if flags.get("load-format") in ("fastsafetensors", "runai_streamer", "instanttensor"):
         return {}
     # vLLM's recipes use the first on NVIDIA only. Its ROCm build requires the second.
@@ -133,7 +133,7 @@ VLLM = EngineDescription(
     title="vLLM",
     flags=_FLAGS,
     variable_prefix="VLLM_",
-    server=Server(
+    server=EngineServer(
         command=("vllm", "serve"),
         modules=("vllm.entrypoints.openai.api_server",),
         port=8000,

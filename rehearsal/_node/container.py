@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ...kube._objects import KubeObject, dig, name_of
-from .._processes import Address, free_port
+from .._processes import ListenAddress, free_port
 from .._simulation import Simulation
 from .logs import log_file
 from .volumes import Missing, inside, stored_data
@@ -68,7 +68,7 @@ class Container:
         pairs = dict(zip(self.argv, self.argv[1:], strict=False))
         return next((pairs[f"--{name}"] for name in names if f"--{name}" in pairs), None)
 
-    def listen(self, port: int) -> Address:
+    def listen(self, port: int) -> ListenAddress:
         """Where the program should listen, to be reached as this pod's `port`."""
         address = (self.ip, free_port(self.ip, port))
         self.simulation.listeners[self.pod["metadata"]["uid"], port] = address

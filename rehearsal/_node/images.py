@@ -14,7 +14,7 @@ def image_log(folder: ClusterFolder) -> Path:
     return folder.root / "images.jsonl"
 
 
-class Images:
+class PulledImages:
     def __init__(self, folder: ClusterFolder) -> None:
         self._folder = folder
         self._arrives: dict[tuple[str, str], float] = {}

@@ -3,14 +3,14 @@
 from ...kube._client import POD
 from ...kube._objects import is_deleting, is_finished, name_of
 from .._simulation import Simulation
-from .images import Images
+from .images import PulledImages
 from .pod import PodRunner
 
 
 class Kubelet:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._images = Images(simulation.folder)
+        self._images = PulledImages(simulation.folder)
         self._runners: dict[str, PodRunner] = {}
 
     def reconcile(self) -> None:

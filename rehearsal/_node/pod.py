@@ -16,7 +16,7 @@ from .._processes import poll
 from .._simulation import Simulation
 from .container import Container
 from .hooks import post_start, pre_stop
-from .images import Images
+from .images import PulledImages
 from .injected_faults import InjectedFaults, now
 from .programs import start_program
 from .programs.base import Program
@@ -59,7 +59,7 @@ class _ContainerStatus:
 
 
 class PodRunner(threading.Thread):
-    def __init__(self, simulation: Simulation, images: Images, pod: KubeObject) -> None:
+    def __init__(self, simulation: Simulation, images: PulledImages, pod: KubeObject) -> None:
         super().__init__(daemon=True)
         self.stopping = threading.Event()
         self._simulation = simulation

@@ -7,7 +7,7 @@ import threading
 
 from ...kube._client import SERVICE
 from ...kube._objects import KubeObject, containers_of, is_ready
-from .._processes import Address
+from .._processes import ListenAddress
 from .._simulation import Simulation
 
 
@@ -54,7 +54,7 @@ class Services:
                     threading.Thread(target=_copy, args=(caller, backend), daemon=True).start()
                     _copy(backend, caller)
 
-    def _backends(self, uid: str, port: int) -> list[Address]:
+    def _backends(self, uid: str, port: int) -> list[ListenAddress]:
         service = self._simulation.informer(SERVICE).by_uid(uid)
         if service is None:
             return []

@@ -2,8 +2,8 @@
 
 from .base import StandIn
 from .dra import DraDriver
-from .dynamo import Dynamo
-from .infera import Infera
+from .dynamo import DynamoOperator
+from .infera import InferaOperator
 from .lws import LeaderWorkerSet
 
-STAND_INS: tuple[type[StandIn], ...] = (Infera, Dynamo, DraDriver, LeaderWorkerSet)
+STAND_INS: tuple[type[StandIn], ...] = (InferaOperator, DynamoOperator, DraDriver, LeaderWorkerSet)

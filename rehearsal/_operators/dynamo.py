@@ -18,7 +18,7 @@ from .groups import reconcile_groups
 ADAPTER = Kind("nvidia.com/v1beta1", "DynamoGraphDeploymentScalingAdapter")
 
 
-class Dynamo(StandIn):
+class DynamoOperator(StandIn):
     name = "dynamo"
     kind = Kind("nvidia.com/v1beta1", "DynamoGraphDeployment")
     finalizer = "nvidia.com/finalizer"

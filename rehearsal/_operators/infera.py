@@ -11,7 +11,7 @@ from .base import StandIn, deployment, service
 _NO_SURGE = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
 
 
-class Infera(StandIn):
+class InferaOperator(StandIn):
     name = "infera"
     kind = Kind("infera.amd.com/v1alpha1", "InferaDeployment")
 

@@ -102,7 +102,7 @@ class Deployed:
             return record.id == stack.state.id
         if stack.state and stack.state.uids is not None:
             return record.uid in stack.state.uids
-        return record.stack == stack.identity
+        return record.stack == stack.full_name
 
     def own_records(self) -> list[Record]:
         """More than one after a rename that did not finish."""

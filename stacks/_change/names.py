@@ -9,7 +9,7 @@ from ...kube import _labels as labels
 from ...kube._engines import revisions_of
 from ...kube._facts import Facts
 from ...kube._objects import KubeObject, is_deleting, labels_of, name_of
-from .._plan.kubernetes.plan import KubernetesPlan, Names
+from .._plan.kubernetes.plan import DeployedNames, KubernetesPlan
 from .._plan.kubernetes.record import Record, read_record
 from .._plan.kubernetes.rollout import suffix_by_content
 from .deployed import Deployed
@@ -33,7 +33,7 @@ def named_as_in_state(plan: KubernetesPlan) -> KubernetesPlan:
 def _named(
     plan: KubernetesPlan, engines: Sequence[KubeObject], routes: Routes, records: list[Record]
 ) -> KubernetesPlan:
-    plan = plan.named(Names())
+    plan = plan.named(DeployedNames())
     here = [item for item in engines if _is_at(plan, item)]
     usable = [item for item in here if not is_deleting(item)]
     usable.sort(key=lambda item: (name_of(item) not in routes.serving, name_of(item)))
@@ -51,7 +51,9 @@ def _named(
         kept = (i for i in usable if name_of(i) not in barred and _has_same_pods(plan.canary, i))
         canary = next(map(name_of, kept), None) or _free_name(plan.canary, barred | taken)
     suffix = None if stable == first_name else _suffix(stable)
-    return plan.named(Names(suffix, canary and _suffix(canary), _public_name(plan, records)))
+    return plan.named(
+        DeployedNames(suffix, canary and _suffix(canary), _public_name(plan, records))
+    )
 
 
 def _is_at(plan: KubernetesPlan, item: KubeObject) -> bool:

@@ -15,7 +15,7 @@ from ...recipes._engines.flags import Flag, Meaning
 from ...recipes._engines.overrides import json_map
 from ...recipes._engines.registry import ENGINES
 from .._plan.base import Plan
-from .._plan.recipe import USER_LAYER, Recipe, sections_of
+from .._plan.recipe import Recipe, sections_of
 
 _NUMBER = r"[-+]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _SHAPES = {
@@ -43,7 +43,7 @@ def flag_problems(plan: Plan) -> Iterator[Problem]:
         final = merged.values.get("args", {})
         published = {path[1] for path, s in merged.history.items() if _is_published_flag(path, s)}
         for name, value in final.items():
-            if not (layer := merged.history["args", name][-1].layer).startswith(USER_LAYER):
+            if not (layer := merged.history["args", name][-1].layer).is_users:
                 yield from _set(recipe, f"recipes: {layer}: args.{name}", name, value)
         for section in sections_of(role):
             args = getattr(recipe.settings, section).args
@@ -57,7 +57,7 @@ def flag_problems(plan: Plan) -> Iterator[Problem]:
 
 
 def _is_published_flag(path: tuple[str, ...], history: list[Any]) -> bool:
-    return path[0] == "args" and not history[0].layer.startswith(USER_LAYER)
+    return path[0] == "args" and not history[0].layer.is_users
 
 
 def _repeats(recipe: Recipe, section: str, args: dict[str, Any]) -> Iterator[Problem]:

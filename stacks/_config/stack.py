@@ -46,14 +46,14 @@ class Stack:
     """None where Pulumi's state is not at hand, as in `kimi-serving render`."""
 
     @property
-    def identity(self) -> str:
+    def full_name(self) -> str:
         return f"{self.project}/{self.name}"
 
     @property
     def coreweave_owner(self) -> str:
         if self.state is None:
-            return self.identity
-        return self.state.coreweave_owner or f"{self.identity}#{self.state.id}"
+            return self.full_name
+        return self.state.coreweave_owner or f"{self.full_name}#{self.state.id}"
 
     @property
     def kubeconfig(self) -> str | None:

@@ -1,7 +1,5 @@
 """Sets an engine's counts, and keeps its scalers from undoing that."""
 
-import json
-
 import tenacity
 
 from ...components._engine.workload import replicas_in
@@ -47,12 +45,11 @@ def set_counts(client: Client, engine: LiveEngine, counts: Counts) -> None:
 
 
 def _apply(client: Client, engine: LiveEngine, role: str, count: int) -> None:
-    patch = json.dumps(engine.platform.replicas_patch(engine.item, role))
     item = {
         **{key: engine.item[key] for key in ("apiVersion", "kind")},
         # With the uid, it cannot create an engine that has just been deleted.
         "metadata": {key: engine.item["metadata"][key] for key in ("name", "namespace", "uid")},
-        "spec": json.loads(patch.replace('"COUNT"', str(count))),
+        "spec": engine.platform.replicas_patch(engine.item, role, count),
     }
     client.apply(item, f"{COUNTS_MANAGER}-{role}")
 

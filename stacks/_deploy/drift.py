@@ -8,10 +8,10 @@ from typing import Any
 import pulumi
 
 from ...components._base.cluster import Cluster
-from ...components._base.resources import Ready, in_thread, then, wait_on
+from ...components._base.resources import Ready, in_thread, run_after, wait_on
 from ...kube import _labels as labels
 from ...kube._client import POD, Client, Kind, ignoring
-from ...kube._drift import Drift, changes_by_others
+from ...kube._drift import Drift, edits_by_others
 from ...kube._objects import KubeObject, labels_of, name_of
 from ...kube._rollout import watch
 from ...kube._waiting import WaitFailed
@@ -19,13 +19,13 @@ from .._checks.kubernetes.drift import restarted_roles
 from .._plan.kubernetes.applied import lasting_objects
 from .._plan.kubernetes.plan import KubernetesPlan
 
-Resources = Sequence[pulumi.Resource]
+_Created = Sequence[pulumi.Resource]
 
 
 def after_undoing(
     plan: KubernetesPlan,
     cluster: Cluster,
-    beside: pulumi.Resource,
+    shown_on: pulumi.Resource,
     drift: list[Drift],
     after: Ready,
 ) -> Ready:
@@ -41,10 +41,10 @@ def after_undoing(
         if pod["metadata"]["creationTimestamp"] >= roles.get(labels_of(pod)[labels.ROLE], "~")
     ]
 
-    async def replaced(parts: Resources) -> Resources:
+    async def replaced(parts: _Created) -> _Created:
         edited = await asyncio.to_thread(_outgoing, cluster.client, plan, suspects)
         rollout = replace(plan.workload.rollout(plan.engine.load_timeout_seconds), outgoing=edited)
-        await wait_on(beside, lambda report: watch(cluster.client, rollout, report))
+        await wait_on(shown_on, lambda report: watch(cluster.client, rollout, report))
         return parts
 
     return after.apply(replaced)
@@ -54,7 +54,7 @@ def _outgoing(client: Client, plan: KubernetesPlan, edited: list[KubeObject]) ->
     """Those of the edited pods whose edit this update has undone."""
     planned = plan.workload.engine
     live = client.get(Kind.of(planned), name_of(planned), plan.namespace) or planned
-    left = restarted_roles([Drift(planned, live, tuple(changes_by_others(planned, live, True)))])
+    left = restarted_roles([Drift(planned, live, tuple(edits_by_others(planned, live, True)))])
     return frozenset(p["metadata"]["uid"] for p in edited if labels_of(p)[labels.ROLE] not in left)
 
 
@@ -62,7 +62,7 @@ def all_present(
     plan: KubernetesPlan,
     cluster: Cluster,
     drift: list[Drift],
-    beside: pulumi.Resource,
+    shown_on: pulumi.Resource,
     after: Ready,
 ) -> Ready:
     """Without --refresh, Pulumi takes an object that was deleted by hand for unchanged."""
@@ -71,7 +71,7 @@ def all_present(
         _restore_selectors(cluster.client, drift)
         _require_objects(cluster.client, plan)
 
-    return then([after], lambda: in_thread(beside, require))
+    return run_after([after], lambda: in_thread(shown_on, require))
 
 
 def _restore_selectors(client: Client, drift: list[Drift]) -> None:

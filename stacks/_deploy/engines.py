@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import pulumi
 from pydantic.alias_generators import to_camel
 
-from ...components._base.resources import Ready, then
+from ...components._base.resources import Ready, run_after
 from ...components._endpoint.resource import StagedEndpoint
 from ...components._engine.args import EngineArgs
 from ...components._engine.platform import DeployContext
-from ...components._engine.resource import Engine, Running
+from ...components._engine.resource import EngineComponent, LaunchedEngine
 from ...components._smoke.resource import GatingSmokeTest, ask_once
 from ...inputs._key_facts import keys_only_for
 from .._change.model import Phase
@@ -54,12 +54,12 @@ def serve(
     engine = plan.platform.deploy(f"{name}-engine", _args_of(plan), prepared)
     # They end with their engine, which ordinary updates replace.
     unprotected = pulumi.ResourceOptions(parent=parent, protect=False)
-    beside = Objects("Companions", f"{name}-engine", {}, cluster, [], unprotected)
+    engine_extras = Objects("Companions", f"{name}-engine", {}, cluster, [], unprotected)
 
     def tested(
-        track: KubernetesPlan, running: Engine | Running, phase: Phase, test: str
+        track: KubernetesPlan, running: EngineComponent | LaunchedEngine, phase: Phase, test: str
     ) -> GatingSmokeTest:
-        companions = beside.add(track.companions(), [running.ready])
+        companions = engine_extras.add(track.companions(), [running.ready])
         loaded = executor.through(phase, running.resource, [running.ready, companions])
         whole = executor.whole(track, running.resource, loaded)
         gates = [after_undoing(track, cluster, running.resource, found.drift, whole)]
@@ -70,7 +70,7 @@ def serve(
 
     smoke = tested(plan, engine, Phase.LOAD, f"{name}-smoke")
     moved = executor.through(Phase.MOVE, engine.resource, [smoke.ready])
-    moved = executor.finish(parent, [moved, beside.add(plan.scaler_objects(), [moved])])
+    moved = executor.finish(parent, [moved, engine_extras.add(plan.scaler_objects(), [moved])])
     if canary := plan.canary:
         second = engine.launch(_args_of(canary), canary.workload, [moved])
         passed = tested(canary, second, Phase.LOAD_CANARY, f"{name}-canary").ready
@@ -82,7 +82,7 @@ def serve(
             await ask_once(endpoint, cluster, track.smoke.once_more())
 
     present = all_present(plan, cluster, found.drift, endpoint, endpoint.ready)
-    answered = then([present], ask_each)
+    answered = run_after([present], ask_each)
     return Served(smoke.model, executor.through(Phase.LEAVE_OLD_ADDRESS, parent, [answered]))
 
 

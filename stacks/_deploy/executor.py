@@ -15,7 +15,7 @@ from typing import TypeVar
 import pulumi
 import tenacity
 
-from ...components._base.resources import Ready, then, wait_on
+from ...components._base.resources import Ready, run_after, wait_on
 from ...components._engine.stopping import LEAVE_SECONDS
 from ...inputs._problems import counted
 from ...kube import _labels as labels
@@ -70,7 +70,7 @@ class Executor:
 
         await self._with_cluster(keep)
 
-    def through(self, phase: Phase, beside: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
+    def through(self, phase: Phase, shown_on: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
         """Performs the steps up to the end of `phase`, once `gates` are ready."""
 
         async def perform(report: Report) -> None:
@@ -81,9 +81,9 @@ class Executor:
                 await self._perform(step, lambda line, title=title: report(f"{line} ({title})"))
                 self._done += 1
 
-        return self._after(gates, beside, perform)
+        return self._after(gates, shown_on, perform)
 
-    def whole(self, track: KubernetesPlan, beside: pulumi.Resource, gate: Ready) -> Ready:
+    def whole(self, track: KubernetesPlan, shown_on: pulumi.Resource, gate: Ready) -> Ready:
         """Waits for every replica that the engine has, also where no step starts one."""
 
         async def wait(report: Report) -> None:
@@ -91,9 +91,9 @@ class Executor:
             fixed = {r: n for r, n in counts.items() if not track.workload.is_elastic(r)}
             await self._watch(track, fixed, report)
 
-        return self._after([gate], beside, wait)
+        return self._after([gate], shown_on, wait)
 
-    def finish(self, beside: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
+    def finish(self, shown_on: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
         """Hands the counts back to the scalers."""
 
         def hand_back(deployed: Deployed) -> None:
@@ -101,15 +101,15 @@ class Executor:
                 pause_scalers(self._client(), engine, paused=False)
             self._note_counts(deployed, {})
 
-        return self._after(gates, beside, lambda _: self._with_cluster(hand_back))
+        return self._after(gates, shown_on, lambda _: self._with_cluster(hand_back))
 
     def _after(
         self,
         gates: Sequence[Ready],
-        beside: pulumi.Resource,
+        shown_on: pulumi.Resource,
         work: Callable[[Report], Awaitable[object]],
     ) -> Ready:
-        return then(gates, lambda: wait_on(beside, work))
+        return run_after(gates, lambda: wait_on(shown_on, work))
 
     async def _with_cluster(self, work: Callable[[Deployed], T]) -> T:
         """On a fresh reading. A cluster that blinks is ridden out, so `work` may run again."""
@@ -264,14 +264,14 @@ class Executor:
         elif deployed.counts_of(engine) != step.counts:
             set_counts(client, engine, step.counts)
 
-    def stopped(self, beside: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
+    def stopped(self, shown_on: pulumi.Resource, gates: Sequence[Ready]) -> Ready:
         """Waits for the pods that an interrupted update left draining, if a step needs room."""
 
         async def wait(report: Report) -> None:
             if self._change and self._change.of("start"):
                 await self._await_stopped(report)
 
-        return self._after(gates, beside, wait)
+        return self._after(gates, shown_on, wait)
 
     async def _await_stopped(self, report: Report, step: Step | None = None) -> None:
         def look() -> Progress:

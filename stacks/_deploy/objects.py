@@ -10,7 +10,7 @@ from ...kube._objects import KubeObject
 
 
 class Objects(Component):
-    """Plain objects, by role, under the type token `kind`."""
+    """Plain objects, by resource name, under the type token `kind`."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Objects(Component):
     def add(self, items: Mapping[str, KubeObject], after: Sequence[Ready] = ()) -> Ready:
         # The provider would wait for a Service's pods.
         made = (
-            self._add(role, item, after, SKIP_AWAIT if item["kind"] == "Service" else None)
-            for role, item in items.items()
+            self._add(part, item, after, SKIP_AWAIT if item["kind"] == "Service" else None)
+            for part, item in items.items()
         )
         return all_ready(*made)

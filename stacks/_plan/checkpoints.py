@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ...components._weights.args import Checkpoint
 from ...components._weights.settings import WeightsSettings
 from ...inputs._problems import Refused
-from ...recipes._engines.registry import describe
+from ...recipes._engines.registry import describe_engine
 from ...recipes._layers import Merged
 from ...recipes._schema import Weights
 
@@ -37,7 +37,7 @@ def checkpoints(
     named = [
         draft
         for role in workers
-        for draft in describe(engine).loading.drafts(role.values.get("args", {})).values()
+        for draft in describe_engine(engine).loading.drafts(role.values.get("args", {})).values()
         if is_repository(draft) and not uses_own_hub_cache(role)
     ]
     drafts = [draft for draft in dict.fromkeys(named) if draft != repo]

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ...components._base.pod_parts import value_text
-from ...recipes._layers import Setting
+from ...recipes._layers import LayerValue
 from ...recipes._roles import RoleName
 from .difference import Departure, Difference, Reason
 from .loading import weight_departures
-from .recipe import USER_LAYER, Recipe
+from .recipe import Recipe
 
 # These say where pods run on a cluster. No vendor can publish them.
 _PLACEMENT = (
@@ -67,12 +67,12 @@ def _roles(recipe: Recipe) -> list[RoleName]:
     return [role for role in roles if role != "frontend" or recipe.role(role).command]
 
 
-def _change(path: tuple[str, ...], history: list[Setting]) -> Reason | None:
-    if not history[-1].layer.startswith(USER_LAYER):
+def _change(path: tuple[str, ...], history: list[LayerValue]) -> Reason | None:
+    if not history[-1].layer.is_users:
         return None
     if path == ("patch",):
         return "a patch of the pod spec"
-    theirs = [setting.value for setting in history if not setting.layer.startswith(USER_LAYER)]
+    theirs = [setting.value for setting in history if not setting.layer.is_users]
     default = 1 if path == ("replicas",) else None
     values = (theirs[-1] if theirs else default, history[-1].value)
     before, after = (None if value is None else value_text(value) for value in values)

@@ -7,7 +7,7 @@ from ...components._base.pod_parts import value_text
 from ...inputs._problems import Problem, warning
 from ...recipes._roles import RoleName
 from .difference import Departure, Difference
-from .recipe import USER_LAYER, Recipe
+from .recipe import Recipe
 
 
 def loader_flags(recipe: Recipe, role: RoleName) -> dict[str, Any]:
@@ -60,9 +60,11 @@ def loading_problems(recipe: Recipe) -> Iterator[Problem]:
         if settings.cache.kernels:
             ours |= {("env", name): "cache.kernels" for name in loading.kernel_caches}
         for path, history in recipe.merged(role).history.items() if ours else ():
-            layer, _, section = history[-1].layer.partition(": ")
-            if path in ours and layer == USER_LAYER:
-                yield Problem(".".join([section, *path]), f"`{ours[path]}` sets it too. Keep one.")
+            layer = history[-1].layer
+            if path in ours and layer.is_users:
+                yield Problem(
+                    ".".join([layer.name, *path]), f"`{ours[path]}` sets it too. Keep one."
+                )
 
 
 def source_problems(recipe: Recipe) -> Iterator[Problem]:

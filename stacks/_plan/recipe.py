@@ -13,8 +13,8 @@ from ...inputs._quantities import quantity
 from ...recipes._catalogue import Catalogue
 from ...recipes._engines.description import EngineDescription
 from ...recipes._engines.flags import FlagList
-from ...recipes._engines.registry import describe
-from ...recipes._layers import Merged, merge_layers, merge_values
+from ...recipes._engines.registry import describe_engine
+from ...recipes._layers import Layer, Merged, merge_layers, merge_values
 from ...recipes._roles import RoleName
 from ...recipes._schema import CheckpointFacts, Fragment, Gpu, Target
 from .._config.settings import Settings
@@ -22,13 +22,10 @@ from .._config.stack import Stack, local_path
 from .checkpoints import checkpoints
 
 ROLE_SECTIONS = ("pods", "frontend", "workers", "prefill", "decode")
-USER_LAYER = "stack config"
 SPECULATION_FLAG = "speculative-config"
 NOT_FIT_TO_SERVE = "Not fit to serve: draft acceptance is synthetic, so answers are wrong."
 
 _UNLISTED = FlagList()
-
-Layer = tuple[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Recipe:
 
     @property
     def engine(self) -> EngineDescription:
-        return describe(self.target.engine)
+        return describe_engine(self.target.engine)
 
     @property
     def image_flags(self) -> set[str]:
@@ -131,21 +128,23 @@ class Recipe:
                 "nodeSelector": self.gpu.node_selector,
                 "tolerations": [{"key": self.gpu.resource, "operator": "Exists"}],
             }
-            layers.append((f"gpu {self.target.gpu}", placement))
+            layers.append(Layer(f"gpu {self.target.gpu}", placement))
         for name in self.target.fragments:
             given = self.catalogue.fragments[name].given()
-            layers += [(name, given[key]) for key in ("pods", *sections_of(role)) if key in given]
+            layers += [
+                Layer(name, given[key]) for key in ("pods", *sections_of(role)) if key in given
+            ]
         if role != "frontend" and self.published_speculation != "none":
-            layers.append(("speculation", {"args": self.speculation_flags("natural")}))
+            layers.append(Layer("speculation", {"args": self.speculation_flags("natural")}))
         return layers
 
     def _user_layers(self, role: RoleName) -> list[Layer]:
         layers: list[Layer] = []
         if role != "frontend" and self.speculation != self.published_speculation:
             flags = self.speculation_flags(self.speculation)
-            layers.append((f"{USER_LAYER}: speculation", {"args": flags}))
+            layers.append(Layer("speculation", {"args": flags}, is_users=True))
         for key in sections_of(role):
-            layers.append((f"{USER_LAYER}: {key}", getattr(self.settings, key).given()))
+            layers.append(Layer(key, getattr(self.settings, key).given(), is_users=True))
         return layers
 
 

@@ -20,7 +20,7 @@ from tests.mocks.coreweave_api import TOKEN, VERSION, MockCoreWeave
 from tests.support import plan_of
 
 PLAN = plan_of(COREWEAVE)
-OWNER = PLAN.stack.identity
+OWNER = PLAN.stack.full_name
 
 
 @pytest.fixture

@@ -244,7 +244,7 @@ def test_the_program_refuses_a_repeat_that_pulumi_hid(stack_file):
 def test_bare_keys_belong_to_another_project(stack_file, tmp_path):
     (tmp_path / "Pulumi.yaml").write_text("name: platform\nruntime: python\n")
     stack = read_stack_file(stack_file(TARGET + "  team: search\n"))
-    assert (stack.identity, stack.settings.given()) == ("platform/test", INFERA)
+    assert (stack.full_name, stack.settings.given()) == ("platform/test", INFERA)
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 50))

@@ -11,7 +11,7 @@ from kimi_serving.kube._client import Client, ClusterError, Kind
 from kimi_serving.kube._faults import Patience, explain
 from kimi_serving.kube._objects import has_labels
 from kimi_serving.kube._rollout import RolePods, Rollout, Surveyor
-from kimi_serving.recipes._engines.registry import describe
+from kimi_serving.recipes._engines.registry import describe_engine
 
 NOW = time.time()
 RUNNING = {"running": {"startedAt": "2020-01-01T00:00:00Z"}}
@@ -90,7 +90,7 @@ class Cluster:
 
     def __init__(self, count=1, node_count=1, timeout=7200, engine="vllm"):
         role = RolePods("worker", "new", count, node_count)
-        causes = describe(engine).causes
+        causes = describe_engine(engine).causes
         self.rollout = Rollout("ns", Kind("v1", "Engine"), "e-1", (role,), timeout, causes=causes)
         self.log, self.paths = None, {}
         self.objects, self.forbidden, self.clock = [], (), 0

@@ -11,7 +11,7 @@ from kimi_serving.components._scripts.bench import bench as script
 from kimi_serving.components._scripts.bench.bench_commands import (
     DATASET_REPO,
     RELEASES,
-    Subject,
+    BenchTarget,
     scenario_config,
 )
 from kimi_serving.components._scripts.bench.bench_inputs import link_tokenizer
@@ -57,14 +57,14 @@ def _aiperf(tmp_path, env, config, *words):
 
 
 def test_aiperf_accepts_the_agentx_config(tmp_path, env):
-    config = scenario_config(Subject("http://127.0.0.1:8000/v1", MODEL, MODEL, 32), 1200, "out")
+    config = scenario_config(BenchTarget("http://127.0.0.1:8000/v1", MODEL, MODEL, 32), 1200, "out")
     done = _aiperf(tmp_path, env, config, "config", "validate")
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.long
 def test_aiperf_would_refuse_a_misspelt_config(tmp_path, env):
-    config = scenario_config(Subject("http://127.0.0.1:8000/v1", MODEL, MODEL, 32), 1200, "out")
+    config = scenario_config(BenchTarget("http://127.0.0.1:8000/v1", MODEL, MODEL, 32), 1200, "out")
     config["benchmark"]["endpoint"]["streamin"] = True
     assert _aiperf(tmp_path, env, config, "config", "validate").returncode != 0
 

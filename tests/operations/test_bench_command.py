@@ -9,7 +9,11 @@ from kimi_serving.components._scripts.bench.bench_export import EXPORT, read_exp
 from kimi_serving.components._scripts.bench.bench_inputs import trusting
 from kimi_serving.components._scripts.job_io import Fatal
 from kimi_serving.kube import _labels as labels
-from kimi_serving.operations._bench.endpoints import Names, answers_as_rehearsal, find_address
+from kimi_serving.operations._bench.endpoints import (
+    NamedOptions,
+    answers_as_rehearsal,
+    find_address,
+)
 from kimi_serving.operations._bench.on_cluster import bench_job, require_idle_deployment
 from kimi_serving.operations._bench.workloads import Load, workloads
 from kimi_serving.recipes import Refused
@@ -98,7 +102,7 @@ def test_a_url_is_asked_first(monkeypatch):
     plan = plan_of(GB300)
 
     def ask(url, **names):
-        return answers_as_rehearsal(plan, find_address(plan, url, Names(**names)))
+        return answers_as_rehearsal(plan, find_address(plan, url, NamedOptions(**names)))
 
     with PacedEndpoint(MODEL, key="right") as endpoint:
         monkeypatch.delenv("KIMI_SERVING_API_KEY", raising=False)
@@ -115,7 +119,7 @@ def test_a_url_is_asked_first(monkeypatch):
 @pytest.mark.parametrize("name", ["url", "model", "tokenizer", "image"])
 def test_an_option_cannot_carry_syntax_into_a_config(name):
     with pytest.raises(Refused, match=f"--{name}: "):
-        Names.checked(**{name: "http://127.0.0.1/${HOME}"})
+        NamedOptions.checked(**{name: "http://127.0.0.1/${HOME}"})
 
 
 def test_a_dry_run_needs_no_cluster_and_a_wrong_call_exits_2():

@@ -22,7 +22,7 @@ from kimi_serving.operations._bench.comparison import compare
 from kimi_serving.operations._bench.gate import judge, parse_floors
 from kimi_serving.operations._bench.page import page
 from kimi_serving.operations._bench.plot import plot, ticks
-from kimi_serving.operations._bench.report import Figures, Measured, Report, begin_report
+from kimi_serving.operations._bench.report import BenchReport, Figures, Measured, begin_report
 from kimi_serving.operations._bench.sweep import prepare_folder, save, sweep
 from kimi_serving.operations._bench.terminal import summary
 from kimi_serving.operations._bench.workloads import Load, Trace, workloads
@@ -138,7 +138,7 @@ def test_figures_stand_beside_the_published_row_and_the_goals():
     assert "Published 32 76.70 39.89 428 -" in rows
     assert "Goal - >= 50 - < 2,000 -" in rows
     assert json.loads(report.as_json())["format"] == 1
-    assert Report.model_validate_json(report.as_json()) == report
+    assert BenchReport.model_validate_json(report.as_json()) == report
 
 
 def test_a_price_gives_the_cost_of_a_million_tokens():
@@ -159,7 +159,7 @@ def test_a_report_from_before_prices_and_seeds_opens_whole():
     report = _report({32: _figures()})
     stored = json.loads(report.as_json())
     del stored["gpuHourPrice"], stored["runs"][0]["costPerMillionTokens"], stored["seed"]
-    opened = Report.model_validate_json(json.dumps(stored))
+    opened = BenchReport.model_validate_json(json.dumps(stored))
     assert opened == report.model_copy(update={"seed": None})
     assert "Measured" in page(opened)
 

@@ -31,8 +31,11 @@ from kimi_serving.kube._pod_security import ENFORCE_LABEL, LEVELS, needed_level
 from kimi_serving.rehearsal._operators.base import deployment
 from kimi_serving.rehearsal._operators.charts import write_chart
 from kimi_serving.rehearsal._processes import free_port
+from kimi_serving.stacks._checks.kubernetes.cost import Download, PodChanges
+from kimi_serving.stacks._checks.kubernetes.outage import Outage
 from kimi_serving.stacks._checks.review import review as review_plan
 from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._plan.difference import Difference
 from kimi_serving.stacks._plan.kubernetes.record import record_object
 from tests.support import (
     DEV,
@@ -557,40 +560,49 @@ def test_a_change_of_platform_needs_spare_gpus_under_blue_green(site):
 
 def test_the_cost_of_a_change_from_the_live_objects(site, tmp_path):
     def cost(**more):
+        return review_plan(site.plan(config, **more)).cost
+
+    def summary(**more):
         return review_plan(site.plan(config, **more)).summary[1:]
 
     site.nodes("mi355x", 3)
     add_operator(site, tmp_path, "infera")
     config = {**INFERA_PD, "prefill": {"replicas": 2}}
-    assert cost()[:5] == [
-        "Download: moonshotai/Kimi-K3@main, 1,560 GB",
-        "Restarts: none",
-        "Starts: frontend 0 -> 1 replica, prefill 0 -> 2 replicas, decode 0 -> 1 replica",
-        "Outage: none, since nothing is serving",
-        "GPUs: 0 -> 24",
-    ]
+    first = cost()
+    assert first.downloads == [Download("moonshotai/Kimi-K3@main", "1,560 GB", True, 1)]
+    assert first.pods == PodChanges(
+        resizes=[("frontend", 0, 1), ("prefill", 0, 2), ("decode", 0, 1)]
+    )
+    assert (first.outage, first.gpus_before, first.gpus_after) == (Outage("nothing-serving"), 0, 24)
     site.serve(site.plan(config))
 
-    assert cost()[1:4] == ["Restarts: none", "Outage: none", "GPUs: 24 -> 24"]
-    assert cost(decode={"args": {"max-num-seqs": 64}})[1:5] == [
-        "Restarts:",
-        "  frontend, prefill: the engine is replaced",
-        "  decode: --max-num-seqs 128 -> 64",
-        "Outage: yes, since the old engine stops first and the new one then loads the weights",
-    ]
-    assert cost(prefill={"replicas": 1})[2:4] == ["Stops: prefill 2 -> 1 replica", "Outage: none"]
-    assert "GPUs: 24 -> 16" in cost(prefill={"replicas": 1})
-    assert "Outage: yes, for as long as the stack is paused" in cost(paused=True)
-    assert cost(name="renamed")[2:7] == [
-        "  frontend: the engine is replaced",
-        "  prefill, decode: affinity changes",
-        "Outage: yes, since the old engine stops first and the new one then loads the weights",
-        "  To avoid it, free 24 GPUs for the new engine to start on.",
-        "GPUs: 24 -> 24",
-    ]
+    same = cost()
+    assert (same.pods, same.outage) == (PodChanges(), Outage("none"))
+    assert (same.gpus_before, same.gpus_after) == (24, 24)
+
+    replaced, flagged = ["the engine is replaced"], cost(decode={"args": {"max-num-seqs": 64}})
+    flag = [Difference("--max-num-seqs", "128", "64")]
+    assert flagged.pods == PodChanges(
+        [("frontend", replaced), ("prefill", replaced), ("decode", flag)]
+    )
+    assert flagged.outage == Outage("load", "no-spare", gpus_to_free=24)
+
+    fewer = cost(prefill={"replicas": 1})
+    assert fewer.pods == PodChanges(resizes=[("prefill", 2, 1)])
+    assert (fewer.outage.kind, fewer.gpus_before, fewer.gpus_after) == ("none", 24, 16)
+    assert cost(paused=True).outage == Outage("paused")
+
+    renamed = cost(name="renamed")
+    why = {
+        role: [getattr(r, "name", r) for r in reasons] for role, reasons in renamed.pods.restarts
+    }
+    assert why == {"frontend": replaced, "prefill": ["affinity"], "decode": ["affinity"]}
+    assert renamed.outage == Outage("load", "no-spare", gpus_to_free=24)
+    assert (renamed.gpus_before, renamed.gpus_after) == (24, 24)
+
     secret = {"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}}
-    assert "AWS_SECRET_ACCESS_KEY" in cost(decode=secret)[3]
-    assert "hunter2" not in str(cost(decode=secret))
+    assert "AWS_SECRET_ACCESS_KEY" in summary(decode=secret)[3]
+    assert "hunter2" not in str(summary(decode=secret))
 
 
 def test_the_shipped_roles_are_enough_and_less_is_a_warning(site, tmp_path):

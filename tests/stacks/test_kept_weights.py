@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from kimi_serving.stacks._checks.kubernetes.cache_move import Storage
 from kimi_serving.stacks._checks.review import review
 from tests.support import INFERA, K26, ROOT, env_of, plan_of
 
@@ -108,5 +109,5 @@ def test_the_next_update_leaves_the_first_one_s_job_as_it_is():
 def test_an_offline_preview_names_the_claim_that_is_left_behind(more, is_left):
     previous = {"namespace": "kimi-serving", "cacheClaim": "kimi-k3-weights"}
     config = {**INFERA, "namespace": "kimi-serving", **more}
-    summary = "\n".join(review(plan_of(config), previous, offline=True).summary)
-    assert ("the claim kimi-serving/kimi-k3-weights" in summary) == is_left
+    left = review(plan_of(config), previous, offline=True).cost.cache.left_behind
+    assert left == [Storage("kimi-k3-weights", "kimi-serving")] * is_left

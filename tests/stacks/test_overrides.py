@@ -8,6 +8,7 @@ from kimi_serving.inputs._quantities import canonical_quantity
 from kimi_serving.inputs._yaml import to_yaml
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import containers_of, dig, name_of
+from kimi_serving.stacks._plan.difference import Difference
 from kimi_serving.stacks._plan.explain import departures, explanation
 from tests.support import (
     DEV,
@@ -268,7 +269,7 @@ def test_explain_names_the_layer_and_the_departures():
     assert "  --max-num-seqs: 128  <- infera-vllm" in lines
     assert "  --max-num-seqs: 64  <- stack config: decode" in lines
     assert "  --enable-prefix-caching: (unset)  <- infera-vllm-pd" in lines
-    assert departures(plan.recipe) == ["decode: --max-num-seqs 128 -> 64"]
+    assert departures(plan.recipe) == [("decode", [Difference("--max-num-seqs", "128", "64")])]
     assert departures(plan_of(INFERA_PD).recipe) == []
 
 

@@ -78,7 +78,7 @@ def test_a_bucket_s_keys_reach_the_download_alone_and_only_by_reference():
     assert pod["initContainers"][0]["image"].startswith("mirror.example.com/rclone/rclone:")
     assert "reader" not in json.dumps(plan.workload.engine)
     assert [item.get("source") for item in fetched(plan)] == [BUCKET["source"], None]
-    assert any(line.endswith("-> s3://acme/kimi/v1") for line in departures(plan.recipe))
+    assert dict(departures(plan.recipe))["weights.source"][0].after == "s3://acme/kimi/v1"
 
 
 def test_a_folder_or_the_hub_needs_no_second_image():
@@ -218,8 +218,8 @@ def test_the_parallel_reader_is_the_engine_s_own_and_a_departure(config, words):
     plan = plan_of(config, weights={"loader": "parallel"})
     assert words in " ".join(words_of(main_of(plan, "worker")))
     assert words not in " ".join(words_of(main_of(plan_of(config), "worker")))
-    (line,) = departures(plan.recipe)
-    assert line.startswith("weights.loader: ") and words.split()[0] in line
+    ((section, flags),) = departures(plan.recipe)
+    assert section == "weights.loader" and words.split()[0] in [flag.name for flag in flags]
 
 
 def test_a_recipe_that_reads_in_parallel_already_restarts_nothing_and_says_so():
@@ -234,7 +234,7 @@ def test_every_target_takes_every_key_and_mounts_its_claim_once(target):
     more = {"cache": {"kernels": True}, "weights": weights}
     assert problems_of(config_for(target), **more) == {}
     plan = plan_of(config_for(target), **more)
-    assert any(line.startswith("cache.kernels: ") for line in departures(plan.recipe))
+    assert "cache.kernels" in dict(departures(plan.recipe))
     maps = {name_of(item) for item in plan.documents() if item["kind"] == "ConfigMap"}
     for group in (group for group in plan.workload.groups if group.role != "frontend"):
         containers = {item["name"]: item for item in containers_of(group.spec)}

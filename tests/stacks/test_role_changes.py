@@ -6,6 +6,7 @@ from kimi_serving.stacks import Settings
 from kimi_serving.stacks._checks.kubernetes.context import CheckContext
 from kimi_serving.stacks._checks.kubernetes.role_changes import role_changes
 from kimi_serving.stacks._config.stack import Stack
+from kimi_serving.stacks._plan.difference import Difference
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.support import DEV, GB300, INFERA, K26, NIM_B300, NIM_H20, plan_of
 
@@ -28,18 +29,20 @@ def changes(base, role="worker", **more):
 def test_each_kind_of_change_is_named_on_every_platform(base):
     assert changes(base) == []
     assert changes(base, workers={"replicas": 2}) == []
-    assert changes(base, workers={"args": {"seed": 7}}) == ["--seed (unset) -> 7"]
-    assert changes(base, workers={"env": {"A": "b"}}) == ["env.A (unset) -> b"]
-    assert changes(base, workers={"nodeSelector": {"a": "b"}}) == ["nodeSelector.a (unset) -> b"]
+    assert changes(base, workers={"args": {"seed": 7}}) == [Difference("--seed", None, "7")]
+    assert changes(base, workers={"env": {"A": "b"}}) == [Difference("env.A", None, "b")]
+    assert changes(base, workers={"nodeSelector": {"a": "b"}}) == [
+        Difference("nodeSelector.a", None, "b")
+    ]
     assert changes(base, weights={"revision": "v2"}) == ["other weights"]
 
 
 def test_a_removed_flag_an_option_in_a_file_and_an_untouched_role():
     removed = {"args": {"max-num-seqs": None}}
-    assert changes(INFERA, workers=removed) == ["--max-num-seqs 128 -> (unset)"]
+    assert changes(INFERA, workers=removed) == [Difference("--max-num-seqs", "128", None)]
     assert changes(INFERA, "frontend", workers=removed) == []
     fewer = {"args": {"max-running-requests": 16}}
-    assert changes(SGLANG, workers=fewer) == ["--max-running-requests 32 -> 16"]
+    assert changes(SGLANG, workers=fewer) == [Difference("--max-running-requests", "32", "16")]
     assert changes(K26, speculation="none")
 
 

@@ -10,6 +10,7 @@ from kimi_serving.components._scripts.worker.schedule import scheduled
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._objects import name_of, values_under
 from kimi_serving.stacks._change.names import named_as_in_state
+from kimi_serving.stacks._checks.kubernetes.cost import Download
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._config.state import StackState
@@ -278,6 +279,6 @@ def test_money_is_a_range_under_autoscaling():
 
 def test_the_cost_counts_the_canarys_gpus_and_weights():
     plan = plan_of(INFERA, **BLUE_GREEN, canary={"weight": 5, "weights": {"revision": "v2"}})
-    summary = "\n".join(review(plan, offline=True).summary)
-    assert "Download for the canary: moonshotai/Kimi-K3@v2, up to 1,560 GB" in summary
-    assert "GPUs: 16 afterwards" in summary
+    cost = review(plan, offline=True).cost
+    assert cost.canary_downloads == [Download("moonshotai/Kimi-K3@v2", "1,560 GB", False, 1)]
+    assert cost.gpus_after == 16

@@ -108,7 +108,7 @@ def test_a_guard_that_comes_with_it_is_one_more_reason():
     new = plan_of(plain).workload.engine
     for before, after, says in ((kept, new, "adds"), (new, kept, "no longer")):
         reasons = role_changes("worker", before, after, lambda _: None, lambda _: None)
-        assert [reason.split()[0] for reason in reasons] == [
+        assert [str(reason).split()[0] for reason in reasons] == [
             *("weights.checkAtStart", "engineKey", "--host", "--port")
         ]
         assert says in reasons[0] and says in reasons[1]

@@ -1,14 +1,22 @@
 """The summary that a reviewer reads: no secret, what clients will see, each thing once."""
 
+from dataclasses import replace
 from itertools import takewhile
+from typing import get_args
 
 import pytest
 import yaml
 
 from kimi_serving.operations._check import check_file
+from kimi_serving.stacks._checks.kubernetes.cache_move import CacheMove, Storage
+from kimi_serving.stacks._checks.kubernetes.clients import ClientChanges
+from kimi_serving.stacks._checks.kubernetes.cost import Cost, Download, PodChanges
+from kimi_serving.stacks._checks.kubernetes.outage import Outage, OutageKind
+from kimi_serving.stacks._checks.kubernetes.summary import cost_lines
 from kimi_serving.stacks._checks.redaction import without_secrets
 from kimi_serving.stacks._checks.review import review
 from kimi_serving.stacks._config.secrets import Secret
+from kimi_serving.stacks._plan.difference import Difference
 from kimi_serving.stacks._plan.kubernetes.applied import client_terms
 from tests.support import INFERA, INFERA_PD, plan_of, problems_of
 
@@ -56,16 +64,84 @@ def test_no_form_of_the_report_has_a_secret(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("difference", "line"),
     [
-        "worker: --max-num-batched-tokens 8192 -> 4096",
-        "worker: env.NCCL_IB_HCA (unset) -> mlx5_0,mlx5_1",
-        "worker: env.THREADS 4 -> 8",
-        "image a:1 -> a:2",
+        (("--max-num-batched-tokens", "8192", "4096"), "--max-num-batched-tokens 8192 -> 4096"),
+        (("env.NCCL_IB_HCA", None, "mlx5_0,mlx5_1"), "env.NCCL_IB_HCA (unset) -> mlx5_0,mlx5_1"),
+        (("kvd env.THREADS", "4", "8"), "kvd env.THREADS 4 -> 8"),
+        (("image", "a:1", "a:2"), "image a:1 -> a:2"),
     ],
 )
-def test_a_harmless_value_is_shown(line):
-    assert without_secrets(line) == line
+def test_a_harmless_value_is_shown(difference, line):
+    assert without_secrets(Difference(*difference)) == line
+
+
+def test_a_value_is_judged_whole_whatever_it_holds():
+    assert without_secrets(Difference("env.PIN", "1", "4711 -> 0815")) == "env.PIN changes"
+
+
+def test_the_words_of_a_cost():
+    replaced, flag = ["the engine is replaced"], [Difference("--max-num-seqs", "128", "64")]
+    affinity = [Difference("affinity", "a" * 61, "b")]
+    cost = Cost(
+        downloads=[Download("org/model@main", "1,560 GB", True, 1)],
+        canary_downloads=[Download("org/model@v2", "1,560 GB", False, 2)],
+        cache=CacheMove([Storage("old", "kimi")], {"org/model@main": "abc"}),
+        clients=ClientChanges({"servedModel": ("a", "b")}, revoked_keys=["ci"]),
+        gpus_before=24,
+        gpus_after=16,
+        gpu_range=(16, 32),
+        pods=PodChanges(
+            restarts=[("frontend", replaced), ("prefill", replaced + affinity), ("decode", flag)],
+            resizes=[("decode", 0, 2), ("prefill", 2, 1)],
+            stops=["the canary"],
+        ),
+        outage=Outage("load", "no-spare", gpus_to_free=24),
+    )
+    assert list(cost_lines(cost, 2.5)) == [
+        "Download: org/model@main, 1,560 GB",
+        "Download for the canary: org/model@v2, up to 1,560 GB, to each of 2 nodes "
+        "(less what the cache holds)",
+        "In the new cache: org/model@main stays at abc",
+        "Left behind: the claim kimi/old, with its weights. It keeps its storage until you "
+        "delete it",
+        "Restarts:",
+        "  frontend, prefill: the engine is replaced",
+        "  prefill: affinity changes",
+        "  decode: --max-num-seqs 128 -> 64",
+        "Starts: decode 0 -> 2 replicas",
+        "Stops: prefill 2 -> 1 replica, the canary",
+        "Outage: yes, since the old engine stops first and the new one then loads the weights",
+        "  To avoid it, free 24 GPUs for the new engine to start on.",
+        "GPUs: 24 -> 16",
+        "Cost a month: 43,800 -> 29,200 to 58,400, at 2.5 a GPU-hour",
+        "Clients:",
+        "  the model id becomes b; requests for a get 404",
+        "  requests with the removed key ci get 401",
+    ]
+    for kind, words in [
+        ("none", "none"),
+        ("nothing-serving", "none, since nothing is serving"),
+        ("paused", "yes, for as long as the stack is paused"),
+    ]:
+        lines = list(cost_lines(replace(cost, pods=PodChanges(), outage=Outage(kind)), None))
+        assert lines[4:7] == ["Restarts: none", f"Outage: {words}", "GPUs: 24 -> 16"]
+    offline = list(cost_lines(replace(cost, pods=None, outage=None, gpus_before=None), 2.5))
+    assert offline[4:7] == [
+        "Restarts and outage: not known without the cluster",
+        "GPUs: 16 afterwards",
+        "Cost a month: 29,200 to 58,400, at 2.5 a GPU-hour",
+    ]
+
+
+@pytest.mark.parametrize("kind", get_args(OutageKind))
+def test_every_kind_of_outage_has_words_that_begin_with_the_answer(kind):
+    cost = replace(
+        review(plan_of(INFERA), offline=True).cost, pods=PodChanges(), outage=Outage(kind)
+    )
+    (line,) = (line for line in cost_lines(cost, None) if line.startswith("Outage: "))
+    is_none = kind in ("none", "nothing-serving", "less-capacity")
+    assert line.startswith("Outage: none" if is_none else "Outage: yes")
 
 
 def test_a_variable_that_may_hold_a_secret_is_warned_of():

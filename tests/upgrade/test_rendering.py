@@ -13,7 +13,7 @@ from kimi_serving.kube._objects import name_of
 from kimi_serving.stacks._change.names import named_as_in_state
 from kimi_serving.stacks._config.stack import read_stack_file
 from kimi_serving.stacks._config.state import StackState
-from kimi_serving.stacks._plan.kubernetes.plan import Names
+from kimi_serving.stacks._plan.kubernetes.plan import DeployedNames
 from kimi_serving.stacks._plan.planner import plan_stack
 from tests.upgrade.record import RECORDS, long_lived
 from tests.upgrade.releases import RELEASES, keeping_pods
@@ -39,7 +39,7 @@ def test_it_renders_as_it_did(case, tmp_path, monkeypatch):
     if config["rollout"]["drain"]:
         # These restart once, for a drain that ends early. Nothing else of them may change.
         suffixes = [name_of(item).rpartition("-")[2] for item in engines]
-        plan = plan.named(Names(*suffixes))
+        plan = plan.named(DeployedNames(*suffixes))
     else:
         state = StackState("id", engines=engines)
         plan = named_as_in_state(replace(plan, stack=replace(plan.stack, state=state)))

@@ -9,7 +9,7 @@ import tenacity
 
 from .access import CoreWeaveError, api_token, api_url, is_loopback
 from .args import Body
-from .specs import Kind, id_of
+from .specs import ResourceKind, id_of
 
 INVALID, NOT_FOUND, EXISTS, DENIED, EXHAUSTED, PRECONDITION, UNAVAILABLE, BAD_TOKEN = (
     3, 5, 6, 7, 8, 9, 14, 16,
@@ -52,7 +52,7 @@ class Api:
     def __init__(self, attempts: int = 10) -> None:
         self._attempts = attempts
 
-    def get(self, kind: Kind, id_: str) -> Body | None:
+    def get(self, kind: ResourceKind, id_: str) -> Body | None:
         """None only if the API says `not_found`, and its list agrees."""
         try:
             return self.request("GET", _route(kind, id_))[kind.name]
@@ -62,22 +62,22 @@ class Api:
         # A route that has been retired, or a proxy's JSON, can have the same code.
         return next((item for item in self.each(kind) if id_of(item) == id_), None)
 
-    def each(self, kind: Kind) -> list[Body]:
+    def each(self, kind: ResourceKind) -> list[Body]:
         return self.request("GET", _route(kind)).get("items") or []
 
-    def named(self, kind: Kind, name: str) -> Body | None:
+    def named(self, kind: ResourceKind, name: str) -> Body | None:
         return next((item for item in self.each(kind) if item["spec"].get("name") == name), None)
 
-    def parameters(self, kind: Kind) -> Body:
+    def parameters(self, kind: ResourceKind) -> Body:
         return self.request("GET", _route(kind, "parameters"))
 
-    def create(self, kind: Kind, id_: str, body: Body) -> None:
+    def create(self, kind: ResourceKind, id_: str, body: Body) -> None:
         self.request("POST", _route(kind), {"id": id_, **body})
 
-    def replace_spec(self, kind: Kind, id_: str, body: Body) -> None:
+    def replace_spec(self, kind: ResourceKind, id_: str, body: Body) -> None:
         self.request("PATCH", _route(kind, id_), {"id": id_, **body})
 
-    def delete(self, kind: Kind, id_: str) -> None:
+    def delete(self, kind: ResourceKind, id_: str) -> None:
         """Only asks for it. `get` tells when it is gone."""
         try:
             self.request("DELETE", _route(kind, id_))
@@ -99,7 +99,7 @@ class Api:
         return retrying(_send, method, route, body)
 
 
-def _route(kind: Kind, *more: str) -> str:
+def _route(kind: ResourceKind, *more: str) -> str:
     return "/".join([f"/v1alpha1/inference/{kind.name}s", *more])
 
 

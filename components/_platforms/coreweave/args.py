@@ -7,7 +7,7 @@ from pydantic import Field
 from ....inputs._model import Model
 from ....inputs._values import DnsLabel, Repository, Text, Url, matching
 from ..._smoke.args import SmokeSettings
-from ..._weights.settings import S3Settings, Source
+from ..._weights.settings import S3Settings, SourceUri
 from .settings import BucketName, CapacityClass, Identifier, ModelPath, OrgId, Uuid, Zone
 
 Body = dict[str, Any]
@@ -23,7 +23,7 @@ Commit = Annotated[str, matching(r"[0-9a-f]{40}", "a full commit hash")]
 class Snapshot(Model):
     repo: Repository
     commit: Commit
-    source: Source | None = Field(default=None, description="A bucket, in place of the hub.")
+    source: SourceUri | None = Field(default=None, description="A bucket, in place of the hub.")
 
     def __str__(self) -> str:
         return self.source or f"{self.repo} at {self.commit}"

@@ -27,7 +27,7 @@ _WAYS_OUT = (
 
 
 @dataclass(frozen=True)
-class Transfer:
+class Upload:
     snapshot: Snapshot
     file: ModelFile
     key: str
@@ -58,9 +58,9 @@ class OpenListing:
 
 @dataclass
 class BucketDiff:
-    missing: list[Transfer] = field(default_factory=list)
-    present: list[Transfer] = field(default_factory=list)
-    unverified: list[Transfer] = field(default_factory=list)
+    missing: list[Upload] = field(default_factory=list)
+    present: list[Upload] = field(default_factory=list)
+    unverified: list[Upload] = field(default_factory=list)
     """Those of `present` that came some other way. Each reads its object, to hash it."""
     receipts: dict[str, Snapshot] = field(default_factory=dict)
     """Their keys. They are written once every file is there."""
@@ -131,7 +131,7 @@ def diff_bucket(args: StagingArgs, bucket: Bucket, hub: Hub) -> BucketDiff:
     return found
 
 
-def _read_back(transfer: Transfer, bucket: Bucket) -> Transfer:
+def _read_back(transfer: Upload, bucket: Bucket) -> Upload:
     return dataclasses.replace(
         transfer,
         read=functools.partial(bucket.stream, transfer.key),
@@ -139,9 +139,7 @@ def _read_back(transfer: Transfer, bucket: Bucket) -> Transfer:
     )
 
 
-def _from_hub(
-    hub: Hub, snapshot: Snapshot, prefix: str, recorded: list[ModelFile]
-) -> list[Transfer]:
+def _from_hub(hub: Hub, snapshot: Snapshot, prefix: str, recorded: list[ModelFile]) -> list[Upload]:
     files = recorded or hub.files(snapshot.repo, snapshot.commit)
     if not files:
         raise CoreWeaveError(f"{snapshot.repo} has no files at {snapshot.commit}. Check it.")
@@ -151,14 +149,14 @@ def _from_hub(
         "`weights.mirror` and any proxy on the way."
     )
     return [
-        Transfer(snapshot, file, f"{prefix}/{file.path}", read, f"{file.path} {wrong}", True)
+        Upload(snapshot, file, f"{prefix}/{file.path}", read, f"{file.path} {wrong}", True)
         for file in files
     ]
 
 
 def _from_source(
     args: StagingArgs, snapshot: Snapshot, prefix: str, recorded: list[ModelFile], found: BucketDiff
-) -> list[Transfer]:
+) -> list[Upload]:
     uri = snapshot.source or ""
     # Opened only if it is read, so that a complete bucket needs no credentials for it.
     source = functools.cache(lambda: SourceBucket(args, uri))
@@ -177,7 +175,7 @@ def _from_source(
             raise SourceError(uri, str(error)) from None
         found.listings.append(OpenListing(source(), entries, hashes_from))
     return [
-        Transfer(
+        Upload(
             snapshot,
             file,
             f"{prefix}/{file.path}",

@@ -11,7 +11,7 @@ from .specs import (
     DEPLOYMENT,
     FAILED,
     GATEWAY,
-    Kind,
+    ResourceKind,
     describe,
     id_of,
     is_marked,
@@ -39,7 +39,7 @@ def is_lost(item: Body | None) -> bool:
     return item is None or status_of(item) in (FAILED, DELETING)
 
 
-def create(api: Api, kind: Kind, owner: str, body: Body) -> tuple[str, bool]:
+def create(api: Api, kind: ResourceKind, owner: str, body: Body) -> tuple[str, bool]:
     """Its id, and whether it was there already. It does not wait: the id must reach state first."""
     if found := api.named(kind, body["name"]):
         if status_of(found) != DELETING and not is_marked(found, owner):
@@ -67,14 +67,14 @@ def create(api: Api, kind: Kind, owner: str, body: Body) -> tuple[str, bool]:
     )
 
 
-def name_taken(kind: Kind, item: Body) -> str:
+def name_taken(kind: ResourceKind, item: Body) -> str:
     return (
         f"the {kind.name} {item['spec']['name']} exists, and is not this stack's. Choose another "
         f"`name`, or adopt it with `coreweave.{kind.name}Id: {id_of(item)}`."
     )
 
 
-def existing(api: Api, kind: Kind, id_: str) -> Body:
+def existing(api: Api, kind: ResourceKind, id_: str) -> Body:
     if item := api.get(kind, id_):
         return item
     raise CoreWeaveError(
@@ -83,7 +83,7 @@ def existing(api: Api, kind: Kind, id_: str) -> Body:
     )
 
 
-def update(api: Api, kind: Kind, id_: str, body: Body) -> None:
+def update(api: Api, kind: ResourceKind, id_: str, body: Body) -> None:
     """Make its spec `body`. The name stays, since it cannot change."""
     live = existing(api, kind, id_)["spec"]
     wanted = {**body, "name": live["name"]}
@@ -93,7 +93,7 @@ def update(api: Api, kind: Kind, id_: str, body: Body) -> None:
         )
 
 
-def delete(api: Api, kind: Kind, id_: str, owner: str) -> None:
+def delete(api: Api, kind: ResourceKind, id_: str, owner: str) -> None:
     """Returns once it is gone."""
     if kind is GATEWAY:
         delete_strays(api, id_, owner)

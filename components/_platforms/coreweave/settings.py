@@ -52,7 +52,7 @@ Identifier = Annotated[
 CapacityClass = Annotated[Literal["reserved", "on-demand"], AnyCase]
 
 
-class Autoscaling(Model):
+class CoreWeaveAutoscaling(Model):
     min: int | None = Field(
         default=None, ge=1, le=1000, description="Replicas. By default, `workers.replicas`."
     )
@@ -85,7 +85,9 @@ class CoreWeaveSettings(Model):
     profile: Text | None = Field(
         default=None, description="An AWS profile for the bucket. By default, the API token."
     )
-    autoscaling: Autoscaling = Field(default=Autoscaling(), description="Replicas and their load.")
+    autoscaling: CoreWeaveAutoscaling = Field(
+        default=CoreWeaveAutoscaling(), description="Replicas and their load."
+    )
     capacity_classes: list[CapacityClass] | None = Field(
         default=None,
         min_length=1,

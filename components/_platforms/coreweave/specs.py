@@ -20,7 +20,7 @@ _MARK_LENGTH = 13
 
 
 @dataclass(frozen=True)
-class Kind:
+class ResourceKind:
     name: str
     managed: tuple[str, ...]
     """The fields that a stack decides. The server's own additions are not compared."""
@@ -54,12 +54,12 @@ class Kind:
         return seen
 
 
-GATEWAY = Kind(
+GATEWAY = ResourceKind(
     "gateway",
     ("name", "zones", "coreWeaveAuth", "bodyBasedRouting", "pathBasedRouting"),
     carried=("endpointConfiguration",),
 )
-DEPLOYMENT = Kind(
+DEPLOYMENT = ResourceKind(
     "deployment",
     (
         *("name", "gatewayIds", "disabled", "pd", "traffic.weight"),

@@ -24,7 +24,7 @@ from ..._scripts.weights.source import require_sound
 from ..._weights.args import HUB
 from .access import CoreWeaveError
 from .args import StagingArgs
-from .bucket_diff import BucketDiff, Transfer, diff_bucket, size_text
+from .bucket_diff import BucketDiff, Upload, diff_bucket, size_text
 from .storage import Bucket, StorageError
 
 PART_BYTES = 32 << 20
@@ -81,7 +81,7 @@ def _send_one_listing(
         found = BucketDiff()
         with contextlib.suppress(SourceChanged):
             found = diff_bucket(args, bucket, hub)
-            _Upload(bucket, found, hashes).run(args.parallelism, report)
+            _Uploader(bucket, found, hashes).run(args.parallelism, report)
             if all(each.source.entries() == each.entries for each in found.listings):
                 _require_sound(bucket, found)
                 return found
@@ -114,7 +114,7 @@ def _abort_abandoned(bucket: Bucket, args: StagingArgs, found: BucketDiff) -> No
             bucket.abort(upload["Key"], upload["UploadId"])
 
 
-class _Upload:
+class _Uploader:
     """`hashes` gets the hash of each file that was sent, by its key."""
 
     def __init__(self, bucket: Bucket, found: BucketDiff, hashes: dict[str, str]) -> None:
@@ -175,7 +175,7 @@ class _Upload:
             except Exception as error:
                 self._errors.append(error)
 
-    def _send_until_verified(self, transfer: Transfer) -> None:
+    def _send_until_verified(self, transfer: Upload) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
                 return self._send(transfer)
@@ -190,7 +190,7 @@ class _Upload:
                 if not tries_left or getattr(error, "is_denial", False):
                     raise
 
-    def _send(self, transfer: Transfer) -> None:
+    def _send(self, transfer: Upload) -> None:
         call, key = self._bucket.call, transfer.key
         metadata = transfer.metadata
         part_bytes = max(PART_BYTES, math.ceil(transfer.file.size / _MAX_PARTS))
@@ -211,7 +211,7 @@ class _Upload:
                 self._bucket.abort(key, upload_id)
             raise
 
-    def _parts(self, transfer: Transfer, part_bytes: int) -> Iterator[bytearray]:
+    def _parts(self, transfer: Upload, part_bytes: int) -> Iterator[bytearray]:
         """One buffer, filled again for each part. The last comes only if the hash matches."""
         file = transfer.file
         hasher, part = file.hasher(), bytearray()

@@ -18,7 +18,7 @@ from .specs import (
     FAILED,
     GATEWAY,
     READY,
-    Kind,
+    ResourceKind,
     describe,
     status_of,
     takes_our_requests,
@@ -99,7 +99,7 @@ def _wait_and_ask(
 
 
 def _wait(
-    kind: Kind, id_: str, seconds: float, report: Report, is_usable: Callable[[Body], bool]
+    kind: ResourceKind, id_: str, seconds: float, report: Report, is_usable: Callable[[Body], bool]
 ) -> Body:
     """STATUS_ERROR is not final: it also means a failed probe, or capacity that is on its way."""
     api, seen = Api(attempts=2), ""

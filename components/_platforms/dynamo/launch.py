@@ -9,7 +9,7 @@ from typing import Any
 
 from ....inputs._yaml import to_yaml
 from ....kube._objects import KubeObject, name_of
-from ....recipes._engines.registry import describe
+from ....recipes._engines.registry import describe_engine
 from ....recipes._roles import RoleName
 from ..._base.jobs import script_container, script_files
 from ..._base.names import config_map
@@ -27,7 +27,7 @@ class Launch:
 
 
 def launch_of(args: DynamoArgs, name: RoleName) -> Launch:
-    engine = describe(args.engine)
+    engine = describe_engine(args.engine)
     variable = engine.wrapped_timeout_variable
     env = {variable: args.load_timeout_seconds} if variable else {}
     flags = {"served-model-name": args.served_model, **args.roles[name].args}
@@ -40,7 +40,7 @@ def _with_options_file(
     args: DynamoArgs, name: RoleName, given: dict[str, Any], env: dict[str, Any]
 ) -> Launch:
     """The engine's own options go in a file, one per role, and Dynamo's on the command line."""
-    engine, folder = describe(args.engine), f"/etc/{args.engine}"
+    engine, folder = describe_engine(args.engine), f"/etc/{args.engine}"
     dynamo_flags = {flag: value for flag, value in given.items() if flag.startswith("dyn-")}
     options = {flag: value for flag, value in given.items() if flag not in dynamo_flags}
     file = f"{'agg' if name == 'worker' else name}.yaml"

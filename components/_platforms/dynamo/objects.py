@@ -12,7 +12,7 @@ from ..._engine.pods import pod_annotations, role_pod, startup_probe
 from ..._engine.stopping import LEAVE_SECONDS, grace_seconds, sleep, while_metrics_match
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
-    Metrics,
+    MetricsPort,
     PodGroup,
     Workload,
     pod_labels,
@@ -34,7 +34,7 @@ _ONE_AT_A_TIME = {
     "nvidia.com/deployment-rolling-update-max-unavailable": "1",
 }
 _DEFAULT_SHARED_MEMORY = "8Gi"
-_WORKER_METRICS = Metrics(
+_WORKER_METRICS = MetricsPort(
     SYSTEM_PORT, except_pods={"grove.io/podclique": ".+-wkr", **LWS_OTHER_RANKS}
 )
 
@@ -84,7 +84,7 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
                 role.replicas,
                 role.node_count,
                 shared_memory or _DEFAULT_SHARED_MEMORY,
-                metrics=Metrics(FRONTEND_PORT) if role_name == "frontend" else _WORKER_METRICS,
+                metrics=MetricsPort(FRONTEND_PORT) if role_name == "frontend" else _WORKER_METRICS,
             )
         )
     engine = {

@@ -16,7 +16,7 @@ from .limits import env_order_problems
 from .objects import GROVE_SWITCH, KAI_QUEUE, awaited_workers, dynamo_workload
 
 if TYPE_CHECKING:
-    from ..._engine.resource import Engine
+    from ..._engine.resource import EngineComponent
 
 
 class Dynamo(Platform[DynamoArgs]):
@@ -89,10 +89,10 @@ class Dynamo(Platform[DynamoArgs]):
             "name": f"{name_of(engine)}-{component['name'].lower()}",
         }
 
-    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
-        return {"components": [{"name": _component(engine, role)["name"], "replicas": "COUNT"}]}
+    def replicas_patch(self, engine: KubeObject, role: str, count: object) -> KubeObject:
+        return {"components": [{"name": _component(engine, role)["name"], "replicas": count}]}
 
-    def deploy(self, name: str, args: DynamoArgs, context: DeployContext) -> "Engine":
+    def deploy(self, name: str, args: DynamoArgs, context: DeployContext) -> "EngineComponent":
         from .resource import DynamoDeployment
 
         return DynamoDeployment(name, args, context.cluster, context.after, context.opts)

@@ -7,12 +7,12 @@ from ....recipes._roles import RoleName
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
-from ..._engine.resource import Engine, require_roles, with_commands
+from ..._engine.resource import EngineComponent, require_roles, with_commands
 from .args import DynamoArgs
 from .objects import dynamo_workload
 
 
-class DynamoDeployment(Engine):
+class DynamoDeployment(EngineComponent):
     """Kimi on NVIDIA Dynamo, with its ComputeDomain if it needs one.
 
     Pass the operators' and the download's `ready` in `after`. The CRDs are the operator's.

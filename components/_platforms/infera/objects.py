@@ -5,13 +5,20 @@ from typing import Any
 from ....kube import _labels as labels
 from ....kube._objects import KubeObject
 from ....kube._scheduling import HOSTNAME
-from ....recipes._engines.registry import describe
+from ....recipes._engines.registry import describe_engine
 from ....recipes._roles import RoleName
 from ..._base.names import metadata
 from ..._base.pod_parts import flag_words, patched
 from ..._engine.pods import memory_volume, role_pod, startup_probe
 from ..._engine.stopping import until_no_connections
-from ..._engine.workload import Metrics, PodGroup, Workload, engine_name, pod_labels, replicas_field
+from ..._engine.workload import (
+    MetricsPort,
+    PodGroup,
+    Workload,
+    engine_name,
+    pod_labels,
+    replicas_field,
+)
 from .args import InferaArgs
 from .kvd import SOCKET, l3_claim, sidecar_patch
 
@@ -52,7 +59,7 @@ def infera_workload(args: InferaArgs) -> Workload:
                 group_labels,
                 role.replicas,
                 shared_memory=role.shared_memory,
-                metrics=Metrics(ROUTER_PORT if is_router else WORKER_PORT),
+                metrics=MetricsPort(ROUTER_PORT if is_router else WORKER_PORT),
             )
         )
     engine = {
@@ -109,7 +116,7 @@ def _worker_pod(args: InferaArgs, name: RoleName) -> KubeObject:
     role = args.roles[name]
     flags = {
         "port": WORKER_PORT,
-        describe(args.engine).model_flag: _model_path(args),
+        describe_engine(args.engine).model_flag: _model_path(args),
         "served-model-name": args.served_model,
     }
     main = {

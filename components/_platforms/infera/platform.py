@@ -16,7 +16,7 @@ from .args import InferaArgs
 from .objects import infera_workload
 
 if TYPE_CHECKING:
-    from ..._engine.resource import Engine
+    from ..._engine.resource import EngineComponent
 
 
 class Infera(Platform[InferaArgs]):
@@ -76,10 +76,10 @@ class Infera(Platform[InferaArgs]):
     def scale_target(self, engine: KubeObject, role: str) -> None:
         return None
 
-    def replicas_patch(self, engine: KubeObject, role: str) -> KubeObject:
-        return {"services": {role: {"replicas": "COUNT"}}}
+    def replicas_patch(self, engine: KubeObject, role: str, count: object) -> KubeObject:
+        return {"services": {role: {"replicas": count}}}
 
-    def deploy(self, name: str, args: InferaArgs, context: DeployContext) -> "Engine":
+    def deploy(self, name: str, args: InferaArgs, context: DeployContext) -> "EngineComponent":
         from .resource import InferaDeployment
 
         return InferaDeployment(name, args, context.cluster, context.after, context.opts)

@@ -4,12 +4,12 @@ import pulumi
 
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
-from ..._engine.resource import Engine, require_roles, with_commands
+from ..._engine.resource import EngineComponent, require_roles, with_commands
 from .args import InferaArgs
 from .objects import infera_workload
 
 
-class InferaDeployment(Engine):
+class InferaDeployment(EngineComponent):
     """Kimi on AMD Infera. Pass the operator's and the download's `ready` in `after`."""
 
     def __init__(

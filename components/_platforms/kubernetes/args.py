@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from ....recipes._engines.description import Server
-from ....recipes._engines.registry import OLLAMA, describe
+from ....recipes._engines.description import EngineServer
+from ....recipes._engines.registry import OLLAMA, describe_engine
 from ..._compute_domain.args import ComputeDomainArgs
 from ..._engine.args import EngineArgs
 from ..._engine.guard import Guard
@@ -21,8 +21,8 @@ class PlainArgs(EngineArgs):
         return self.engine == OLLAMA.name
 
     @property
-    def server(self) -> Server | None:
-        return describe(self.engine).server
+    def server(self) -> EngineServer | None:
+        return describe_engine(self.engine).server
 
     @property
     def multi_node(self) -> bool:

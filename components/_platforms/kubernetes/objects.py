@@ -3,8 +3,8 @@
 from typing import Any
 
 from ....kube._objects import KubeObject
-from ....recipes._engines.description import Server
-from ....recipes._engines.registry import describe
+from ....recipes._engines.description import EngineServer
+from ....recipes._engines.registry import describe_engine
 from ..._base.pod_parts import flag_words, from_field, patched, value_text
 from ..._compute_domain.args import one_clique_patch
 from ..._engine.guard import LOOPBACK, GuardConfig, guard_config_map, guard_patch
@@ -13,7 +13,7 @@ from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_pr
 from ..._engine.stopping import until_leader_stops, until_no_connections
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
-    Metrics,
+    MetricsPort,
     PodGroup,
     Workload,
     deployment,
@@ -45,7 +45,7 @@ def plain_workload(args: PlainArgs) -> Workload:
         role.node_count,
         role.shared_memory or _DEFAULT_SHARED_MEMORY,
         LWS_VARIABLES if args.multi_node else (),
-        Metrics(port, except_pods=LWS_OTHER_RANKS if args.multi_node else {}),
+        MetricsPort(port, except_pods=LWS_OTHER_RANKS if args.multi_node else {}),
     )
     if args.multi_node:
         engine = leader_worker_set(args, name, leader, group, annotations)
@@ -59,14 +59,14 @@ def plain_workload(args: PlainArgs) -> Workload:
     )
 
 
-def _port(args: PlainArgs, server: Server) -> int:
+def _port(args: PlainArgs, server: EngineServer) -> int:
     """The probes and the Service follow the flag. The checks name one that is not a port."""
     text = str(value_text(args.roles["worker"].args.get("port", "")))
     is_port = text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536
     return int(text) if is_port else server.port
 
 
-def _guard_config(args: PlainArgs, server: Server) -> GuardConfig | None:
+def _guard_config(args: PlainArgs, server: EngineServer) -> GuardConfig | None:
     """The flags `host` and `port` say where the pod listens, so the guard takes them over."""
     return args.guard and GuardConfig(
         port=_port(args, server),
@@ -75,12 +75,12 @@ def _guard_config(args: PlainArgs, server: Server) -> GuardConfig | None:
     )
 
 
-def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObject:
+def _command_line(args: PlainArgs, server: EngineServer, is_leader: bool) -> KubeObject:
     role = args.roles["worker"]
     command = role.command or list(server.command)
     model_first = server.model_is_positional and command[-1] == server.command[-1]
     flags: dict[str, Any] = {
-        describe(args.engine).model_flag: None if model_first else args.weights.repo,
+        describe_engine(args.engine).model_flag: None if model_first else args.weights.repo,
         "served-model-name": args.served_model,
         "host": "0.0.0.0",
         "port": server.port,
@@ -93,7 +93,7 @@ def _command_line(args: PlainArgs, server: Server, is_leader: bool) -> KubeObjec
     return {"command": command, "args": [args.weights.repo] * model_first + flag_words(flags)}
 
 
-def _probes(args: PlainArgs, server: Server) -> KubeObject:
+def _probes(args: PlainArgs, server: EngineServer) -> KubeObject:
     port = _port(args, server)
     startup = startup_probe(server.health_path, port, args.load_timeout_seconds)
     ask = {"httpGet": startup["httpGet"], "timeoutSeconds": server.health_seconds}
@@ -106,7 +106,7 @@ def _probes(args: PlainArgs, server: Server) -> KubeObject:
     }
 
 
-def _pod(args: PlainArgs, server: Server, engine: str, is_leader: bool) -> KubeObject:
+def _pod(args: PlainArgs, server: EngineServer, engine: str, is_leader: bool) -> KubeObject:
     role = args.roles["worker"]
     main = {
         **_command_line(args, server, is_leader),

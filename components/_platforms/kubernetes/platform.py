@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....inputs._problems import Problem, Refused, refuse_any
 from ....kube._objects import KubeObject
-from ....recipes._engines.registry import ENGINES, describe
+from ....recipes._engines.registry import ENGINES, describe_engine
 from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
 from ..._engine.leader_worker_set import LWS_RANKS
@@ -15,7 +15,7 @@ from .guard_problems import guard_problems
 from .objects import plain_workload
 
 if TYPE_CHECKING:
-    from ..._engine.resource import Engine
+    from ..._engine.resource import EngineComponent
 
 
 class Kubernetes(Platform[PlainArgs]):
@@ -51,7 +51,7 @@ class Kubernetes(Platform[PlainArgs]):
     def problems(self, args: PlainArgs, workload: Workload) -> list[Problem]:
         return guard_problems(args, workload)
 
-    def deploy(self, name: str, args: PlainArgs, context: DeployContext) -> "Engine":
+    def deploy(self, name: str, args: PlainArgs, context: DeployContext) -> "EngineComponent":
         from .resource import PlainDeployment
 
         return PlainDeployment(name, args, context.cluster, context.after, context.opts)
@@ -71,7 +71,7 @@ def _problems(args: PlainArgs) -> Iterator[Problem]:
     elif args.multi_node:
         joining = args.server.rank_flags(LWS_RANKS, role.args, False)
         advice = "joins the worker's nodes, and is set from the recipe's `nodeCount`. Remove it."
-        known = describe(args.engine).flags
+        known = describe_engine(args.engine).flags
         for flag in role.args:
             if joining.get(name := known.canonical(flag)):
                 yield Problem(f"workers.args.{flag}", advice)

@@ -6,12 +6,12 @@ from ..._base.cluster import Cluster
 from ..._base.resources import Ready
 from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
-from ..._engine.resource import Engine, require_roles
+from ..._engine.resource import EngineComponent, require_roles
 from .args import PlainArgs
 from .objects import plain_workload
 
 
-class PlainDeployment(Engine):
+class PlainDeployment(EngineComponent):
     """vLLM, SGLang or ollama alone.
 
     Pass the download's `ready` in `after`, and across nodes the LeaderWorkerSet operator's.

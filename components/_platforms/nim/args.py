@@ -12,7 +12,9 @@ from ..._engine.args import EngineArgs
 FileName = Annotated[
     Text, matching(r"[A-Za-z0-9][-A-Za-z0-9_./]*", "a file's name, as NGC lists it")
 ]
-Host = Annotated[Text, matching(r"[A-Za-z0-9:][-A-Za-z0-9.:]*", "an IP address or a host name")]
+NodeAddress = Annotated[
+    Text, matching(r"[A-Za-z0-9:][-A-Za-z0-9.:]*", "an IP address or a host name")
+]
 NgcResource = Annotated[str, matching(r"[-\w.]+/[-\w.]+/[-\w.]+:[-\w.]+", "org/team/name:version")]
 
 
@@ -28,7 +30,7 @@ class NimSettings(Model):
     config_map: ObjectName | None = Field(
         default=None, description="Your own ConfigMap of tuning files, in place of NGC."
     )
-    primary_address: Host | None = Field(
+    primary_address: NodeAddress | None = Field(
         default=None, description="The head's fabric address. It runs on `workers.nodes[0]`."
     )
     api_key_secret: ObjectName | None = Field(

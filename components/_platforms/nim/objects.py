@@ -14,7 +14,7 @@ from ..._engine.pods import memory_volume, pod_annotations, role_pod, startup_pr
 from ..._engine.stopping import until_leader_stops, until_no_connections
 from ..._engine.workload import (
     LWS_OTHER_RANKS,
-    Metrics,
+    MetricsPort,
     PodGroup,
     Workload,
     deployment,
@@ -34,7 +34,7 @@ def nim_workload(args: NimArgs) -> Workload:
     name = engine_name(args, ["nim", nodes])
     annotations = pod_annotations(args, "worker")
     head = _pod(args, _head_env(args), is_head=True)
-    metrics = Metrics(_port(args), "/v1/metrics", LWS_OTHER_RANKS)
+    metrics = MetricsPort(_port(args), "/v1/metrics", LWS_OTHER_RANKS)
     if nodes == 1:
         group_labels = pod_labels(args, name, "worker", [head, annotations], serves=True)
         group = PodGroup(

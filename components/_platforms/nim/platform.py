@@ -12,7 +12,7 @@ from .ngc import config_map_key, ngc_objects
 from .objects import nim_workload
 
 if TYPE_CHECKING:
-    from ..._engine.resource import Engine
+    from ..._engine.resource import EngineComponent
 
 _SEE = "`kimi-serving nim-files` prints the files and their headers."
 _SET_KEY = "Run: pulumi config set --secret ngcApiKey"
@@ -46,7 +46,7 @@ class Nim(Platform[NimArgs]):
         message = f"nothing here lets the nodes pull from nvcr.io. {_SET_KEY}"
         return [Problem("images.pullSecrets", message, "warning")]
 
-    def deploy(self, name: str, args: NimArgs, context: DeployContext) -> "Engine":
+    def deploy(self, name: str, args: NimArgs, context: DeployContext) -> "EngineComponent":
         from .resource import NimDeployment
 
         return NimDeployment(

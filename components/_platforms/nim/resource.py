@@ -11,7 +11,7 @@ from ..._base.cluster import Cluster
 from ..._base.inputs import refusing
 from ..._base.job_run import JobComponent
 from ..._base.resources import KubeResource, Ready, all_ready
-from ..._engine.resource import Engine, require_roles
+from ..._engine.resource import EngineComponent, require_roles
 from ..._scripts.worker.ngc import FILES_PREFIX
 from .args import NimArgs
 from .ngc import docker_config, fetch_job, key_secret, pull_secret, tuning_map, tuning_map_name
@@ -23,7 +23,7 @@ _UNTUNED = (
 )
 
 
-class NimDeployment(Engine):
+class NimDeployment(EngineComponent):
     """Kimi on NVIDIA NIM.
 
     Pass the download's `ready` in `after`, and across nodes the LeaderWorkerSet operator's.

@@ -25,7 +25,7 @@ from .bench_commands import (
     ENV_FOR,
     RELEASE_FOR,
     RELEASES,
-    Subject,
+    BenchTarget,
     scenario_config,
     synthetic_command,
     trace_command,
@@ -75,9 +75,11 @@ def config(env: Mapping[str, str]) -> dict[str, Any] | None:
     return scenario_config(_subject(env), int(env["BENCH_SECONDS"]), env["BENCH_RUN_DIR"])
 
 
-def _subject(env: Mapping[str, str]) -> Subject:
+def _subject(env: Mapping[str, str]) -> BenchTarget:
     users, revision = int(env["BENCH_CONCURRENCY"]), env.get("BENCH_TOKENIZER_REVISION")
-    return Subject(env["BENCH_URL"], env["BENCH_MODEL"], env["BENCH_TOKENIZER"], users, revision)
+    return BenchTarget(
+        env["BENCH_URL"], env["BENCH_MODEL"], env["BENCH_TOKENIZER"], users, revision
+    )
 
 
 def _python_with(release: str, scratch: Path, env: Mapping[str, str], log: Path) -> str:

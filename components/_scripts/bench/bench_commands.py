@@ -39,7 +39,7 @@ PUBLISHED_SEED = 42
 
 
 @dataclass(frozen=True)
-class Subject:
+class BenchTarget:
     """What is measured, and by how many users at once."""
 
     base_url: str
@@ -53,7 +53,7 @@ class Subject:
         return self.base_url.removesuffix("/v1")
 
 
-def scenario_config(subject: Subject, seconds: int, folder: str) -> dict[str, Any]:
+def scenario_config(subject: BenchTarget, seconds: int, folder: str) -> dict[str, Any]:
     """The AgentX scenario, for `aiperf profile --config`."""
     profiling = {
         "name": "profiling",
@@ -100,14 +100,14 @@ def scenario_config(subject: Subject, seconds: int, folder: str) -> dict[str, An
 
 
 def warmup_command(
-    subject: Subject, input_tokens: int, output_tokens: int, folder: str
+    subject: BenchTarget, input_tokens: int, output_tokens: int, folder: str
 ) -> list[str]:
     """What comes before a trace."""
     options = {"isl": input_tokens, "osl": output_tokens, "concurrency": 1, "request-count": 5}
     return _profile(subject, folder, options)
 
 
-def trace_command(subject: Subject, trace: str, requests: int, folder: str) -> list[str]:
+def trace_command(subject: BenchTarget, trace: str, requests: int, folder: str) -> list[str]:
     """Without the vendor's block size of 512: 0.10.0 refuses the option, and takes 512 anyway."""
     options = {
         "input-file": trace,
@@ -121,7 +121,12 @@ def trace_command(subject: Subject, trace: str, requests: int, folder: str) -> l
 
 
 def synthetic_command(
-    subject: Subject, input_tokens: int, output_tokens: int, requests: int, seed: int, folder: str
+    subject: BenchTarget,
+    input_tokens: int,
+    output_tokens: int,
+    requests: int,
+    seed: int,
+    folder: str,
 ) -> list[str]:
     options = {
         "isl": input_tokens,
@@ -137,7 +142,7 @@ def synthetic_command(
     return _profile(subject, folder, _measured(subject) | options)
 
 
-def _measured(subject: Subject) -> dict[str, Any]:
+def _measured(subject: BenchTarget) -> dict[str, Any]:
     return {
         "use-server-token-count": True,
         "extra-inputs": "ignore_eos:true",
@@ -146,7 +151,7 @@ def _measured(subject: Subject) -> dict[str, Any]:
     }
 
 
-def _profile(subject: Subject, folder: str, own: dict[str, Any]) -> list[str]:
+def _profile(subject: BenchTarget, folder: str, own: dict[str, Any]) -> list[str]:
     pin = {"tokenizer-revision": subject.tokenizer_revision} if subject.tokenizer_revision else {}
     options = {
         "tokenizer": subject.tokenizer,

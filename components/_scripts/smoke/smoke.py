@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from ..job_io import Fatal, progress, run
 from ..proxy.api_keys import is_usable, split_keys
-from .smoke_checks import CHECKS, QUESTION, Inconclusive, Subject, both_roles
-from .smoke_http import Api, Failed, Hung, NotYet, excerpt, field
+from .smoke_checks import CHECKS, QUESTION, Inconclusive, ServedModel, both_roles
+from .smoke_http import EndpointClient, Failed, Hung, NotYet, excerpt, field
 
 CHECK_NAMES = tuple(CHECKS)
 SETTLE_SECONDS = 120
@@ -40,13 +40,13 @@ def ask(
     wanted = set(checks)
     api_key = (api_key or "").strip()
     _refuse_bad_input(base_url, wanted, api_key)
-    api = Api(base_url, api_key, report, settle_seconds, request_seconds, direct, track)
+    api = EndpointClient(base_url, api_key, report, settle_seconds, request_seconds, direct, track)
     try:
         model = api.while_settling(lambda: _served_model(api, model, wanted, engine))
     except Failed as error:
         next_step = error.next_step or "read the logs of the frontend and the workers."
         raise Fatal(f"{error}\n  Next: {next_step}") from None
-    subject = Subject(api, model, judge_content, engine)
+    subject = ServedModel(api, model, judge_content, engine)
     passed: dict[str, str] = {}
     warnings: list[str] = []
     failures: list[str] = []
@@ -102,7 +102,7 @@ def _is_one_word(text: str) -> bool:
     return text.isascii() and text.isprintable() and " " not in text
 
 
-def _served_model(api: Api, wanted: str | None, checks: set[str], engine: str) -> str:
+def _served_model(api: EndpointClient, wanted: str | None, checks: set[str], engine: str) -> str:
     """The id to send. A router lists it a little after its workers turn Ready."""
     url = f"{api.base_url}/models"
     try:
@@ -115,7 +115,7 @@ def _served_model(api: Api, wanted: str | None, checks: set[str], engine: str) -
     listed = [name for entry in entries if (name := field(entry, "id"))]
     if not listed:
         if "roles" in checks:  # Dynamo lists nothing while one role is missing, so say which.
-            both_roles(Subject(api, "", engine=engine))
+            both_roles(ServedModel(api, "", engine=engine))
         raise NotYet(
             f"the model list at {url} is empty",
             "no worker has registered with the frontend: read the logs of both.",
@@ -130,7 +130,7 @@ def _served_model(api: Api, wanted: str | None, checks: set[str], engine: str) -
 
 def _await_new_key(url: str, key: str, settle_seconds: float) -> None:
     """A running guard learns of a new engine key only when the kubelet refreshes its volume."""
-    api = Api(url, key, progress, settle_seconds, REQUEST_SECONDS, direct=True)
+    api = EndpointClient(url, key, progress, settle_seconds, REQUEST_SECONDS, direct=True)
 
     def attempt() -> None:
         try:
@@ -147,7 +147,7 @@ def _await_new_key(url: str, key: str, settle_seconds: float) -> None:
 
 def _refuses_strangers(url: str) -> None:
     try:
-        Api(url, None, progress, 0, REQUEST_SECONDS, direct=True).get(f"{url}/models")
+        EndpointClient(url, None, progress, 0, REQUEST_SECONDS, direct=True).get(f"{url}/models")
     except Failed as error:
         if error.status == 401:
             return

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .smoke_http import Api, Failed, NotYet, excerpt, field
+from .smoke_http import EndpointClient, Failed, NotYet, excerpt, field
 
 QUESTION = "What is the capital of France?"
 # Reasoning comes first. AMD reports that 200 tokens cut off one answer in four.
@@ -43,8 +43,8 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Subject:
-    api: Api
+class ServedModel:
+    api: EndpointClient
     model: str
     judge_content: bool = True
     engine: str = ""
@@ -118,15 +118,15 @@ def _streamed(body: str) -> Reply:
     return Reply(content.strip(), "".join(map(_reasoning, deltas)), [], "length" in endings)
 
 
-def _text(subject: Subject) -> str:
+def _text(subject: ServedModel) -> str:
     return subject.expect(subject.reply(QUESTION), "paris", repr(QUESTION))
 
 
-def _streaming(subject: Subject) -> str:
+def _streaming(subject: ServedModel) -> str:
     return subject.expect(subject.reply(QUESTION, stream=True), "paris", repr(QUESTION))
 
 
-def _tools(subject: Subject) -> str:
+def _tools(subject: ServedModel) -> str:
     # Left to choose, so that the call goes through the engine's tool parser as a user's would.
     question = "What is the weather in Paris right now? Use the get_weather tool."
     reply = subject.reply(question, tools=[_WEATHER_TOOL], tool_choice="auto")
@@ -146,7 +146,7 @@ def _tools(subject: Subject) -> str:
     return f"get_weather(city={city!r})"
 
 
-def _reasons(subject: Subject) -> str:
+def _reasons(subject: ServedModel) -> str:
     question = "A crate holds 17 rows of 23 apples. How many apples is that? Answer in digits."
     reply = subject.reply(question)
     if subject.judge_content and not reply.reasoning:
@@ -165,7 +165,7 @@ def _png(side: int, colour: tuple[int, int, int]) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(parts)
 
 
-def _image(subject: Subject) -> str:
+def _image(subject: ServedModel) -> str:
     url = "data:image/png;base64," + base64.b64encode(_png(64, _CRIMSON)).decode()
     content = [
         {"type": "text", "text": "Which colour fills this image? Answer in English."},
@@ -174,7 +174,7 @@ def _image(subject: Subject) -> str:
     return subject.expect(subject.reply(content), r"\b(red|crimson)\b", "about a red image")
 
 
-def _registered(subject: Subject) -> list[str]:
+def _registered(subject: ServedModel) -> list[str]:
     """The role of each registered worker, from whichever list the router offers."""
     api = subject.api
     try:
@@ -199,7 +199,7 @@ def _registered(subject: Subject) -> list[str]:
     return ["decode" if name == "backend" else name for name in components]
 
 
-def both_roles(subject: Subject) -> str:
+def both_roles(subject: ServedModel) -> str:
     roles = _registered(subject)
     if missing := [role for role in ("prefill", "decode") if role not in roles]:
         found = ", ".join(sorted(set(roles))) or "nothing"
@@ -208,11 +208,11 @@ def both_roles(subject: Subject) -> str:
     return f"{roles.count('prefill')} prefill, {roles.count('decode')} decode"
 
 
-def _roles(subject: Subject) -> str:
+def _roles(subject: ServedModel) -> str:
     return subject.api.while_settling(lambda: both_roles(subject))
 
 
-def _long_prompt(subject: Subject) -> str:
+def _long_prompt(subject: ServedModel) -> str:
     """Short prompts store nothing in kvd, nor does one that the engine has seen before."""
     lines = (f"Shelf {number} holds {number * 7 % 97} boxes." for number in range(600))
     prompt = f"Stock list {uuid.uuid4()}. {' '.join(lines)}\n\nNow forget the list. {QUESTION}"
@@ -220,7 +220,7 @@ def _long_prompt(subject: Subject) -> str:
     return "answered a long prompt"
 
 
-def _messages(subject: Subject) -> str:
+def _messages(subject: ServedModel) -> str:
     """Anthropic's API."""
     question = [{"role": "user", "content": QUESTION}]
     request = {"model": subject.model, "messages": question, "max_tokens": _TOKEN_BUDGETS[-1]}
@@ -231,21 +231,21 @@ def _messages(subject: Subject) -> str:
 
 
 @dataclass(frozen=True)
-class Check:
-    run: Callable[[Subject], str]
+class SmokeCheck:
+    run: Callable[[ServedModel], str]
     next_step: str
 
 
 # In the order asked: a missing role explains a silent endpoint, and text explains the rest.
 CHECKS = {
-    "roles": Check(
+    "roles": SmokeCheck(
         _roles, "read the missing role's log, and check its disaggregation and KV transfer flags."
     ),
-    "text": Check(_text, "read the workers' logs, and undo changes to `workers.args`."),
-    "streaming": Check(_streaming, "check the frontend's log, and any proxy in front of it."),
-    "tools": Check(_tools, "check the tool call parser in `workers.args`."),
-    "reasoning": Check(_reasons, "check the reasoning parser in `workers.args`."),
-    "image": Check(_image, "check the multimodal flags in `workers.args`."),
-    "messages": Check(_messages, "on Dynamo, set `frontend.args.enable-anthropic-api: true`."),
-    "kvd": Check(_long_prompt, "read the logs of the containers `main` and `kvd`."),
+    "text": SmokeCheck(_text, "read the workers' logs, and undo changes to `workers.args`."),
+    "streaming": SmokeCheck(_streaming, "check the frontend's log, and any proxy in front of it."),
+    "tools": SmokeCheck(_tools, "check the tool call parser in `workers.args`."),
+    "reasoning": SmokeCheck(_reasons, "check the reasoning parser in `workers.args`."),
+    "image": SmokeCheck(_image, "check the multimodal flags in `workers.args`."),
+    "messages": SmokeCheck(_messages, "on Dynamo, set `frontend.args.enable-anthropic-api: true`."),
+    "kvd": SmokeCheck(_long_prompt, "read the logs of the containers `main` and `kvd`."),
 }

@@ -41,7 +41,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-class Api:
+class EndpointClient:
     def __init__(
         self,
         base_url: str,

@@ -36,7 +36,7 @@ _ADVICE = {
 }
 
 
-class Bucket:
+class BucketSource:
     """`settings` has `endpoint`, `region` and `addressing`, each of which may be missing."""
 
     def __init__(

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from ..job_io import Fatal, progress, run
-from .bucket import Bucket
+from .bucket import BucketSource
 from .files import ModelFile
-from .folder import Folder
+from .folder import FolderSource
 from .layout import KERNELS, USERS, flat_name, work_folder
 from .leases import Leases
 from .meter import bytes_text
@@ -26,14 +26,14 @@ from .resolve import FromHub, hub_checkpoints, last_resolved, network_from_env
 from .shares import files_at_once, own_index, own_share
 from .store import Listing, Store
 from .stored import StoredFile, delete_replaced
-from .streams import Streams
+from .streams import TransferLoop
 from .transfer import Transfer
 from .volume import MORE_ROOM, make_shared_folder, size_of, volume_errors, write_text
 
-Wanted = FromHub | FromSource
+WantedCheckpoint = FromHub | FromSource
 
 
-def _wanted(store: Store) -> list[Wanted]:
+def _wanted(store: Store) -> list[WantedCheckpoint]:
     env = os.environ
     from_hub = hub_checkpoints(store)
 
@@ -41,9 +41,9 @@ def _wanted(store: Store) -> list[Wanted]:
         uri = item["source"]
         if uri.startswith("s3://"):
             settings = json.loads(env.get("S3") or "{}")
-            source = Bucket(uri, settings, env["RCLONE"], *network_from_env())
+            source = BucketSource(uri, settings, env["RCLONE"], *network_from_env())
         else:
-            source = Folder(store.root, uri)
+            source = FolderSource(store.root, uri)
         quiet_seconds = float(env.get("SOURCE_QUIET_SECONDS", QUIET_SECONDS))
         return FromSource(
             store, source, item["repo"], item["revision"], quiet_seconds, last_resolved(item)
@@ -56,7 +56,7 @@ def _identity(listing: Listing, file: ModelFile) -> tuple[object, ...]:
     return (listing.source, file.path, file.size, file.version)
 
 
-def _transfers(wanted: Wanted, listing: Listing) -> list[Transfer]:
+def _transfers(wanted: WantedCheckpoint, listing: Listing) -> list[Transfer]:
     origin, transfers = wanted.origin(listing), []
     for stored in wanted.store.files_of(listing):
         state, receipt = stored.look()
@@ -101,10 +101,10 @@ def _fetch(root: Path, transfers: list[Transfer], leases: Leases) -> list[Transf
     pending = [transfer for transfer in transfers if transfer.state != "good"]
     share = [transfers[n] for n in own_share(sizes) if transfers[n].state != "good"]
     _require_room(root, pending)
-    return Streams(pending, share, sum(sizes), leases, files_at_once()).run()
+    return TransferLoop(pending, share, sum(sizes), leases, files_at_once()).run()
 
 
-def _fill(store: Store, wanted: Sequence[Wanted]) -> tuple[list[Listing], list[Transfer]]:
+def _fill(store: Store, wanted: Sequence[WantedCheckpoint]) -> tuple[list[Listing], list[Transfer]]:
     """The listings that the cache now holds, and every transfer that this pod knew of."""
     env = os.environ
     # JOB_UID is unique across clusters, which a stack's name is not.

@@ -11,7 +11,7 @@ from .source import is_wanted
 from .volume import open_now
 
 
-class Folder:
+class FolderSource:
     """`uri` is its path from the volume's root."""
 
     def __init__(self, root: Path, uri: str) -> None:

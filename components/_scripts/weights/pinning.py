@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..job_io import Fatal, progress
 from .files import ModelFile, SourceChanged
-from .folder import Folder
+from .folder import FolderSource
 from .layout import commit_folder
 from .source import Source, checkpoint_files, mismatch, require_sound
 from .store import Listing, Store
@@ -96,7 +96,7 @@ class FromSource:
         return Origin(source.read, lambda file: mismatch(source.uri, file, listing.listed_by))
 
     def copies(self, listing: Listing, file: ModelFile) -> list[Path]:
-        return [self.source.original(file)] if isinstance(self.source, Folder) else []
+        return [self.source.original(file)] if isinstance(self.source, FolderSource) else []
 
     def finish(self, listing: Listing, changed: list[str]) -> bool:
         """Whether the revision is whole and pinned. If not, it is settled and fetched again."""

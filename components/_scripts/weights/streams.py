@@ -22,7 +22,7 @@ _TICK_SECONDS = 0.25
 _SLOWEST_POLL_SECONDS = 5
 
 
-class Streams:
+class TransferLoop:
     """`pending` is what is not done of `total_bytes`, and `share` this pod's part of it."""
 
     def __init__(

@@ -8,7 +8,7 @@ from ....inputs._problems import Refused
 from ....inputs._values import Text
 from ....kube._objects import KubeObject, dig
 from ....recipes._roles import RoleName
-from ..manifest import Fields, Manifest, Part, PodMetadata, PodTemplate, with_env
+from ..manifest import Fields, ImportedPodTemplate, Manifest, Part, PodMetadata, with_env
 
 _QUEUE = "nvidia.com/kai-scheduler-queue"
 _FRONTEND = ["python3", "-m", "dynamo.frontend"]
@@ -25,7 +25,7 @@ class _Component(Fields):
     replicas: int = 1
     multinode: _Multinode | None = None
     shared_memory_size: Text | None = None
-    pod_template: PodTemplate
+    pod_template: ImportedPodTemplate
 
 
 class _Mount(Fields):
@@ -147,7 +147,7 @@ def _component(name: str, service: _Service) -> _Component:
         replicas=service.replicas,
         multinode=service.multinode,
         shared_memory_size=service.shared_memory.size,
-        pod_template=PodTemplate(metadata=service.extra_pod_metadata, spec=spec),
+        pod_template=ImportedPodTemplate(metadata=service.extra_pod_metadata, spec=spec),
     )
 
 

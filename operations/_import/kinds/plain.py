@@ -1,7 +1,7 @@
 """A Deployment or a LeaderWorkerSet."""
 
 from ....kube._objects import KubeObject
-from ..manifest import Fields, Manifest, Part, PodTemplate
+from ..manifest import Fields, ImportedPodTemplate, Manifest, Part
 
 # What the API server fills in, and what only finds the pods.
 _DEPLOYMENT_DEFAULTS = (
@@ -19,13 +19,13 @@ _ROLLOUT = "a change stops a pod before it starts one. See `rollout.strategy`."
 class _Deployment(Fields):
     replicas: int = 1
     selector: dict = {}
-    template: PodTemplate
+    template: ImportedPodTemplate
 
 
 class _Shape(Fields):
     size: int = 1
-    leader_template: PodTemplate | None = None
-    worker_template: PodTemplate
+    leader_template: ImportedPodTemplate | None = None
+    worker_template: ImportedPodTemplate
 
 
 class _Set(Fields):

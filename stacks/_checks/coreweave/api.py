@@ -11,7 +11,7 @@ from ....components._platforms.coreweave.specs import (
     DELETING,
     DEPLOYMENT,
     GATEWAY,
-    Kind,
+    ResourceKind,
     describe,
     id_of,
     is_marked,
@@ -23,42 +23,42 @@ from ....kube._objects import dig
 from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import CoreWeavePlan
 
-Found = list[Problem] | None
+_Problems = list[Problem] | None
 
 
 @dataclass(frozen=True)
-class Facts:
+class Organization:
     """The organization's state, read once."""
 
     plan: CoreWeavePlan
     previous: Outputs
-    items: Mapping[Kind, list[Body]]
-    parameters: Mapping[Kind, Body]
+    items: Mapping[ResourceKind, list[Body]]
+    parameters: Mapping[ResourceKind, Body]
 
     @classmethod
-    def read(cls, plan: CoreWeavePlan, previous: Outputs) -> "Facts":
+    def read(cls, plan: CoreWeavePlan, previous: Outputs) -> "Organization":
         api, kinds = Api(attempts=5), (GATEWAY, DEPLOYMENT)
         items = {kind: api.each(kind) for kind in kinds}
         return cls(plan, previous, items, {kind: api.parameters(kind) for kind in kinds})
 
-    def adopted_id(self, kind: Kind) -> str | None:
+    def adopted_id(self, kind: ResourceKind) -> str | None:
         return (self.plan.gateway if kind is GATEWAY else self.plan.deployment).adopt
 
-    def wanted_name(self, kind: Kind) -> str:
+    def wanted_name(self, kind: ResourceKind) -> str:
         return (self.plan.gateway if kind is GATEWAY else self.plan.deployment).name
 
-    def is_ours(self, kind: Kind, item: Body) -> bool:
+    def is_ours(self, kind: ResourceKind, item: Body) -> bool:
         known = (self.adopted_id(kind), self.previous.get(f"{kind.name}Id"))
         return id_of(item) in known or is_marked(item, self.plan.stack.coreweave_owner)
 
-    def ours(self, kind: Kind) -> Body | None:
+    def ours(self, kind: ResourceKind) -> Body | None:
         """The one that the stack has, or will adopt."""
         if adopted := self.adopted_id(kind):
             return next((item for item in self.items[kind] if id_of(item) == adopted), None)
         own = [item for item in self.items[kind] if self.is_ours(kind, item)]
         return max(own, key=lambda i: i["spec"]["name"] == self.wanted_name(kind), default=None)
 
-    def stays(self, kind: Kind) -> Body | None:
+    def stays(self, kind: ResourceKind) -> Body | None:
         """The same, unless it will be replaced."""
         item = self.ours(kind)
         if item is None or self.adopted_id(kind):
@@ -73,12 +73,12 @@ class Facts:
 
 
 @check("organization", "api")
-def _organization(facts: Facts) -> Found:
+def _organization(org: Organization) -> _Problems:
     """An `orgId` that is not the token's."""
     # A wrong id would open the bucket to another organization, and close it to this one.
-    items = facts.items[GATEWAY] + facts.items[DEPLOYMENT]
+    items = org.items[GATEWAY] + org.items[DEPLOYMENT]
     actual = next(filter(None, (item["spec"].get("organizationId") for item in items)), None)
-    given = facts.plan.staging.bucket.org_id
+    given = org.plan.staging.bucket.org_id
     if actual is None:
         return None
     advice = f"got {given!r}, and the token belongs to {actual!r}. Correct one of them."
@@ -86,10 +86,10 @@ def _organization(facts: Facts) -> Found:
 
 
 @check("zone", "api")
-def _zone(facts: Facts) -> Found:
+def _zone(org: Organization) -> _Problems:
     """A zone without Dedicated Inference."""
-    zone, zones = facts.plan.gateway.zone, facts.parameters[GATEWAY].get("zones")
-    if facts.plan.gateway.adopt or zone in dig(facts.stays(GATEWAY), "spec", "zones", default=[]):
+    zone, zones = org.plan.gateway.zone, org.parameters[GATEWAY].get("zones")
+    if org.plan.gateway.adopt or zone in dig(org.stays(GATEWAY), "spec", "zones", default=[]):
         return []
     if not zones:
         return None
@@ -98,12 +98,12 @@ def _zone(facts: Facts) -> Found:
 
 
 @check("instance-type", "api")
-def _instance_type(facts: Facts) -> Found:
+def _instance_type(org: Organization) -> _Problems:
     """A GPU that you are not offered."""
     # The list is empty until the organization has a gateway.
-    wanted = facts.plan.deployment.instance_type
-    offered = dig(facts.parameters[DEPLOYMENT], "resourceParameters", "instanceTypes")
-    if dig(facts.stays(DEPLOYMENT), "spec", "resources", "instanceType") == wanted:
+    wanted = org.plan.deployment.instance_type
+    offered = dig(org.parameters[DEPLOYMENT], "resourceParameters", "instanceTypes")
+    if dig(org.stays(DEPLOYMENT), "spec", "resources", "instanceType") == wanted:
         return []
     if not offered:
         return None
@@ -115,12 +115,12 @@ def _instance_type(facts: Facts) -> Found:
 
 
 @check("engine-version", "api")
-def _engine_version(facts: Facts) -> Found:
+def _engine_version(org: Organization) -> _Problems:
     """An engine version that is not offered, or is deprecated."""
-    engine, version = facts.plan.deployment.engine, facts.plan.deployment.engine_version
-    key, versions = "coreweave.engineVersion", facts.versions()
+    engine, version = org.plan.deployment.engine, org.plan.deployment.engine_version
+    key, versions = "coreweave.engineVersion", org.versions()
     if versions is None:
-        engines = facts.runtime("runtimeEngineOptions")
+        engines = org.runtime("runtimeEngineOptions")
         advice = f"CoreWeave offers you no {engine}. Ask its support."
         return [Problem("engine", advice)] if engines else None
     usable = [v for v in versions if dig(versions, v, "lifecycle") != "LIFECYCLE_DEPRECATED"]
@@ -129,15 +129,15 @@ def _engine_version(facts: Facts) -> Found:
     state = "deprecated" if version in versions else "not offered"
     advice = f"{engine} {version} is {state}. Use one of: {', '.join(usable)}."
     # What runs already must stay possible to scale and to pause.
-    running = dig(facts.stays(DEPLOYMENT), "spec", "runtime", "version") == version
+    running = dig(org.stays(DEPLOYMENT), "spec", "runtime", "version") == version
     return [Problem(key, advice, "warning" if running else "error")]
 
 
 @check("engine-keys", "api")
-def _engine_keys(facts: Facts) -> Found:
+def _engine_keys(org: Organization) -> _Problems:
     """A flag or variable that the version does not allow."""
-    args = facts.plan.deployment
-    options = dig(facts.versions(), args.engine_version)
+    args = org.plan.deployment
+    options = dig(org.versions(), args.engine_version)
     if options is None:
         return None
     problems = []
@@ -158,23 +158,23 @@ def _engine_keys(facts: Facts) -> Found:
 
 
 @check("name-taken", "api")
-def _name_taken(facts: Facts) -> Found:
+def _name_taken(org: Organization) -> _Problems:
     """A name that something else has."""
     return [
         Problem("name", name_taken(kind, item))
-        for kind, items in facts.items.items()
+        for kind, items in org.items.items()
         for item in items
-        if item["spec"]["name"] == facts.wanted_name(kind) and status_of(item) != DELETING
-        if not facts.adopted_id(kind) and not facts.is_ours(kind, item)
+        if item["spec"]["name"] == org.wanted_name(kind) and status_of(item) != DELETING
+        if not org.adopted_id(kind) and not org.is_ours(kind, item)
     ]
 
 
 @check("adoption", "api")
-def _adoption(facts: Facts) -> Found:
+def _adoption(org: Organization) -> _Problems:
     """An adopted id that is missing or unusable."""
     problems = []
-    for kind in facts.items:
-        key, id_, item = f"coreweave.{kind.name}Id", facts.adopted_id(kind), facts.ours(kind)
+    for kind in org.items:
+        key, id_, item = f"coreweave.{kind.name}Id", org.adopted_id(kind), org.ours(kind)
         if id_ and is_lost(item):
             state = f"is {describe(item)}" if item else "does not exist"
             problems.append(
@@ -183,8 +183,8 @@ def _adoption(facts: Facts) -> Found:
         elif id_ and item and kind is GATEWAY and not takes_our_requests(item):
             advice = "it must have `coreWeaveAuth` and `bodyBasedRouting`. Use another gateway."
             problems.append(Problem(key, advice))
-    adopted = facts.ours(DEPLOYMENT) if facts.adopted_id(DEPLOYMENT) else None
-    gateway = facts.stays(GATEWAY)
+    adopted = org.ours(DEPLOYMENT) if org.adopted_id(DEPLOYMENT) else None
+    gateway = org.stays(GATEWAY)
     if adopted and adopted["spec"]["gatewayIds"] != [gateway and id_of(gateway)]:
         advice = (
             f"the deployment leaves the gateway {', '.join(adopted['spec']['gatewayIds'])}, so "
@@ -195,15 +195,15 @@ def _adoption(facts: Facts) -> Found:
 
 
 @check("traffic", "api")
-def _traffic(facts: Facts) -> Found:
+def _traffic(org: Organization) -> _Problems:
     """Warns of other deployments of the model on the gateway, and of a weight of 0."""
-    gateway, args = facts.stays(GATEWAY), facts.plan.deployment
+    gateway, args = org.stays(GATEWAY), org.plan.deployment
     sharing = [
         item["spec"]["name"]
-        for item in facts.items[DEPLOYMENT]
+        for item in org.items[DEPLOYMENT]
         if gateway and id_of(gateway) in item["spec"]["gatewayIds"]
         if dig(item, "spec", "model", "name") == args.served_model
-        if not facts.is_ours(DEPLOYMENT, item) and not item["spec"].get("disabled")
+        if not org.is_ours(DEPLOYMENT, item) and not item["spec"].get("disabled")
     ]
     advice = (
         f"{args.served_model} is also served by {', '.join(sharing)}, so they share its requests "

@@ -10,7 +10,7 @@ from ....kube._objects import dig
 from ..._plan.base import Outputs
 from ..._plan.coreweave.plan import UNKNOWN_GATEWAY, CoreWeavePlan
 from ..money import money_lines
-from .api import Facts
+from .api import Organization
 
 if TYPE_CHECKING:
     from ....components._platforms.coreweave.bucket_diff import BucketDiff
@@ -43,9 +43,9 @@ def weights_line(plan: CoreWeavePlan, found: "BucketDiff | None") -> str:
     )
 
 
-def gpus_line(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> str:
+def gpus_line(plan: CoreWeavePlan, previous: Outputs, org: Organization | None) -> str:
     args = plan.deployment
-    before = _gpus_before(previous, facts)
+    before = _gpus_before(previous, org)
     after = 0 if args.paused else plan.gpus
     line = f"GPUs: {after}" if before is None else f"GPUs: {before} -> {after}"
     if args.paused:
@@ -65,30 +65,30 @@ def canary_lines(plan: CoreWeavePlan) -> list[str]:
     return [f"Canary: {plan.canary.gpus} more GPUs, and {share:.1%} of the requests"]
 
 
-def _gpus_before(previous: Outputs, facts: Facts | None) -> int | None:
-    if facts:
-        return _gpus_of(facts.ours(DEPLOYMENT))
+def _gpus_before(previous: Outputs, org: Organization | None) -> int | None:
+    if org:
+        return _gpus_of(org.ours(DEPLOYMENT))
     return int(previous["gpus"]) if "gpus" in previous else None
 
 
-def price_lines(plan: CoreWeavePlan, previous: Outputs, facts: Facts | None) -> list[str]:
+def price_lines(plan: CoreWeavePlan, previous: Outputs, org: Organization | None) -> list[str]:
     args = plan.deployment
     more = plan.canary.gpus if plan.canary else 0
     after = (0, 0) if args.paused else (plan.gpus + more, args.gpu_count * args.max_replicas + more)
-    return money_lines(plan.stack.settings.gpu_hour_price, _gpus_before(previous, facts), *after)
+    return money_lines(plan.stack.settings.gpu_hour_price, _gpus_before(previous, org), *after)
 
 
-def change_lines(facts: Facts) -> list[str]:
-    plan, before = facts.plan, facts.ours(DEPLOYMENT)
+def change_lines(org: Organization) -> list[str]:
+    plan, before = org.plan, org.ours(DEPLOYMENT)
     if before is None:
-        was = facts.previous.get("deploymentId")
+        was = org.previous.get("deploymentId")
         gone = f"The deployment {was} no longer exists. " if was else ""
         return [f"{gone}Outage: none, since nothing is serving."]
-    old_gateway, gateway, live = facts.ours(GATEWAY), facts.stays(GATEWAY), before["spec"]
+    old_gateway, gateway, live = org.ours(GATEWAY), org.stays(GATEWAY), before["spec"]
     loading = f"until the engine has loaded, up to {plan.deployment.load_timeout_seconds // 60} min"
     moves = [] if gateway else ["The gateway is new, so the endpoint's address may change."]
     # A gateway that has failed must go before its successor, and takes its deployment along.
-    if facts.stays(DEPLOYMENT) is None or (old_gateway and is_lost(old_gateway)):
+    if org.stays(DEPLOYMENT) is None or (old_gateway and is_lost(old_gateway)):
         return [
             f"The deployment {live['name']} is deleted, then created.",
             *moves,

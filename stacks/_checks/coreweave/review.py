@@ -14,7 +14,7 @@ from .. import config_values, flag_values, removals
 from ..redaction import departure_text
 from ..runner import CheckRunner, Review
 from . import api, bucket
-from .api import Facts
+from .api import Organization
 from .bucket import BucketState
 from .cost import canary_lines, change_lines, gpus_line, price_lines, weights_line
 
@@ -62,22 +62,22 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
         runner.problems.append(warning("canary", _CANARY_UNCONFIRMED))
     if plan.deployment.paused:
         runner.problems.append(warning("paused", _PAUSE_UNCONFIRMED))
-    facts = None if offline else _reach(runner, plan, previous)
-    if facts:
-        runner.run("api", facts)
+    org = None if offline else _reach(runner, plan, previous)
+    if org:
+        runner.run("api", org)
         runner.run("bucket", stored)
         if plan.canary:
-            runner.run("api", replace(facts, plan=plan.canary, previous={}))
+            runner.run("api", replace(org, plan=plan.canary, previous={}))
     where = plan.staging.bucket
     return runner.review(
         [
             f"CoreWeave: organization {where.org_id}, zone {where.zone}",
             *stored.summary,
             weights_line(plan, stored.diff),
-            gpus_line(plan, previous, facts),
+            gpus_line(plan, previous, org),
             *canary_lines(plan),
-            *price_lines(plan, previous, facts),
-            *(change_lines(facts) if facts else ["Outage: not known without asking CoreWeave."]),
+            *price_lines(plan, previous, org),
+            *(change_lines(org) if org else ["Outage: not known without asking CoreWeave."]),
             *(f"Departs from the published recipe: {line}" for line in _departures(plan)),
         ]
     )
@@ -85,18 +85,18 @@ def review_coreweave(plan: CoreWeavePlan, previous: Outputs, offline: bool) -> R
 
 def api_problems(plan: CoreWeavePlan, previous: Outputs) -> list[Problem]:
     runner = CheckRunner(CHECKS, plan.stack.settings.checks.skip)
-    runner.run("api", Facts.read(plan, previous))
+    runner.run("api", Organization.read(plan, previous))
     return runner.problems
 
 
-def _reach(runner: CheckRunner, plan: CoreWeavePlan, previous: Outputs) -> Facts | None:
+def _reach(runner: CheckRunner, plan: CoreWeavePlan, previous: Outputs) -> Organization | None:
     try:
-        facts = Facts.read(plan, previous)
+        org = Organization.read(plan, previous)
     except CoreWeaveError as error:
         runner.run("connection", error)
         return None
     runner.run("connection", None)
-    return facts
+    return org
 
 
 def _departures(plan: CoreWeavePlan) -> list[str]:

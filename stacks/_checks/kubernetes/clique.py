@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ....components._base.check import check
 from ....components._compute_domain.args import CLIQUE
 from ....inputs._problems import Problem, counted, listed, warning
-from ....kube._scheduling import Demand, Room, most_pods, selects, shortage, slots
+from ....kube._scheduling import Demand, FreeByRole, most_pods, selects, shortage, slots
 from .cluster_state import ClusterState
 from .fit import Fit, fit_of, unless_autoscaled
 
@@ -51,7 +51,7 @@ def clique(cluster: ClusterState) -> Iterator[Problem]:
         yield warning("workers", f"{message} Select one by its {CLIQUE} label.")
 
 
-def _together(fit: Fit, bound: list[Demand], rooms: dict[str, Room]) -> str | None:
+def _together(fit: Fit, bound: list[Demand], rooms: dict[str, FreeByRole]) -> str | None:
     """Pods whose affinity ties them to each other's clique."""
     for demand in bound:
         terms = [term.get("labelSelector") for term in demand.terms("podAffinity", CLIQUE)]
@@ -71,7 +71,7 @@ def _together(fit: Fit, bound: list[Demand], rooms: dict[str, Room]) -> str | No
 
 
 def _replicas_whole(
-    demands: list[Demand], spans: dict[str, int], rooms: dict[str, Room]
+    demands: list[Demand], spans: dict[str, int], rooms: dict[str, FreeByRole]
 ) -> str | None:
     """Each replica must lie within a clique, even where replicas may differ."""
     for together in [*([demand] for demand in demands), demands]:

@@ -38,7 +38,8 @@ class CheckContext:
         extra = CheckContext(canary).groups if canary else []
         named = [replace(group, role=f"{CANARY}{group.role}") for group in extra]
         wider.running_groups = [*wider.groups, *named] if self.running_groups else []
-        wider.workers = [g for g in [*wider.groups, *named] if not g.role.endswith("frontend")]
+        wider.workers = [g for g in wider.groups if g.role != "frontend"]
+        wider.workers += [n for n, g in zip(named, extra, strict=True) if g.role != "frontend"]
         return wider
 
     @functools.cached_property

@@ -8,7 +8,7 @@ from typing import Any
 from ....inputs._problems import printable
 from ....kube import _labels as labels
 from ....kube._client import CONFIG_MAP, ClusterError, Kind
-from ....kube._drift import Change, Drift, changes_by_others
+from ....kube._drift import Drift, Edit, edits_by_others
 from ....kube._engines import revisions_of
 from ....kube._objects import KubeObject, dig, is_deleting, name_of, values_under
 from ..._plan.difference import Difference
@@ -47,7 +47,7 @@ def _read_drift(cluster: ClusterState) -> list[Drift]:
             raise
         if live is None or is_deleting(live):
             return Drift(item, None) if applied and applied.has(item) else None
-        changes = changes_by_others(item, live, applied and applied.is_current(item))
+        changes = edits_by_others(item, live, applied and applied.is_current(item))
         return Drift(item, live, tuple(changes)) if changes else None
 
     with ThreadPoolExecutor(8) as pool:
@@ -64,7 +64,7 @@ def drift_lines(found: list[Drift]) -> Iterator[str]:
         yield from (f"{drift.subject}: {line}" for line in lines)
 
 
-def _described(drift: Drift, change: Change) -> Iterator[str]:
+def _described(drift: Drift, change: Edit) -> Iterator[str]:
     role = role_of(drift, change)
     prefix = f"{role} " if role else ""
     by = f", by {change.manager}" if change.manager else ""
@@ -95,7 +95,7 @@ def _line(name: str, wanted: Any, found: Any) -> str:
     return without_secrets(Difference(name, *texts))
 
 
-def role_of(drift: Drift, change: Change) -> str | None:
+def role_of(drift: Drift, change: Edit) -> str | None:
     """The role whose pods the changed field of an engine belongs to."""
     node: Any = drift.planned
     if "spec" not in node or not revisions_of(node):

@@ -14,9 +14,8 @@ from ....inputs._quantities import quantity
 from ....kube._objects import KubeObject, containers_of, dig, gpus_of
 from ....kube._scheduling import pinned_hosts
 from ....recipes._engines.description import GIB
-from ..._plan.recipe import USER_LAYER
 from .context import CheckContext
-from .flags import engine_flags, flag_key, key_under, launched, parse_flags, words_of
+from .flags import command_line, engine_flags, flag_key, key_under, launched, parse_flags
 
 # What LeaderWorkerSet, every operator and the kubelet add to a container.
 _INJECTED = re.compile(r"(LWS|KUBERNETES)_\w+|POD_(NAME|NAMESPACE|UID)")
@@ -39,7 +38,7 @@ def parallelism(context: CheckContext) -> Iterator[Problem]:
         names = [name for name in splits if name in flags]
         # Where the recipe has no such flag, a file that we cannot read holds the other factors.
         is_whole = any(
-            not setting.layer.startswith(USER_LAYER)
+            not setting.layer.is_users
             for path, history in recipe.merged(group.role).history.items()
             if path[0] == "args" and recipe.engine.flags.canonical(path[1]) in splits[:1]
             for setting in history
@@ -155,7 +154,7 @@ def dangling_references(context: CheckContext) -> Iterator[Problem]:
 def _unknown_variables(container: KubeObject, injected: Sequence[str]) -> Iterator[tuple[str, str]]:
     if container.get("envFrom"):
         return
-    words = words_of(container)
+    words = command_line(container)
     # In a shell script, $(hostname) is a command.
     is_script = any(re.fullmatch(r"(\S*/)?(ba|da|z)?sh", word) for word in words[:2])
     texts = [(item.get("value", ""), item["name"]) for item in container.get("env", [])]
@@ -194,7 +193,7 @@ def _memory_parts(
     context: CheckContext, group: PodGroup, container: KubeObject
 ) -> dict[str, Decimal]:
     if container["name"] != "main":
-        return context.plan.platform.sidecar_memory(parse_flags(words_of(container)))
+        return context.plan.platform.sidecar_memory(parse_flags(command_line(container)))
     pinned = context.plan.recipe.engine.host_memory(launched(context, group))
     parts = {name: size for name, size in pinned.items() if size}
     mounts = [m["name"] for m in container.get("volumeMounts", []) if m["mountPath"] == "/dev/shm"]

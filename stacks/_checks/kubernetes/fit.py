@@ -8,7 +8,7 @@ from ....kube._autoscalers import karpenter_label_advice, node_autoscaler
 from ....kube._client import ClusterError
 from ....kube._objects import KubeObject
 from ....kube._room import free_on, priority_of
-from ....kube._scheduling import Demand, Node, Room
+from ....kube._scheduling import Demand, FreeByRole, Node
 from .cluster_state import ClusterState
 
 
@@ -16,11 +16,11 @@ from .cluster_state import ClusterState
 class Fit:
     demands: list[Demand]
     nodes: dict[str, Node]
-    room: Room
+    room: FreeByRole
     staying: dict[str, list[str]]
     """For each role, the nodes of the pods that keep running."""
 
-    def on(self, keep: Callable[[Demand, Node], bool]) -> Room:
+    def on(self, keep: Callable[[Demand, Node], bool]) -> FreeByRole:
         return {
             d.role: {n: free for n, free in self.room[d.role].items() if keep(d, self.nodes[n])}
             for d in self.demands

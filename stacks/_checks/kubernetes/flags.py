@@ -21,7 +21,7 @@ BARE = "true"
 _UNLISTED = FlagList()
 
 
-def words_of(container: KubeObject) -> list[str]:
+def command_line(container: KubeObject) -> list[str]:
     return [*container.get("command", []), *container.get("args", [])]
 
 
@@ -57,7 +57,7 @@ def engine_flags(context: CheckContext, group: PodGroup) -> dict[str, str]:
     options = flag_words(context.plan.engine.roles[group.role].args)
     flags: dict[str, str] = {}
     dotted: dict[str, dict[str, Any]] = {}
-    for typed, parts in [*known.split(options)[1], *known.split(words_of(main))[1]]:
+    for typed, parts in [*known.split(options)[1], *known.split(command_line(main))[1]]:
         name, *path = known.canonical(typed).split(".")
         value = _expanded(" ".join(parts), env) if parts else BARE
         if path:

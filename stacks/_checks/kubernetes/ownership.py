@@ -73,7 +73,7 @@ def name_taken(cluster: ClusterState) -> Iterator[Problem]:
     owner = next((r for r in cluster.deployed.records() if (r.namespace, r.name) == place), None)
     advice = "Set another `name` or `namespace`"
     if owner and not cluster.deployed.is_own(owner):
-        twin = ", in another Pulumi state" if owner.stack == context.plan.stack.identity else ""
+        twin = ", in another Pulumi state" if owner.stack == context.plan.stack.full_name else ""
         yield Problem(
             "name",
             f"{context.name} in {context.namespace} belongs to the stack {owner.stack}{twin}. "

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import yaml
 
@@ -13,13 +14,19 @@ from ....inputs._plain_data import leaves
 from ....kube._engines import pod_spec_in, role_entry
 from ....kube._objects import KubeObject, containers_of, dig, values_under
 from ..._plan.difference import Difference, Reason
-from .flags import parse_flags, words_of
+from .flags import command_line, parse_flags
 
 _WEIGHTS = "weights"
-_OF_THE_CHECK = re.compile(rf"\.?({CHECK_CONTAINER} |volume start-check-)")
-_OF_THE_GUARD = re.compile(rf"\.?({GUARD_CONTAINER} |volume guard-)")
+_OF_THE_CHECK = re.compile(f"{CHECK_CONTAINER} |volume start-check-")
+_OF_THE_GUARD = re.compile(f"{GUARD_CONTAINER} |volume guard-")
 
 ConfigMaps = Callable[[str], KubeObject | None]
+
+
+class _Field(NamedTuple):
+    name: str
+    has_default: bool = False
+    """The API server may have filled it in, so its absence from the plan is no change."""
 
 
 def role_changes(
@@ -29,22 +36,20 @@ def role_changes(
     if not old_entry or not new_entry:
         return []
     old, new = _described(old_entry, old_maps), _described(new_entry, new_maps)
-    # The API server fills in defaults, so only what we describe by name can count as removed.
-    names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    fields = [field for field in {**old, **new} if old.get(field) != new.get(field)]
     by_key = []
     for describe, its_own in ((_start_check_change, _OF_THE_CHECK), (_guard_change, _OF_THE_GUARD)):
         if lines := describe(pod_spec_in(old_entry), pod_spec_in(new_entry)):
             by_key += lines
-            names = [name for name in names if not its_own.match(name)]
-    named = [name for name in names if not name.startswith(".")]
-    other = [name for name in names if name.startswith(".") and name in new]
-    if not (named or other or by_key) and _order(old) != _order(new):
+            fields = [field for field in fields if not its_own.match(field.name)]
+    fields = [field for field in fields if field in new or not field.has_default]
+    if not (fields or by_key) and _order(old) != _order(new):
         return ["the order of its flags or variables changes"]
     changes = [
         "other weights"
-        if name == _WEIGHTS
-        else Difference(name.lstrip("."), old.get(name), new.get(name))
-        for name in named + other
+        if field.name == _WEIGHTS
+        else Difference(field.name, old.get(field), new.get(field))
+        for field in sorted(fields, key=lambda field: field.has_default)
     ]
     return [*by_key, *changes]
 
@@ -78,38 +83,41 @@ def _guard_change(before: KubeObject, after: KubeObject) -> list[str]:
     return [f"engineKey {verb} a guard, which refuses callers with no key"]
 
 
-def _order(described: dict[str, str]) -> list[str]:
-    return [name for name in described if name.startswith(("--", "env."))]
+def _order(described: dict[_Field, str]) -> list[_Field]:
+    return [field for field in described if field.name.startswith(("--", "env."))]
 
 
-def _described(entry: KubeObject, maps: ConfigMaps) -> dict[str, str]:
-    """Name to value. Names that start with a dot are those that a default may have added."""
-    spec = pod_spec_in(entry)
-    found = {f".{k}": str(v) for k, v in entry.items() if isinstance(v, str)}
+def _described(entry: KubeObject, maps: ConfigMaps) -> dict[_Field, str]:
+    spec, named = pod_spec_in(entry), {}
+    defaulted = {key: value for key, value in entry.items() if isinstance(value, str)}
     for container in containers_of(spec):
         prefix = "" if container["name"] == "main" else f"{container['name']} "
-        for name, value in _container(container, maps):
-            found[f".{prefix}{name[1:]}" if name[0] == "." else prefix + name] = value
+        named |= {prefix + name: value for name, value in _container(container, maps)}
+        for key in container.keys() & {"startupProbe", "securityContext"}:
+            defaulted |= dict(leaves(container[key], prefix + key))
     for key, value in spec.items():
         if key == "nodeSelector":
-            found |= {f"nodeSelector.{name}": text for name, text in value.items()}
+            named |= {f"nodeSelector.{name}": text for name, text in value.items()}
         elif key in ("tolerations", "affinity", "imagePullSecrets"):
-            found[key] = json.dumps(value, sort_keys=True)
+            named[key] = json.dumps(value, sort_keys=True)
         elif key not in ("containers", "initContainers", "volumes"):
-            found |= {f".{path}": str(item) for path, item in leaves(value, key)}
+            defaulted |= dict(leaves(value, key))
     for annotations in values_under(entry, "annotations"):
-        found |= {f"annotations.{name}": text for name, text in annotations.items()}
+        named |= {f"annotations.{name}": text for name, text in annotations.items()}
     for volume in spec.get("volumes", []):
         if name := dig(volume, "configMap", "name"):
-            found |= _options_in(maps(name))
+            named |= _options_in(maps(name))
         else:
-            found |= {f".volume {volume['name']} {path}": str(v) for path, v in leaves(volume)}
-    return found
+            defaulted |= {f"volume {volume['name']} {path}": v for path, v in leaves(volume)}
+    return {
+        **{_Field(name): value for name, value in named.items()},
+        **{_Field(name, has_default=True): str(value) for name, value in defaulted.items()},
+    }
 
 
 def _container(container: KubeObject, maps: ConfigMaps) -> Iterator[tuple[str, str]]:
     yield "image", container.get("image", "")
-    for flag, value in parse_flags(words_of(container)).items():
+    for flag, value in parse_flags(command_line(container)).items():
         yield f"--{flag}" if flag else "command", value
     for item in container.get("env", []):
         value = item.get("value", "")
@@ -128,8 +136,6 @@ def _container(container: KubeObject, maps: ConfigMaps) -> Iterator[tuple[str, s
             yield _WEIGHTS, mount["subPath"]
     for path, value in leaves(container.get("resources", {}), "resources"):
         yield path, str(value)
-    for key in container.keys() & {"startupProbe", "securityContext"}:
-        yield from ((f".{path}", str(value)) for path, value in leaves(container[key], key))
 
 
 def _options_in(config_map: KubeObject | None) -> dict[str, str]:

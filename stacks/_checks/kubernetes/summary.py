@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ....inputs._problems import counted, listed
+from ....inputs._problems import by_role, counted, listed
 from ..._change.model import Change, Goal, OutageCause
 from ..._change.words import step_lines
 from ..._plan.difference import Departure, Difference, Reason
@@ -71,7 +71,7 @@ def cost_lines(cost: Cost, gpu_hour_price: float | None) -> Iterator[str]:
 def departure_lines(departures: list[Departure], cost: Cost) -> list[str]:
     """Less those that the cost already gives as the reason for a restart."""
     title = "Departs from the published recipe"
-    every = _by_role((item.section, departure_text(item)[:300]) for item in departures)
+    every = by_role((item.section, departure_text(item)[:300]) for item in departures)
     stated = _restart_lines(cost.pods) if cost.pods else []
     found = [line for line in every if line not in stated]
     if len(found) > _MOST_DEPARTURES:
@@ -83,14 +83,6 @@ def departure_lines(departures: list[Departure], cost: Cost) -> list[str]:
 def _section(title: str, lines: Iterable[str]) -> list[str]:
     indented = [f"  {line}" for line in lines]
     return [f"{title}:", *indented] if indented else []
-
-
-def _by_role(pairs: Iterable[tuple[str, str]]) -> list[str]:
-    """From pairs of a role and a line: each line once, after all the roles that have it."""
-    roles: dict[str, list[str]] = {}
-    for role, line in dict.fromkeys(pairs):
-        roles.setdefault(line, []).append(role)
-    return [f"{', '.join(names)}: {line}" for line, names in roles.items()]
 
 
 def _downloads(downloads: list[Download]) -> str:
@@ -124,7 +116,7 @@ def _restart_lines(pods: PodChanges) -> list[str]:
         pairs += [(role, _reason(reason)) for reason in reasons[:_MOST_REASONS]]
         if len(reasons) > _MOST_REASONS:
             pairs.append((role, f"and {len(reasons) - _MOST_REASONS} more"))
-    return _by_role(pairs)
+    return by_role(pairs)
 
 
 def _reason(reason: Reason) -> str:

@@ -11,7 +11,7 @@ from ....components._endpoint.objects import endpoint_objects
 from ....components._engine.args import EngineArgs, Role
 from ....components._engine.platform import Platform, PlatformInputs
 from ....components._engine.pods import config_key
-from ....components._engine.workload import Workload, resource_role
+from ....components._engine.workload import Workload, resource_part
 from ....components._operator.args import OperatorArgs
 from ....components._rollout.objects import budgets, direct_service, direct_url
 from ....components._scaling.objects import Scaler
@@ -43,7 +43,7 @@ DEFAULT_NAMESPACE = "kimi-serving"
 
 
 @dataclass(frozen=True)
-class Names:
+class DeployedNames:
     """Those that follow from what runs now. With none, a plan is that of a first update."""
 
     engine_suffix: str | None = None
@@ -51,7 +51,7 @@ class Names:
     public_name: str | None = None
 
 
-_FIRST_NAMES = Names()
+_FIRST_NAMES = DeployedNames()
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class KubernetesPlan(Plan):
     @property
     def record(self) -> Record:
         return Record(
-            stack=self.stack.identity,
+            stack=self.stack.full_name,
             name=self.name,
             namespace=self.namespace,
             uses=list(self.operators),
@@ -132,20 +132,20 @@ class KubernetesPlan(Plan):
         return self.canary if canary and self.canary else self
 
     def companions(self) -> dict[str, KubeObject]:
-        """What goes beside this engine and ends with it, by role."""
+        """What goes beside this engine and ends with it, by resource name."""
         found = {**budgets(self.workload), "direct": direct_service(self.workload)}
-        return {resource_role(self.engine, role): item for role, item in found.items()}
+        return {resource_part(self.engine, part): item for part, item in found.items()}
 
     def scaler_objects(self) -> dict[str, KubeObject]:
-        """By role."""
+        """By resource name."""
         return {
-            resource_role(self.engine, role): item
+            resource_part(self.engine, part): item
             for scaler in self.scalers
-            for role, item in scaler_objects(self.inputs, scaler).items()
+            for part, item in scaler_objects(self.inputs, scaler).items()
         }
 
-    def named(self, names: Names) -> "KubernetesPlan":
-        now = Names(
+    def named(self, names: DeployedNames) -> "KubernetesPlan":
+        now = DeployedNames(
             self.engine.suffix, self.canary and self.canary.engine.suffix, self.endpoint.public_name
         )
         if names == now:
@@ -176,7 +176,7 @@ class KubernetesPlan(Plan):
 
 
 def plan_kubernetes(
-    stack: Stack, recipe: Recipe, platform: Platform[Any], names: Names = _FIRST_NAMES
+    stack: Stack, recipe: Recipe, platform: Platform[Any], names: DeployedNames = _FIRST_NAMES
 ) -> KubernetesPlan:
     plan = _plan_engine(stack, recipe, platform, lambda _: names.engine_suffix)
     plan = replace(

@@ -7,7 +7,7 @@ from ....components._engine.pods import config_key
 from ....components._engine.workload import PodGroup
 from ....inputs._problems import Problem
 from ....kube._objects import KubeObject
-from ....kube._pod_schema import spec_faults
+from ....kube._pod_schema import spec_errors
 from ..._config.settings import TypedKeys
 
 
@@ -29,7 +29,7 @@ def role_templates(groups: Iterable[PodGroup]) -> list[PodTemplate]:
 def pod_problems(typed: TypedKeys, pods: Iterable[PodTemplate]) -> Iterator[Problem]:
     """A malformed spec cannot work at all, so its problem names no check to skip."""
     for pod in pods:
-        for fault in spec_faults(pod.spec):
+        for fault in spec_errors(pod.spec):
             check = None if fault.malformed else "fields"
             yield Problem(_key(typed, pod, fault.path), fault.message, check=check)
 

@@ -21,7 +21,7 @@ def plan_scalers(inputs: PlanInputs, engine: EngineArgs, workload: Workload) -> 
             role.autoscaling,
             workload.engine,
             platform.scale_target(workload.engine, name),
-            platform.replicas_patch(workload.engine, name),
+            platform.replicas_patch(workload.engine, name, "COUNT"),
         )
         for name, role in engine.workers.items()
         if role.autoscaling
@@ -49,7 +49,7 @@ def _problems(inputs: PlanInputs, scaler: Scaler) -> Iterator[Problem]:
 
 
 def scaler_objects(inputs: PlanInputs, scaler: Scaler) -> dict[str, KubeObject]:
-    """By role."""
+    """By resource name."""
     if scaler.target is None:
         objects = schedule_objects(scaler, JobOwner(**inputs.job_owner))
         return {f"schedule-{scaler.role}-{part}": item for part, item in objects.items()}

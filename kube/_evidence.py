@@ -12,7 +12,7 @@ from ._log_causes import Cause
 from ._objects import KubeObject, name_of
 
 
-class Scene:
+class Evidence:
     """One look at a namespace. Beyond the pods it is given, it reads only what a doubt needs."""
 
     def __init__(self, client: Client, namespace: str, causes: Sequence[Cause] = ()) -> None:
