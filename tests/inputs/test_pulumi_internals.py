@@ -13,10 +13,12 @@ import pytest
 
 from kimi_serving.inputs import _pulumi_internals as internals
 
+UNKNOWN_ON_THE_WIRE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
 
 class Engine(pulumi.runtime.Mocks):
     def new_resource(self, args):
-        return ("" if args.name == "planned" else "an-id"), args.inputs
+        return (UNKNOWN_ON_THE_WIRE if args.name == "planned" else "an-id"), args.inputs
 
     def call(self, args):
         return {"token": args.token, **args.args}
@@ -78,7 +80,14 @@ def test_the_whole_config_can_be_read_with_its_secret_keys(monkeypatch):
 
     assert internals.get_config_env() == {"a:open": "1", "a:closed": "2"}
     assert list(internals.get_config_secret_keys_env()) == ["a:closed"]
-    assert internals.is_config_secret("a:closed") and not internals.is_config_secret("a:open")
+
+
+def test_a_secret_key_can_be_told(in_a_preview):
+    def look():
+        pulumi.runtime.set_all_config({"a:open": "1", "a:closed": "2"}, ["a:closed"])
+        return [internals.is_config_secret(key) for key in ("a:open", "a:closed")]
+
+    assert in_a_preview(look) == [False, True]
 
 
 def test_the_kubernetes_sdk_knows_its_version():

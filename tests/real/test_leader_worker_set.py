@@ -99,7 +99,7 @@ def test_an_evicted_leader_restarts_each_rank_once(evicted):
 def test_an_evicted_leader_costs_no_drain_on_the_version_that_we_install(evicted):
     assert f"v{Catalogue.load().operators['lws'].version}" == LWS.version
     # LeaderWorkerSet deletes the other ranks only once an evicted leader has gone.
-    assert _seconds_to_stop(evicted) < 2 * IDLE_SECONDS
+    assert _seconds_to_stop(evicted) < IDLE_SECONDS
 
 
 def test_every_rank_stays_until_the_leaders_stream_has_ended(stack, evicted):

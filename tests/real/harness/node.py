@@ -79,6 +79,8 @@ def _boot(node):
         "NAME": node.name,
         "ADDRESS": node.address,
         "TOOLS": str(TOOLS),
+        # A tainted node runs only workers. Its kube-proxy would take the processor as they stop.
+        "CALLS_SERVICES": "" if node.is_tainted else "yes",
         "KUBERNETES": str(CONTROL_PLANE.prefix() / "bin"),
     }
     (folder / "env").write_text("".join(f"{k}={shlex.quote(v)}\n" for k, v in env.items()))

@@ -22,7 +22,9 @@ ip -batch /mnt/network
 # An emulated processor has no time to spare for garbage, or for statistics that nothing reads.
 export GOGC=400
 containerd >/var/log/containerd.log 2>&1 &
-"$KUBERNETES/kube-proxy" --config=/etc/kubernetes/kube-proxy.json >/var/log/kube-proxy.log 2>&1 &
+if [ "$CALLS_SERVICES" ]; then
+  "$KUBERNETES/kube-proxy" --config=/etc/kubernetes/kube-proxy.json >/var/log/kube-proxy.log 2>&1 &
+fi
 until [ -S /run/containerd/containerd.sock ]; do sleep 1; done
 "$KUBERNETES/kubelet" --config=/etc/kubernetes/kubelet.json --kubeconfig=/etc/kubernetes/kubeconfig \
   --node-ip="$ADDRESS" --housekeeping-interval=10m >/var/log/kubelet.log 2>&1 &
