@@ -19,9 +19,13 @@ def leader_worker_set(
 ) -> KubeObject:
     """`group` holds the pod spec of the other ranks. Only the leader takes requests."""
 
-    def template(spec: KubeObject, pod_labels: dict[str, str]) -> KubeObject:
-        fields = without_empty({"labels": pod_labels, "annotations": annotations})
+    def template(spec: KubeObject, pod_labels: dict[str, str], **more: object) -> KubeObject:
+        fields = without_empty({"labels": pod_labels, "annotations": annotations, **more})
         return {"metadata": fields, "spec": spec}
+
+    # The leader owns the other ranks. With this finalizer an eviction or a step down deletes them
+    # at once, so that they drain with it, and not only after it has gone.
+    together = ["foregroundDeletion"] if args.drain_seconds else []
 
     return {
         "apiVersion": "leaderworkerset.x-k8s.io/v1",
@@ -38,7 +42,9 @@ def leader_worker_set(
             "leaderWorkerTemplate": {
                 "size": group.node_count,
                 "restartPolicy": "RecreateGroupOnPodRestart",
-                "leaderTemplate": template(leader, {**group.labels, labels.SERVES: "true"}),
+                "leaderTemplate": template(
+                    leader, {**group.labels, labels.SERVES: "true"}, finalizers=together
+                ),
                 "workerTemplate": template(group.spec, group.labels),
             },
         },

@@ -35,7 +35,8 @@ def reconcile_groups(
 ) -> int:
     """Replace one replica at a time, with no surge. Returns how many are Ready, old or new.
 
-    With `has_leader`, only a group's first pod is deleted, and the rest once it has gone.
+    With `has_leader`, only a group's first pod is deleted, and the rest once it has gone. That is
+    the slower of the real controller's two ways: under a drain it deletes them together.
     """
     client, namespace = operator.simulation.client, owner["metadata"]["namespace"]
     live = {

@@ -292,7 +292,7 @@ def _existing(deployed: Deployed, name: str) -> LiveEngine:
 
 
 def _stopping_pods(deployed: Deployed) -> int:
-    """More than the engines ask for. A worker's other ranks are deleted only after its first."""
+    """More than the engines ask for. A worker's other ranks may be deleted only after its first."""
     wanted = Counter[tuple[str, str]]()
     for key, engine in deployed.running.engines.items():
         for role, count in engine.counts.items():

@@ -51,12 +51,15 @@ def rolled(stack, deployed):
 @pytest.fixture(scope="module")
 def evicted(stack, rolled):
     with PodLives(stack) as pods:
-        leader = pods.old[0].name
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": leader}}
-        stack.client.request("POST", POD.path(stack.namespace, leader) + "/eviction", eviction)
+        _evict(stack, pods.old[0].name)
         pods.await_old_gone()
         _await_both_ready(stack)
     return pods
+
+
+def _evict(stack, pod):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+    stack.client.request("POST", POD.path(stack.namespace, pod) + "/eviction", eviction)
 
 
 def _await_both_ready(stack):
@@ -92,13 +95,17 @@ def test_no_new_rank_starts_while_an_old_one_holds_gpus(rolled):
     assert max(life.gone for life in rolled.old) <= min(life.started for life in rolled.new)
 
 
+def test_the_ranks_of_an_evicted_leader_drain_with_it(evicted):
+    assert max(life.deleted for life in evicted.old) < min(life.gone for life in evicted.old)
+    assert max(life.gone for life in evicted.old) <= min(life.started for life in evicted.new)
+
+
 def test_an_evicted_leader_restarts_each_rank_once(evicted):
     assert sorted(life.name for life in evicted.new) == [life.name for life in evicted.old]
 
 
 def test_an_evicted_leader_costs_no_drain_on_the_version_that_we_install(evicted):
     assert f"v{Catalogue.load().operators['lws'].version}" == LWS.version
-    # LeaderWorkerSet deletes the other ranks only once an evicted leader has gone.
     assert _seconds_to_stop(evicted) < IDLE_SECONDS
 
 
@@ -106,7 +113,7 @@ def test_every_rank_stays_until_the_leaders_stream_has_ended(stack, evicted):
     with PodLives(stack) as pods, ThreadPoolExecutor() as pool:
         eventually(lambda: begin_stream(pool, stack).result())
         stream = begin_stream(pool, stack, 40)
-        stack.client.delete(POD, pods.old[0].name, stack.namespace, propagationPolicy="Foreground")
+        _evict(stack, pods.old[0].name)
         assert stream.result()
         pods.await_old_gone()
         _await_both_ready(stack)

@@ -316,6 +316,8 @@ spec:
           kimi-serving/role: worker
           kimi-serving/revision: 82462cbb63
           kimi-serving/serves: 'true'
+        finalizers:
+        - foregroundDeletion
       spec:
         enableServiceLinks: false
         nodeSelector:

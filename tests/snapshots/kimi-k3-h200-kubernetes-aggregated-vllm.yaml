@@ -316,6 +316,8 @@ spec:
           kimi-serving/role: worker
           kimi-serving/revision: 4a15909095
           kimi-serving/serves: 'true'
+        finalizers:
+        - foregroundDeletion
       spec:
         enableServiceLinks: false
         nodeSelector:

@@ -451,6 +451,8 @@ spec:
           kimi-serving/role: worker
           kimi-serving/revision: a542d095d4
           kimi-serving/serves: 'true'
+        finalizers:
+        - foregroundDeletion
       spec:
         enableServiceLinks: false
         tolerations:
