@@ -6,6 +6,7 @@ reports progress in log lines that start with `PROGRESS_PREFIX`.
 
 import asyncio
 import contextlib
+import json
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -85,6 +86,16 @@ def run_once(
     """Follow the one Job among `objects` to its end. Raises `WaitFailed` or `ClusterError`."""
     with started(client, objects, timeout_seconds) as job:
         return asyncio.run(follow(client, job, report, summarise))
+
+
+def result_of(
+    client: Client, objects: Sequence[KubeObject], timeout_seconds: int, report: Report
+) -> Any:
+    """`run_once`, for a Job of one pod that reports JSON."""
+    messages = run_once(client, objects, timeout_seconds, report)
+    if not any(messages):
+        raise WaitFailed("The Job's pod went before its result was read.\n  Next: run this again.")
+    return json.loads(max(messages))
 
 
 @contextlib.contextmanager

@@ -3,8 +3,6 @@
 import tempfile
 from pathlib import Path
 
-from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
-
 from ..components._base.names import secret
 from ..components._cache.args import namespace_object
 from ..components._endpoint.args import EndpointArgs
@@ -15,6 +13,7 @@ from ._control_plane import write_certificate
 from ._errors import RehearsalError
 from ._node.programs.nginx import NGINX
 from ._operators.charts import open_crd
+from ._processes import poll
 
 API_KEY = "rehearsal-apiKeys-not-a-real-secret"
 """The dummy for `apiKeys`, and for the keys of an existing Secret too."""
@@ -84,10 +83,5 @@ def define_kind(client: Client, kind: Kind) -> None:
     crd = open_crd(kind)
     # The API server asks for this of every group under k8s.io.
     crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, a stand-in"}
-    retrying = Retrying(
-        retry=retry_if_not_result(bool), stop=stop_after_delay(30), wait=wait_fixed(0.1)
-    )
-    try:
-        retrying(lambda: is_true(client.apply(crd, "rehearsal"), "Established"))
-    except RetryError:
-        raise RehearsalError(f"The embedded cluster did not take up {kind.kind}.") from None
+    if not poll(lambda: is_true(client.apply(crd, "rehearsal"), "Established"), 30):
+        raise RehearsalError(f"The embedded cluster did not take up {kind.kind}.")

@@ -1,11 +1,10 @@
 """Tests that the cluster enforces NetworkPolicy. Many accept one and ignore it, as EKS does."""
 
 import asyncio
-import json
 
 from ...kube import _labels as labels
 from ...kube._client import Client
-from ...kube._jobs import follow, run_once, started
+from ...kube._jobs import follow, result_of, started
 from ...kube._objects import KubeObject, dig, is_ready
 from ...kube._waiting import Report, WaitFailed
 from .._base.jobs import JobOwner, ScriptJob, script_job
@@ -45,11 +44,8 @@ def require_enforcement(client: Client, args: EndpointArgs, report: Report) -> N
         asyncio.run(follow(client, target, say, until=is_listening))
         env = {**_PORTS, "TARGET": addresses[0], "SECONDS": _APPLY_SECONDS}
         caller = script_job(owner, "policy-caller", "policy_test", env, _TIMEOUT_SECONDS)
-        messages = run_once(client, caller.objects(), _TIMEOUT_SECONDS, say)
-    if not any(messages):
-        raise WaitFailed("The Job's pod went before its result was read.\n  Next: run this again.")
-    if not json.loads(max(messages))["enforced"]:
-        raise WaitFailed(_NOT_ENFORCED)
+        if not result_of(client, caller.objects(), _TIMEOUT_SECONDS, say)["enforced"]:
+            raise WaitFailed(_NOT_ENFORCED)
 
 
 def _target_job(owner: JobOwner) -> ScriptJob:

@@ -13,7 +13,7 @@ _INGRESS_NGINX = "nginx.ingress.kubernetes.io"
 
 
 def exposure_objects(args: EndpointArgs) -> dict[str, KubeObject]:
-    """By role."""
+    """By resource name."""
     if args.expose is None:
         return {}
     build = {"ingress": _ingress, "gateway": _gateway, "loadBalancer": _load_balancer}
@@ -110,10 +110,10 @@ def _gke_policies(args: EndpointArgs, expose: ExposeSettings) -> dict[str, KubeO
     }
     target = {"group": "", "kind": "Service", "name": args.proxy_name}
     return {
-        role: _object(
+        part: _object(
             args, expose, "networking.gke.io/v1", kind, {"default": default, "targetRef": target}
         )
-        for (role, kind), default in defaults.items()
+        for (part, kind), default in defaults.items()
     }
 
 

@@ -13,7 +13,7 @@ from .shares import share_files
 
 
 def engine_services(args: EndpointArgs) -> dict[str, KubeObject]:
-    """Those that lead to an engine, by role."""
+    """Those that lead to an engine, by resource name."""
     targets: dict[str, tuple[str, EndpointArgs | CanaryRoute]] = {
         "stable-service": (args.stable_name, args),
         "next-service": (args.next_name, args),
@@ -21,8 +21,8 @@ def engine_services(args: EndpointArgs) -> dict[str, KubeObject]:
         **({"service": (args.name, args)} if args.is_guarded else {}),
     }
     return {
-        role: service_object(args, name, to.selector, to.target_port)
-        for role, (name, to) in targets.items()
+        part: service_object(args, name, to.selector, to.target_port)
+        for part, (name, to) in targets.items()
     }
 
 
@@ -32,7 +32,7 @@ def without_target(service: KubeObject) -> KubeObject:
 
 
 def open_service(args: EndpointArgs) -> dict[str, KubeObject]:
-    """With no keys, the address that clients use leads to the proxy too. By role."""
+    """With no keys, the address that clients use leads to the proxy too. By resource name."""
     if args.is_guarded:
         return {}
     return {"service": service_object(args, args.name, proxy_selector(args), HTTP_PORT)}
@@ -60,7 +60,7 @@ def engine_key_object(args: EndpointArgs, entries: dict[str, str] | None = None)
 
 
 def monitors(args: EndpointArgs) -> dict[str, KubeObject]:
-    """What `monitoring` adds, by role."""
+    """What `monitoring` adds, by resource name."""
     return monitoring_objects(args, args.active_monitoring) if args.active_monitoring else {}
 
 

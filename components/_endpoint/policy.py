@@ -15,7 +15,7 @@ _LAST_PORT = 65535
 
 
 def policy_objects(args: EndpointArgs) -> dict[str, KubeObject]:
-    """By role."""
+    """By resource name."""
     if not (policy := args.active_policy):
         return {}
     rules = _engine_rules(args)

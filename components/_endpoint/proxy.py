@@ -62,7 +62,7 @@ def proxy_config(args: EndpointArgs) -> nginx.ProxyConfig:
 
 
 def proxy_support(args: EndpointArgs) -> dict[str, KubeObject]:
-    """What goes with the Deployment, by role."""
+    """What goes with the Deployment, by resource name."""
     text = nginx.nginx_conf(proxy_config(args))
     objects = {
         "proxy-config": config_map(args.name, args.namespace, "proxy", {_CONFIG_FILE.name: text}),

@@ -6,6 +6,7 @@ from typing import Any
 import pulumi
 
 from ...inputs._problems import Refused, refuse_any
+from ...inputs._pulumi_internals import own_output
 from ...kube._waiting import Report
 from .._base.cluster import Cluster
 from .._base.inputs import refusing, with_unknowns
@@ -91,22 +92,22 @@ class StagedEndpoint(Component):
         args, shares = self._args, shares_object(self._args)
         items = engine_services(args)
         if set_routes:
-            items = {role: without_target(item) for role, item in items.items()}
+            items = {part: without_target(item) for part, item in items.items()}
             shares.pop("data", None)
             # A field that only Pulumi holds is removed when Pulumi drops it.
             after = [run_after([*self._after, *after], set_routes)]
         # The provider would wait ten minutes for pods, which a paused stack does not have.
-        services = {role: self._add(role, item, after, SKIP_AWAIT) for role, item in items.items()}
+        services = {part: self._add(part, item, after, SKIP_AWAIT) for part, item in items.items()}
         routes = all_ready(self._add("shares", shares, after), *services.values())
         routes = run_after([routes], set_routes) if set_routes else routes
         uids = [
             service.metadata.apply(lambda metadata: metadata.get("uid"))
-            for role, service in services.items()
-            if role != "service"
+            for part, service in services.items()
+            if part != "service"
         ]
         proxy = self._proxy([self.closed, routes], uids)
-        for role, item in open_service(args).items():
-            services[role] = self._add(role, item, [proxy], SKIP_AWAIT)
+        for part, item in open_service(args).items():
+            services[part] = self._add(part, item, [proxy], SKIP_AWAIT)
         self.service = services["service"]
         # Last, so that an engine which is serving has a way in at every moment.
         opened = all_ready(self.closed, proxy, self.service)
@@ -116,14 +117,14 @@ class StagedEndpoint(Component):
         """Opens the way in from outside, and starts the monitoring."""
         after = all_ready(self.closed, *engine_ready)
         self.url = pulumi.Output.from_input(with_unknowns(self._args.cluster_url))
-        watchers = [self._add(role, item, [after]) for role, item in monitors(self._args).items()]
+        watchers = [self._add(part, item, [after]) for part, item in monitors(self._args).items()]
         self.ready = all_ready(after, *watchers, *self._expose(self._args, after))
         self.register_outputs({"url": self.url})
 
-    def _add_policy(self, role: str, after: Sequence[Ready]) -> list[KubeResource]:
+    def _add_policy(self, part: str, after: Sequence[Ready]) -> list[KubeResource]:
         """Unless it has been added."""
-        item = self._policies.pop(role, None)
-        return [self._add(role, item, after)] if item else []
+        item = self._policies.pop(part, None)
+        return [self._add(part, item, after)] if item else []
 
     def _add_secrets(self, api_keys: ApiKeys | None) -> list[KubeResource]:
         args, added = self._args, []
@@ -144,7 +145,7 @@ class StagedEndpoint(Component):
     ) -> Ready:
         args = self._args
         support = [
-            self._add(role, item, after, SKIP_AWAIT) for role, item in proxy_support(args).items()
+            self._add(part, item, after, SKIP_AWAIT) for part, item in proxy_support(args).items()
         ]
         # nginx looks a Service up once. A Secret's version says nothing about its keys.
         versions = [
@@ -174,16 +175,17 @@ class StagedEndpoint(Component):
         waits = SKIP_AWAIT if expose.host else _WAIT_FOR_ADDRESS
         added = [
             self._add(
-                role,
+                part,
                 {**item, "status": None},  # Named, so that it becomes an output.
                 [proxy],
                 waits,
                 prefix=self._public_prefix,
                 replace_on_changes=["spec.loadBalancerClass"],
             )
-            for role, item in exposure_objects(args).items()
+            for part, item in exposure_objects(args).items()
         ]
-        host = with_unknowns(expose.host) or vars(added[0])["status"].apply(balancer_address)
+        status = pulumi.Output.from_input(own_output(added[0], "status"))
+        host = with_unknowns(expose.host) or status.apply(balancer_address)
         self.url = pulumi.Output.from_input(host).apply(lambda found: expose.url_of(found))
 
         async def accepted(_: list[str]) -> list[KubeResource]:

@@ -13,6 +13,7 @@ from ...kube._objects import KubeObject, dig, name_of
 from ...recipes._schema import Gpu
 from .._base.check import Check
 from .._base.jobs import JobSettings
+from .._compute_domain.args import compute_domain_object
 from .args import EngineArgs
 from .guard import Guard
 from .pods import has_pre_stop
@@ -105,7 +106,9 @@ class Platform(ABC, Generic[Args]):
 
     def objects(self, args: Args) -> list[KubeObject]:
         """Everything that `deploy` creates."""
-        return self.render(args).objects()
+        workload = self.render(args)
+        domain = workload.compute_domain
+        return [*([compute_domain_object(domain)] if domain else []), *workload.objects()]
 
     def operators(self, args: Args) -> dict[str, dict[str, Any]]:
         """The operators that it needs, each with the Helm values that it needs of it.

@@ -23,6 +23,7 @@ from .._base.resources import (
     run_after,
     wait_on,
 )
+from .._compute_domain.resource import ComputeDomain
 from .args import EngineArgs
 from .workload import Workload, resource_part
 
@@ -50,6 +51,9 @@ class EngineComponent(JobComponent):
         self, args: EngineArgs, workload: Workload, after: Sequence[Ready | pulumi.Resource] = ()
     ) -> None:
         self._needs = list(after)
+        if domain := workload.compute_domain:
+            name, child = f"{self._prefix}-nvlink", pulumi.ResourceOptions(parent=self)
+            self._needs.append(ComputeDomain(name, domain, self._cluster, self._after, child).ready)
         self._support: dict[str, KubeResource] = {}
         running = self.launch(args, workload)
         self.workload = workload

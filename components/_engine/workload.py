@@ -13,6 +13,7 @@ from ...recipes._engines.registry import describe_engine
 from ...recipes._roles import RoleName
 from .._base.names import digest, metadata
 from .._base.pod_parts import patched, without_empty, without_nulls
+from .._compute_domain.args import ComputeDomainArgs
 from .args import EngineArgs
 from .guard import GuardConfig
 
@@ -68,6 +69,8 @@ class Workload:
     operator_namespace: str | None = None
     runs: str = "vllm"
     """The engine in its workers, whose description says what their logs mean."""
+    compute_domain: ComputeDomainArgs | None = None
+    """Set where NVLink joins its pods."""
     guard: GuardConfig | None = None
     """Set where the pods refuse every caller that lacks the engine key."""
 

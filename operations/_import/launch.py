@@ -32,10 +32,9 @@ def take_model(pod: Pod, engine: EngineDescription, is_plain: bool) -> None:
     model = pod.flags.pop("model", None) or pod.flags.pop("model-path", None)
     server = engine.server
     if is_plain and server and pod.program:
-        starters = (*server.command, *server.modules, "vllm.entrypoints.api_server")
-        if pod.program[-1].rpartition("/")[2] not in starters and not pod.program[-1].endswith(
-            ".sh"
-        ):
+        last = pod.program[-1].rpartition("/")[2]
+        is_starter = last in server.command or re.fullmatch(server.module_pattern, last)
+        if not (is_starter or last.endswith(".sh")):
             model = model or pod.program[-1]
             pod.program.pop()
     pod.model = str(model or "")

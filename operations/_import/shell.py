@@ -4,11 +4,16 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+from ...components._platforms.registry import PLATFORMS
+from ...recipes._engines.registry import SERVERS
+
 _SHELL = re.compile(r"(\S*/)?(ba|da|z)?sh")
+_MODULES = "|".join(server.module_pattern for server in SERVERS.values())
+_SERVE = "|".join(r"\s+".join(server.command) for server in SERVERS.values())
 _LAUNCH = re.compile(
     r"(?<![-\w./])(\S*/)?(python[\d.]*\s+(-u\s+)?-m\s+"
-    r"(dynamo\.(frontend|vllm|sglang|trtllm)|infera\.(server|engine\.\w+)|vllm\.entrypoints[\w.]+"
-    r"|sglang\.launch_server)|(vllm|sglang)\s+serve)\b"
+    rf"(dynamo\.(frontend|{'|'.join(PLATFORMS['dynamo'].engines)})|infera\.(server|engine\.\w+)"
+    rf"|{_MODULES})|({_SERVE}))\b"
 )
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^)]*\)|<[A-Z_]+>"""
 _COMMAND = re.compile(rf"(?:{_PIECE}|(?!\s#|\s\d?>)[^;&|\n<>'\"])*", re.DOTALL)

@@ -9,6 +9,7 @@ from ...components._base.pod_parts import from_secret, references, value_text
 from ...inputs._plain_data import leaves
 from ...inputs._problems import Refused
 from ...kube._objects import KubeObject, values_under
+from ...recipes._engines.registry import SERVERS
 from ...stacks._checks.harmless import (
     has_harmless_shape,
     holds_a_secret,
@@ -22,7 +23,7 @@ from .pods import Pod
 from .shell import launch_words
 
 HUB_TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "hf-token")
-API_KEYS = ("VLLM_API_KEY", "api-key", "admin-api-key")
+API_KEYS = list(dict.fromkeys(name for server in SERVERS.values() for name in server.key_options))
 # In a flag or a variable, <think> may be one of a model's own tokens.
 _LOUD_PLACEHOLDER = re.compile(r"<[A-Z][-A-Z0-9_ ]+>|<(?i:your)[-\w ]*>|^\$\{?[A-Z_]+\}?$")
 _MAY_BE_SECRET = "it may hold a secret, so it is not written. If you need it, add it to the role."

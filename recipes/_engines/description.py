@@ -30,6 +30,10 @@ class EngineServer:
     command: tuple[str, ...]
     modules: tuple[str, ...]
     """The other ways to start it, as `python -m` names them."""
+    module_pattern: str
+    """Matches those, and any older one that a manifest may still name."""
+    key_options: tuple[str, ...]
+    """The flags and variables that give it an API key."""
     port: int
     model_is_positional: bool
     """Whether `command` takes the model as its first word."""

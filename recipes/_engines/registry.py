@@ -10,6 +10,7 @@ from .vllm import VLLM
 
 OLLAMA = EngineDescription(name="ollama", title="ollama")
 ENGINES = {engine.name: engine for engine in (VLLM, SGLANG, OLLAMA)}
+SERVERS = {name: engine.server for name, engine in ENGINES.items() if engine.server}
 ENGINE_METRICS = [engine.metrics for engine in ENGINES.values() if engine.metrics]
 ENGINE_VARIABLES = tuple(filter(None, (engine.variable_prefix for engine in ENGINES.values())))
 REPEATING_FLAGS = {name for engine in ENGINES.values() for name in engine.flags.repeating}

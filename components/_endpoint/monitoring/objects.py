@@ -14,7 +14,7 @@ _FOR_GRAFANA = {"grafana_dashboard": "1"}
 
 
 def monitoring_objects(args: EndpointArgs, monitoring: Monitoring) -> dict[str, KubeObject]:
-    """By role."""
+    """By resource name."""
     objects = {"monitor": pod_monitor(args, monitoring)}
     if monitoring.has_rules:
         objects["rules"] = _prometheus_rule(args, monitoring)

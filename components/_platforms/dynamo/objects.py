@@ -102,6 +102,7 @@ def dynamo_workload(args: DynamoArgs) -> Workload:
         support,
         operator_namespace=args.operator_namespace or "dynamo-system",
         runs=args.engine,
+        compute_domain=args.compute_domain,
     )
 
 

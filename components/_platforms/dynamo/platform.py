@@ -5,7 +5,6 @@ from ....inputs._problems import Problem, refuse_any
 from ....kube._client import Kind
 from ....kube._objects import KubeObject, dig, name_of
 from ..._base.check import checks_in
-from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
 from ..._engine.platform import DeployContext, OperatorState, Platform, PlatformInputs, Reference
 from ..._engine.workload import Workload
@@ -48,10 +47,6 @@ class Dynamo(Platform[DynamoArgs]):
 
     def render(self, args: DynamoArgs) -> Workload:
         return dynamo_workload(args)
-
-    def objects(self, args: DynamoArgs) -> list[KubeObject]:
-        domain = [compute_domain_object(args.compute_domain)] if args.compute_domain else []
-        return [*domain, *super().objects(args)]
 
     def operators(self, args: DynamoArgs) -> dict[str, dict[str, Any]]:
         driver = {"dra": {}} if args.compute_domain else {}

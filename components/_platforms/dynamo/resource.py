@@ -6,7 +6,6 @@ import pulumi
 from ....recipes._roles import RoleName
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
-from ..._compute_domain.resource import ComputeDomain
 from ..._engine.resource import EngineComponent, require_roles, with_commands
 from .args import DynamoArgs
 from .objects import dynamo_workload
@@ -29,11 +28,7 @@ class DynamoDeployment(EngineComponent):
         require_roles(args)
         args = with_commands(args, functools.partial(_module, args))
         super().__init__("DynamoDeployment", name, cluster, after, opts, args)
-        needs = []
-        if domain := args.compute_domain:
-            child = pulumi.ResourceOptions(parent=self)
-            needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
-        self._start(args, dynamo_workload(args), needs)
+        self._start(args, dynamo_workload(args))
 
 
 def _module(args: DynamoArgs, role: RoleName) -> str | None:

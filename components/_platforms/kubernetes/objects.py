@@ -55,7 +55,14 @@ def plain_workload(args: PlainArgs) -> Workload:
     guard = _guard_config(args, server)
     support = {"guard": guard_config_map(args, guard)} if guard else {}
     return Workload(
-        engine, [group], port, support, operator_namespace=operator, runs=args.engine, guard=guard
+        engine,
+        [group],
+        port,
+        support,
+        operator_namespace=operator,
+        runs=args.engine,
+        compute_domain=args.compute_domain,
+        guard=guard,
     )
 
 

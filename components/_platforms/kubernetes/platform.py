@@ -3,9 +3,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from ....inputs._problems import Problem, Refused, refuse_any
-from ....kube._objects import KubeObject
 from ....recipes._engines.registry import ENGINES, describe_engine
-from ..._compute_domain.args import compute_domain_object
 from ..._engine.args import EngineArgs
 from ..._engine.leader_worker_set import LWS_RANKS
 from ..._engine.platform import DeployContext, Platform, PlatformInputs
@@ -39,10 +37,6 @@ class Kubernetes(Platform[PlainArgs]):
 
     def render(self, args: PlainArgs) -> Workload:
         return plain_workload(args)
-
-    def objects(self, args: PlainArgs) -> list[KubeObject]:
-        domain = [compute_domain_object(args.compute_domain)] if args.compute_domain else []
-        return [*domain, *super().objects(args)]
 
     def operators(self, args: PlainArgs) -> dict[str, dict[str, Any]]:
         needed = {"lws": args.multi_node, "dra": args.compute_domain}

@@ -4,7 +4,6 @@ import pulumi
 
 from ..._base.cluster import Cluster
 from ..._base.resources import Ready
-from ..._compute_domain.resource import ComputeDomain
 from ..._engine.args import EngineArgs
 from ..._engine.resource import EngineComponent, require_roles
 from .args import PlainArgs
@@ -27,8 +26,4 @@ class PlainDeployment(EngineComponent):
     ) -> None:
         require_roles(args, only_worker=True)
         super().__init__("PlainDeployment", name, cluster, after, opts, args)
-        args, needs = PlainArgs.of(args), []
-        if domain := args.compute_domain:
-            child = pulumi.ResourceOptions(parent=self)
-            needs.append(ComputeDomain(f"{name}-nvlink", domain, self._cluster, after, child).ready)
-        self._start(args, plain_workload(args), needs)
+        self._start(args, plain_workload(PlainArgs.of(args)))
