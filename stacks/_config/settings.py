@@ -95,6 +95,7 @@ class Settings(Model):
     workers: Annotated[WorkerSettings, OnCoreWeave(in_part=True)] = Field(
         default=WorkerSettings(), description="Every GPU role."
     )
+    # An aggregated target refuses these two in words of its own.
     prefill: Annotated[WorkerSettings, OnCoreWeave()] = Field(
         default=WorkerSettings(), description="Applied after `workers`."
     )
