@@ -1,11 +1,12 @@
 """A worker that spans nodes, as a LeaderWorkerSet."""
 
 from ...kube import _labels as labels
-from ...kube._objects import KubeObject
+from ...kube._objects import KubeObject, main_container
 from ...recipes._engines.description import Ranks
 from .._base.names import metadata
 from .._base.pod_parts import without_empty
 from .args import EngineArgs
+from .stopping import waits_for_leader
 from .workload import PodGroup, replicas_field
 
 LWS_VARIABLES = ("LWS_LEADER_ADDRESS", "LWS_WORKER_INDEX", "LWS_GROUP_SIZE")
@@ -25,7 +26,7 @@ def leader_worker_set(
 
     # The leader owns the other ranks. With this finalizer an eviction or a step down deletes them
     # at once, so that they drain with it, and not only after it has gone.
-    together = ["foregroundDeletion"] if args.drain_seconds else []
+    together = ["foregroundDeletion"] if waits_for_leader(main_container(group.spec)) else []
 
     return {
         "apiVersion": "leaderworkerset.x-k8s.io/v1",

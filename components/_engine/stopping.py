@@ -3,12 +3,13 @@
 Any change to a hook restarts users' workers.
 """
 
-from ...kube._objects import KubeObject
+from ...kube._objects import KubeObject, dig
 from .._base.jobs import script_files
 
 LEAVE_SECONDS = 5
 """Requests go on arriving for a moment after a pod has left its Service."""
 _EXIT_SECONDS = 55
+_LEADER_ANSWERS = r"^HTTP/\S+ (?!50[23])"
 GRACE = "terminationGracePeriodSeconds"
 NOT_TO_BE_DISRUPTED = {
     "karpenter.sh/do-not-disrupt": "true",
@@ -30,7 +31,12 @@ def until_no_connections(port: int, drain_seconds: int) -> list[str]:
 
 def until_leader_stops(port: int, drain_seconds: int) -> list[str]:
     """For a worker's other ranks. A guard answers 503 once its engine has stopped."""
-    return while_metrics_match(port, drain_seconds, r"^HTTP/\S+ (?!50[23])", 0)
+    return while_metrics_match(port, drain_seconds, _LEADER_ANSWERS, 0)
+
+
+def waits_for_leader(container: KubeObject) -> bool:
+    """False with no drain, and with a hook of the user's own."""
+    return dig(container, "lifecycle", "preStop", "exec", "command", -1) == _LEADER_ANSWERS
 
 
 def while_metrics_match(

@@ -104,6 +104,17 @@ def test_a_users_own_hook_and_grace_period_stay():
     assert pod_of(plan, "worker")["terminationGracePeriodSeconds"] == 90
 
 
+@pytest.mark.parametrize("base", [{**K26, "model": "kimi-k3", "platform": "kubernetes"}, NIM_H20])
+def test_ranks_are_deleted_with_their_leader_only_if_they_wait_for_it(base):
+    def finalizers(**more):
+        return list(values_under(plan_of(base, **more).workload.engine, "finalizers"))
+
+    own = {"name": "main", "lifecycle": {"preStop": {"exec": {"command": ["sleep", "1"]}}}}
+    assert finalizers() == [["foregroundDeletion"]]
+    assert finalizers(rollout={"drain": 0}) == []
+    assert finalizers(workers={"patch": {"containers": [own]}}) == []
+
+
 def test_behind_a_load_balancer_the_proxy_takes_requests_until_it_is_dropped():
     plan = plan_of(K26, apiKeys=Secret(), expose={"type": "loadBalancer", "tls": False})
     (proxy,) = of_kind(plan, "Deployment")

@@ -61,9 +61,8 @@ def without_drain(content):
         return [without_drain(item) for item in content if not _is_drain_variable(item)]
     if not isinstance(content, dict):
         return content
-    kept = {
-        k: without_drain(v) for k, v in content.items() if k not in ("preStop", labels.REVISION)
-    }
+    of_the_drain = ("preStop", "finalizers", labels.REVISION)
+    kept = {k: without_drain(v) for k, v in content.items() if k not in of_the_drain}
     return {key: value for key, value in kept.items() if value not in ({}, [])}
 
 
