@@ -3,8 +3,9 @@
 import pytest
 import yaml
 
+from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, SERVICE
-from kimi_serving.kube._objects import name_of
+from kimi_serving.kube._objects import labels_of
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._workspace import PROGRAM, Workspace
@@ -64,7 +65,10 @@ def paused(cluster, namespace):
 
 
 def services(cluster, namespace):
-    return [name_of(item) for item in cluster.client.each(SERVICE, namespace)]
+    """The stacks that have Services there, by name."""
+    return sorted(
+        {labels_of(item)[labels.NAME] for item in cluster.client.each(SERVICE, namespace)}
+    )
 
 
 def refusal(stack):
