@@ -23,6 +23,7 @@ from kimi_serving.kube._client import (
     ClusterError,
     Kind,
 )
+from kimi_serving.kube._engines import selected_by
 from kimi_serving.kube._objects import is_deleting, name_of
 from kimi_serving.rehearsal._endpoint import API_KEY
 from kimi_serving.rehearsal._faults import Injected, inject
@@ -260,4 +261,4 @@ def test_keys_are_written_even_though_the_engine_never_becomes_ready(cluster, re
     assert "worker 0/1 ready" in failed.stdout
     stored = cluster.client.get(SECRET, "stuck-api-keys", "unready")["data"]["keys"]
     assert base64.b64decode(stored).decode() == API_KEY
-    assert cluster.client.get(SERVICE, "stuck", "unready") is None
+    assert selected_by(cluster.client.get(SERVICE, "stuck", "unready")) == "none"

@@ -5,8 +5,9 @@ import textwrap
 
 import pytest
 
+from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, NAMESPACE, POD, SERVICE
-from kimi_serving.kube._objects import is_finished, labels_of, name_of
+from kimi_serving.kube._objects import is_finished, labels_of
 from kimi_serving.rehearsal._workspace import Workspace
 from tests.support import DEV
 
@@ -150,7 +151,8 @@ def test_aliases_rename_it_and_move_it_without_a_restart(cluster, program):
     """)
     stack.require("preview", "--expect-no-changes")
     assert workers(cluster, "aliases") == before
-    assert [name_of(item) for item in cluster.client.each(SERVICE, "aliases")] == ["aliases-old"]
+    owners = {labels_of(item)[labels.NAME] for item in cluster.client.each(SERVICE, "aliases")}
+    assert owners == {"aliases-old"}
     stack.require(*DESTROY)
 
 
