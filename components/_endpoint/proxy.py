@@ -166,7 +166,9 @@ def _ipv6_container(args: EndpointArgs) -> KubeObject:
         {**container["volumeMounts"][0], "name": "listen"},
         {"name": "tmp", "mountPath": "/tmp"},
     ]
-    own = {"resources": resource_needs(_SCRIPT_NEEDS), "volumeMounts": mounts}
+    # As nginx: that adds nothing to the pod's needs, and passes any LimitRange that nginx does.
+    needs = resource_needs(_NGINX_NEEDS, _options(args).proxy.resources)
+    own = {"resources": needs, "volumeMounts": mounts}
     return patched(container | own, _READ_ONLY)
 
 

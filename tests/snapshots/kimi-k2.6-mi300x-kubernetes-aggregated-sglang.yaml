@@ -705,7 +705,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: ccafac2289
+        kimi-serving/revision: ae603d1621
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -756,10 +756,10 @@ spec:
           mountPath: /tmp
         resources:
           requests:
-            cpu: 10m
-            memory: 32Mi
+            cpu: 100m
+            memory: 64Mi
           limits:
-            memory: 128Mi
+            memory: 1Gi
       containers:
       - name: nginx
         image: nginx:1.30-alpine

@@ -1387,7 +1387,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 673a9b8ac6
+        kimi-serving/revision: 7a01c4eb10
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -1438,10 +1438,10 @@ spec:
           mountPath: /tmp
         resources:
           requests:
-            cpu: 10m
-            memory: 32Mi
+            cpu: 100m
+            memory: 64Mi
           limits:
-            memory: 128Mi
+            memory: 1Gi
       containers:
       - name: nginx
         image: nginx:1.30-alpine

@@ -676,7 +676,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 96da2833d0
+        kimi-serving/revision: ec4201ce72
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -724,10 +724,10 @@ spec:
           mountPath: /tmp
         resources:
           requests:
-            cpu: 10m
-            memory: 32Mi
+            cpu: 100m
+            memory: 64Mi
           limits:
-            memory: 128Mi
+            memory: 1Gi
       containers:
       - name: nginx
         image: nginx:1.30-alpine
