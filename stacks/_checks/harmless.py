@@ -37,6 +37,7 @@ _HARMLESS_SHAPE = re.compile(
 _TUNING_VARIABLE = re.compile(
     r"(NCCL|RCCL|UCX|NVSHMEM|GLOO|CUDA|HIP|HSA|ROCM|AITER|OMP|MC|PYTORCH|TORCH|DYN"
     r"|INFERA|NIM|LMCACHE|HF|TRITON|FLASHINFER|NIXL|FI)_\w+"
+    rf"|({'|'.join(ENGINE_VARIABLES)})\w+"
 )
 _NAMES_A_PATH = re.compile(r".*(PATH|DIR|HOME|ROOT|FILE|CACHE)|MODEL", re.IGNORECASE)
 _OPTION = re.compile(r"-[A-Za-z]{1,3}|--[-a-z_.]*")
@@ -63,10 +64,7 @@ def holds_a_secret(name: str, value: Any) -> bool:
 def is_harmless_variable(name: str, value: str) -> bool:
     is_path = _NAMES_A_PATH.fullmatch(name) and re.fullmatch(r"/[-\w./:@]*", value)
     return _is_unremarkable(name, value) and bool(
-        _TUNING_VARIABLE.fullmatch(name)
-        or name.startswith(ENGINE_VARIABLES)
-        or is_path
-        or _HARMLESS_SHAPE.fullmatch(value)
+        _TUNING_VARIABLE.fullmatch(name) or is_path or _HARMLESS_SHAPE.fullmatch(value)
     )
 
 

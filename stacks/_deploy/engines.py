@@ -43,11 +43,11 @@ def serve(
 ) -> Served:
     cluster, opts, parent = context.cluster, context.opts, context.opts.parent
     assert parent
+    own_keys = keys_only_for(Settings, plan.platform.name)
     secrets = {
         to_camel(key): value.value
         for key, value in plan.stack.settings
-        if isinstance(value, Secret)
-        and to_camel(key) in keys_only_for(Settings, plan.platform.name)
+        if isinstance(value, Secret) and to_camel(key) in own_keys
     }
     room = executor.through(Phase.MAKE_ROOM, parent, [*context.after, *canary_weights])
     prepared = replace(context, after=[executor.stopped(parent, [room])], secrets=secrets)

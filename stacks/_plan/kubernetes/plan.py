@@ -277,10 +277,11 @@ def _engine_args(inputs: PlanInputs, weights: WeightsPlan) -> EngineArgs:
         rolls=settings.rollout.drain > 0,
         drain_seconds=settings.rollout.drain,
     )
+    own_keys = keys_only_for(Settings, inputs.platform.name)
     own = {
         key: value
         for key, value in settings.given().items()
-        if key in keys_only_for(Settings, inputs.platform.name) and value is not None
+        if key in own_keys and value is not None
     }
     extra = PlatformInputs(recipe.gpu, recipe.common.options, own, inputs.jobs, plan_guard(inputs))
     return inputs.platform.configure(common, extra)
