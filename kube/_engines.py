@@ -21,16 +21,16 @@ def engine_selector(engine: str) -> dict[str, str]:
 
 def role_entry(content: Any, role: str) -> KubeObject | None:
     """The smallest part of an engine that holds both the role's label and a pod spec."""
-    children = content.values() if isinstance(content, dict) else content
-    for child in children if isinstance(content, dict | list) else ():
+    if role not in values_under(content, labels.ROLE) or not any(
+        values_under(content, "containers")
+    ):
+        return None
+    for child in content.values() if isinstance(content, dict) else content:
         if found := role_entry(child, role):
             # A pod template's own entry holds more, such as the size of /dev/shm.
             is_template = found is child and "metadata" in child and "name" in content
             return content if is_template and isinstance(content, dict) else found
-    has_both = role in values_under(content, labels.ROLE) and any(
-        values_under(content, "containers")
-    )
-    return content if has_both and isinstance(content, dict) else None
+    return content if isinstance(content, dict) else None
 
 
 def pod_spec_in(entry: Any) -> KubeObject:

@@ -1,6 +1,8 @@
 """`KimiServing`: plan, check, then compose the components."""
 
+import asyncio
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ from ...components._base.cluster import Cluster
 from ...components._base.inputs import comes_later, refusing, tracking_inputs, with_unknowns
 from ...inputs._outputs import is_unknown
 from ...inputs._problems import Refused, refuse_any
-from ...inputs._pulumi_internals import get_config_env
+from ...inputs._pulumi_internals import get_config_env, wait
+from ...recipes._catalogue import Catalogue
 from .._checks.deferred import deferring, unknown_keys
 from .._checks.kubernetes.review import KubernetesReview
 from .._checks.review import review
@@ -77,7 +80,9 @@ class KimiServing(pulumi.ComponentResource):
 def _plan(
     name: str, settings: Settings, previous: Outputs, opts: pulumi.ResourceOptions | None
 ) -> Plan:
-    state = read_state(name, bool(previous), opts)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(Catalogue.load)  # While Pulumi reads the state. It is kept for the plan.
+        state = read_state(name, bool(previous), opts)
     first = state.first_component_name or name
     stack = Stack(
         settings,
@@ -108,7 +113,12 @@ def _review(
         is_blind = not cluster.is_known or is_unknown([plan.name, plan.namespace])
     else:
         is_blind = bool(unknown)
-    found = review(plan, previous, settings.cluster.offline or is_blind, connect)
+    if cluster:
+        # Its plugin starts during the checks. An update must not: a refused one would leave the
+        # state pointing at the cluster that it refused.
+        _ = cluster.provider
+    offline = settings.cluster.offline or is_blind
+    found = wait(asyncio.to_thread(review, plan, previous, offline, connect))
     others_come_first = bool(opts and opts.depends_on) or comes_later(
         settings, [key for key, _ in settings if key != "cluster"]
     )
