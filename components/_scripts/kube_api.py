@@ -12,11 +12,17 @@ _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 def call_api(path: str, merge_patch: bytes | None = None) -> Any:
     """Reads what is at `path`, or patches it. Raises `OSError`."""
+    with open_api(path, 30, merge_patch) as response:
+        return json.load(response)
+
+
+def open_api(path: str, timeout: float, merge_patch: bytes | None = None) -> Any:
+    """The response, which a watch reads line by line."""
     env = os.environ
     account, host = Path(env.get("ACCOUNT_FOLDER", _ACCOUNT)), env["KUBERNETES_SERVICE_HOST"]
     server = f"https://{f'[{host}]' if ':' in host else host}:{env['KUBERNETES_SERVICE_PORT']}"
     headers = {
-        "Authorization": f"Bearer {(account / 'token').read_text()}",
+        "Authorization": f"Bearer {(account / 'token').read_text().strip()}",
         "Content-Type": "application/merge-patch+json",
     }
     method = "PATCH" if merge_patch else "GET"
@@ -25,5 +31,4 @@ def call_api(path: str, merge_patch: bytes | None = None) -> Any:
         context=ssl.create_default_context(cafile=account / "ca.crt")
     )
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), trust)
-    with opener.open(request, timeout=30) as response:
-        return json.load(response)
+    return opener.open(request, timeout=timeout)

@@ -809,6 +809,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -873,7 +874,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 497174922b
+        kimi-serving/revision: c38b8067c6
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -810,6 +810,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -874,7 +875,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 20610b240e
+        kimi-serving/revision: 1eb9f1535a
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -811,6 +811,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -875,7 +876,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 20610b240e
+        kimi-serving/revision: 1eb9f1535a
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -1018,6 +1018,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1082,7 +1083,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 497174922b
+        kimi-serving/revision: c38b8067c6
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -1008,6 +1008,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1072,7 +1073,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 8566ad1cd5
+        kimi-serving/revision: af05b08b02
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

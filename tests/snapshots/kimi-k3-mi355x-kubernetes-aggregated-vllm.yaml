@@ -823,6 +823,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -887,7 +888,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 5841c30472
+        kimi-serving/revision: d990406071
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -867,6 +867,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -931,7 +932,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 53c409e790
+        kimi-serving/revision: 6841694d80
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -877,6 +877,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -941,7 +942,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 9fd5b88850
+        kimi-serving/revision: 4b5a5c5c62
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -1399,6 +1399,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1463,7 +1464,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: 720a5e879c
+        kimi-serving/revision: b162751200
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

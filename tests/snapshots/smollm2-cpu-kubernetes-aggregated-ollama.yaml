@@ -779,6 +779,7 @@ metadata:
 immutable: true
 data:
   discovery.py: '[script discovery.py]'
+  kube_api.py: '[script kube_api.py]'
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -843,7 +844,7 @@ spec:
       labels:
         kimi-serving/name: demo
         kimi-serving/role: proxy
-        kimi-serving/revision: a2b2e9675c
+        kimi-serving/revision: c21ce92768
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

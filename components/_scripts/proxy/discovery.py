@@ -12,7 +12,6 @@ import json
 import os
 import signal
 import socketserver
-import ssl
 import struct
 import sys
 import threading
@@ -21,6 +20,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
+
+from ..kube_api import open_api
 
 DNS_PORT = 18053
 PEERS = "peers"
@@ -51,7 +52,7 @@ class Watch:
         failures = 0
         while True:
             try:
-                with contextlib.closing(self._get()) as reply:
+                with self._get() as reply:
                     listed = json.load(reply)
             except (OSError, ValueError, http.client.HTTPException) as error:
                 failures += 1
@@ -72,7 +73,7 @@ class Watch:
 
     def _watch(self, version: str) -> None:
         asked = {"watch": "1", "resourceVersion": version, "timeoutSeconds": str(_WATCH_SECONDS)}
-        with contextlib.closing(self._get(**asked)) as reply:
+        with self._get(**asked) as reply:
             for event in map(json.loads, reply):
                 if event["type"] == "ERROR":
                     return
@@ -84,27 +85,9 @@ class Watch:
                 self.items = items
 
     def _get(self, **query: str) -> http.client.HTTPResponse:
-        env, account = os.environ, Path(os.environ["ACCOUNT_FOLDER"])
-        connection = http.client.HTTPSConnection(
-            env["KUBERNETES_SERVICE_HOST"],
-            int(env["KUBERNETES_SERVICE_PORT"]),
-            timeout=_WATCH_SECONDS + 5 if query else 5,
-            context=ssl.create_default_context(cafile=account / "ca.crt"),
-        )
-        path = f"/api/v1/namespaces/{env['NAMESPACE']}/{self._plural}"
-        connection.request(
-            "GET",
-            f"{path}?{urlencode({'labelSelector': env['SELECTOR'], **query})}",
-            headers={
-                "Authorization": f"Bearer {(account / 'token').read_text().strip()}",
-                "Connection": "close",
-            },
-        )
-        reply = connection.getresponse()
-        if reply.status != 200:
-            reply.close()
-            raise OSError(f"HTTP {reply.status} {reply.reason}")
-        return reply
+        path = f"/api/v1/namespaces/{os.environ['NAMESPACE']}/{self._plural}"
+        asked = urlencode({"labelSelector": os.environ["SELECTOR"], **query})
+        return open_api(f"{path}?{asked}", _WATCH_SECONDS + 5 if query else 5)
 
 
 def ready_targets(pods: list[Item], selector: dict[str, str], port: int) -> list[Target]:
