@@ -19,7 +19,7 @@ from kimi_serving.stacks._config.secrets import Secret
 from kimi_serving.stacks._plan.difference import Difference
 from kimi_serving.stacks._plan.explain import departures
 from kimi_serving.stacks._plan.kubernetes.applied import client_terms
-from tests.support import INFERA, INFERA_PD, plan_of, problems_of
+from tests.support import INFERA, INFERA_PD, K26, plan_of, problems_of
 
 KEYS = {"apiKeys": Secret()}
 INGRESS = {**KEYS, "expose": {"type": "ingress", "host": "kimi.example.com", "tls": True}}
@@ -92,6 +92,7 @@ def test_the_words_of_a_cost():
         gpus_before=24,
         gpus_after=16,
         gpu_range=(16, 32),
+        has_schedule=False,
         pods=PodChanges(
             restarts=[("frontend", replaced), ("prefill", replaced + affinity), ("decode", flag)],
             resizes=[("decode", 0, 2), ("prefill", 2, 1)],
@@ -133,6 +134,13 @@ def test_the_words_of_a_cost():
         "GPUs: 16 afterwards",
         "Cost a month: 29,200 to 58,400, at 2.5 a GPU-hour",
     ]
+
+
+def test_under_a_schedule_this_hours_gpus_are_not_taken_for_a_months():
+    window = {"start": "0 8 * * *", "end": "0 20 * * *", "timezone": "UTC", "replicas": 3}
+    scaled = K26 | {"workers": {"autoscaling": {"max": 3, "schedule": [window]}}}
+    by_day = replace(review(plan_of(scaled), offline=True).cost, gpus_before=24)
+    assert "Cost a month: 29,200, at 2.5 a GPU-hour" in cost_lines(by_day, 2.5)
 
 
 @pytest.mark.parametrize("kind", get_args(OutageKind))

@@ -60,6 +60,7 @@ class Cost:
     gpus_after: int
     gpu_range: tuple[float, float]
     """The fewest and the most that it holds on average, under autoscaling."""
+    has_schedule: bool
     # The rest is known only from the cluster.
     gpus_before: int | None = None
     pods: PodChanges | None = None
@@ -77,6 +78,7 @@ def offline_cost(plan: KubernetesPlan, previous: Outputs) -> Cost:
         clients=term_changes(plan, previous),
         gpus_after=sum(track.gpus for track in plan.tracks),
         gpu_range=_gpu_range(plan),
+        has_schedule=any(scaler.settings.schedule for scaler in plan.scalers),
     )
 
 
@@ -92,6 +94,7 @@ def cost(cluster: ClusterState) -> Cost:
         clients=client_changes(cluster),
         gpus_after=sum(group.gpus for group in context.running_groups),
         gpu_range=_gpu_range(context.plan),
+        has_schedule=any(scaler.settings.schedule for scaler in context.plan.scalers),
         gpus_before=gpus_held(cluster.engine_pods()),
         pods=_pod_changes(cluster),
         outage=outage(cluster),

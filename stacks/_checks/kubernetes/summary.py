@@ -63,7 +63,9 @@ def cost_lines(cost: Cost, gpu_hour_price: float | None) -> Iterator[str]:
         yield f"GPUs: {cost.gpus_after} afterwards"
     if cost.rollout:
         yield from _rollout_lines(*cost.rollout)
-    yield from money_lines(gpu_hour_price, cost.gpus_before, *cost.gpu_range)
+    # Under a schedule, what is held at this hour says nothing of a month.
+    before = None if cost.has_schedule else cost.gpus_before
+    yield from money_lines(gpu_hour_price, before, *cost.gpu_range)
     yield from _section("Clients", _client_lines(cost.clients))
     yield from _section(DRIFT_TITLE, drift_lines(cost.drift))
 
