@@ -12,11 +12,13 @@ import yaml
 from kimi_serving.kube._client import LEASE, POD, SERVICE
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
+from kimi_serving.rehearsal._node.programs.trusted import trust
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace, pulumi_env
 from tests.library.language_tools import NODE, go, language_hosts, node, node_modules, run
 from tests.support import ROOT
+from tests.upgrade.releases import installed, keeping_pods, render
 
 KEY = "a-key-for-other-languages-0123456789"
 UP = ("up", "--yes", "--skip-preview")
@@ -183,6 +185,30 @@ def test_the_last_outputs_outlive_a_refusal_and_a_failure(cluster, example):
     # Offline, nothing but the last outputs can tell what clients use now.
     _rewrite(stack, chat=_serving(servedModel="next", cluster={"offline": True}))
     assert f"requests for {before['servedModel']} get 404" in stack.require("preview")
+
+
+@pytest.mark.long
+def test_a_stack_of_the_released_plugin_is_taken_over(cluster, example, tmp_path):
+    stack, plugin = example("yaml"), ("resource", "kimi-serving", "0.1.0")
+    file = tmp_path / "Pulumi.old.yaml"
+    file.write_text("config: {kimi-serving:model: smollm2, kimi-serving:gpu: cpu}")
+    released = yaml.safe_load_all(render("316fd1d", file))
+    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+    program = installed("316fd1d") / "bin" / "pulumi-resource-kimi-serving"
+    run(pulumi_program(), "plugin", "install", *plugin, "--file", program, env=stack.env)
+    try:
+        _rewrite(stack, chat=_serving({"version": "0.1.0"}))
+        assert "Gate passed" not in stack.require(*UP)
+    finally:
+        run(pulumi_program(), "plugin", "rm", *plugin, "--yes", env=stack.env)
+    before = _state(stack)["chat"]["outputs"]
+
+    _rewrite(stack, chat=_serving(**keeping_pods(_serving()["properties"])))
+    assert "Restarts: none" in stack.require(*UP)
+
+    after = _state(stack)["chat"]["outputs"]
+    assert {key: after.get(key) for key in before} == before
+    assert "Paris" in _ask(cluster, after | {"model": after["servedModel"]}, KEY).text
 
 
 WITH_OPTIONS = """
