@@ -30,6 +30,8 @@ class Answers:
         self._folder = folder
         self._lock = threading.Lock()
         self._address: ListenAddress | None = None
+        self.given: dict[str, bytes] = {}
+        """Whole answers that sampling had no say in, by their request's digest."""
 
     def address(self) -> ListenAddress:
         with self._lock:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Generator
 from typing import Any
 
+from ....components._base.names import digest
 from ....kube._objects import KubeObject, labels_of
 from ..._answers import MODEL
 from ..._faults import fault_on
@@ -57,14 +58,23 @@ def _from_model(
     model = request["model"]
     asked = request.pop("max_completion_tokens", None) or request.get("max_tokens")
     request |= {"model": MODEL, "max_tokens": min(asked or _MAX_TOKENS, _MAX_TOKENS)}
-    address = router.simulation.answers.address()
-    with contextlib.closing(http.client.HTTPConnection(*address)) as upstream:
+    ours, theirs = (f'"model":{json.dumps(name)}'.encode() for name in (MODEL, model))
+    answers, key = router.simulation.answers, digest([reply.path, request], 32)
+    # Every update asks the same questions, and each takes a CPU seconds.
+    is_repeatable = request.get("temperature") == 0 or request["max_tokens"] == 1
+    if key in answers.given:
+        reply.start_reply(200, {"Content-Type": "application/json"}, None)
+        yield answers.given[key].replace(ours, theirs)
+        return
+    with contextlib.closing(http.client.HTTPConnection(*answers.address())) as upstream:
         upstream.request("POST", reply.path, json.dumps(request))
         response = upstream.getresponse()
         content_type = response.getheader("Content-Type", "application/json")
         reply.start_reply(response.status, {"Content-Type": content_type}, None)
-        ours, theirs = (f'"model":{json.dumps(name)}'.encode() for name in (MODEL, model))
-        for line in response:
+        lines = response
+        if is_repeatable and response.status == 200 and not request.get("stream"):
+            lines = [answers.given.setdefault(key, response.read())]
+        for line in lines:
             yield line.replace(ours, theirs)
 
 

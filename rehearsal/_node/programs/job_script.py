@@ -49,7 +49,7 @@ def _s3_env(container: Container) -> dict[str, str]:
     }
 
 
-def _account_env(container: Container, folder: Path) -> dict[str, str]:
+def account_env(container: Container, folder: Path) -> dict[str, str]:
     """Puts the token of the pod's service account in `folder`, as a kubelet would."""
     simulation = container.simulation
     name = container.pod["spec"].get("serviceAccountName", "default")
@@ -71,5 +71,5 @@ def start(container: Container) -> Program | None:
         return None
     env = _s3_env(container)
     if container.pod["spec"].get("automountServiceAccountToken"):
-        env |= _account_env(container, container.path("/tmp"))
+        env |= account_env(container, container.path("/tmp"))
     return Process(container, [sys.executable, "-B", *container.argv[1:]], env)
