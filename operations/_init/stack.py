@@ -183,7 +183,8 @@ class _Maker:
         if not candidates("platform") and candidates("platform", PLAIN):
             draft.set("platform", PLAIN, "Only the engine's own recipe is published for this GPU.")
         engines = candidates("engine")
-        if len(engines) == 1 and catalogue.gpus[draft.get("gpu")].engine not in engines:
+        is_open = not draft.get("engine") and len(engines) == 1
+        if is_open and catalogue.gpus[draft.get("gpu")].engine not in engines:
             draft.set(
                 "engine", min(engines), "The only one published for this model, GPU and platform."
             )

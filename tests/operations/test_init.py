@@ -223,6 +223,12 @@ def test_a_model_is_called_the_only_one_only_where_it_is(tmp_path):
     assert "The only one published for cpu.\n" in (tmp_path / "Pulumi.cpu.yaml").read_text()
 
 
+def test_an_engine_that_was_chosen_is_not_called_the_only_one(tmp_path):
+    own = [str(ROOT / "tests" / "real" / "sglang-cpu.yaml")]
+    init_stack("own", {"gpu": "cpu", "engine": "sglang", "recipes": own}, True, tmp_path)
+    assert "this model, GPU and platform" not in (tmp_path / "Pulumi.own.yaml").read_text()
+
+
 def test_a_hub_id_is_written_as_the_model_that_it_means(tmp_path):
     init_stack("s", {"model": "moonshotai/Kimi-K3", "gpu": "h200"}, True, tmp_path)
     config = read_yaml(tmp_path / "Pulumi.s.yaml")["config"]
