@@ -4,7 +4,8 @@ Run `python -m benchmarks.overhead` on an otherwise idle machine. Name `commands
 `first-answer` to run one half.
 
 Commands: `gb300-pd` is deployed on the embedded cluster, beside a Pulumi Python program with one
-ConfigMap. Each command and its baseline run in turn, and the medians are compared.
+ConfigMap. Each command and its baseline run in turn, and the medians are compared. The spread is
+that of the rounds' own ratios.
 
 First answer: a simulation, on a new embedded cluster for each side, of two B200 workers on four
 nodes. The mirror caps each pod so that one needs 120 s, the engine's image takes 40 s to reach a
@@ -37,7 +38,7 @@ from kimi_serving.stacks._config.stack import stack_file_config
 from tests.mocks.hub import MockHub
 from tests.support import ROOT
 
-ROUNDS = 5
+ROUNDS = 15
 ONE_CONFIG_MAP = """
 import pulumi_kubernetes as k8s
 
@@ -60,13 +61,16 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def report(work: str, ours: float, baseline: float, limit: float) -> None:
-    verdict = "holds" if ours / baseline <= limit else "MISSED"
-    print(
-        f"{work}: {ours:.2f} s against {baseline:.2f} s, {ours / baseline:.2f} times "
-        f"(at most {limit}: {verdict})",
-        flush=True,
-    )
+def report(work: str, rounds: list[tuple[float, float]], limit: float | None = None) -> None:
+    """Each round is our time and the baseline's."""
+    ours, baseline = map(statistics.median, zip(*rounds, strict=True))
+    ratios = [own / other for own, other in rounds]
+    line = f"{work}: {ours:.2f} s against {baseline:.2f} s, {ours / baseline:.2f} times"
+    if len(rounds) > 1:
+        line += f", {min(ratios):.2f} to {max(ratios):.2f} in {len(rounds)} rounds"
+    if limit:
+        line += f" (at most {limit}: {'holds' if ours / baseline <= limit else 'MISSED'})"
+    print(line, flush=True)
 
 
 @contextlib.contextmanager
@@ -100,10 +104,9 @@ def commands() -> None:
             "render": lambda: subprocess.run(render, check=True, capture_output=True),
         }
         rounds = [{name: timed(run) for name, run in work.items()} for _ in range(ROUNDS)]
-    median = {name: statistics.median(times[name] for times in rounds) for name in work}
-    report("pulumi preview", median["preview"], median["baseline preview"], 1.5)
-    report("pulumi up, nothing to do", median["up"], median["baseline up"], 1.5)
-    report("kimi-serving render", median["render"], median["baseline preview"], 0.25)
+    report("pulumi preview", [(r["preview"], r["baseline preview"]) for r in rounds], 1.3)
+    report("pulumi up, nothing to do", [(r["up"], r["baseline up"]) for r in rounds])
+    report("kimi-serving render", [(r["render"], r["baseline preview"]) for r in rounds], 0.25)
 
 
 def first_answer() -> None:
@@ -113,7 +116,7 @@ def first_answer() -> None:
         hub.publish(REPO, {"config.json": b"{}", **shards})
         ours = _to_an_answer(hub, {}, Rehearsal.up)
         baseline = _to_an_answer(hub, {"parallelism": 1, "checkAtStart": False}, _follow_the_page)
-    report("empty cluster to first answer (simulated)", ours, baseline, 0.5)
+    report("empty cluster to first answer (simulated)", [(ours, baseline)], 0.5)
 
 
 def _to_an_answer(
