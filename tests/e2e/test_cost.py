@@ -96,7 +96,7 @@ def test_five_kinds_of_change_cost_what_was_stated(update):
 
     config["weights"] = {"revision": "v2"}
     output = update(config)
-    assert "worker: other weights" in output
+    assert "worker: the weights' source or revision changes" in output
     assert "Outage: none, but less capacity" in output
 
     config["hfToken"] = Secret("second")

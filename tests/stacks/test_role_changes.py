@@ -34,7 +34,7 @@ def test_each_kind_of_change_is_named_on_every_platform(base):
     assert changes(base, workers={"nodeSelector": {"a": "b"}}) == [
         Difference("nodeSelector.a", None, "b")
     ]
-    assert changes(base, weights={"revision": "v2"}) == ["other weights"]
+    assert changes(base, weights={"revision": "v2"}) == ["the weights' source or revision changes"]
 
 
 def test_a_removed_flag_an_option_in_a_file_and_an_untouched_role():

@@ -46,7 +46,7 @@ def role_changes(
     if not (fields or by_key) and _order(old) != _order(new):
         return ["the order of its flags or variables changes"]
     changes = [
-        "other weights"
+        "the weights' source or revision changes"
         if field.name == _WEIGHTS
         else Difference(field.name, old.get(field), new.get(field))
         for field in sorted(fields, key=lambda field: field.has_default)
