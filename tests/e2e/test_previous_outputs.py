@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from kimi_serving.rehearsal._folder import ClusterFolder
+from kimi_serving.rehearsal._toolchain.packages import program_version, pulumi_program
 from kimi_serving.rehearsal._workspace import PROGRAM, Workspace
 from tests.support import DEV
 
@@ -109,7 +110,10 @@ def test_a_backend_with_the_legacy_layout_is_told_to_upgrade(tmp_path):
     stack.require("up", "--yes")
     (stack.path / "__main__.py").write_text(PROGRAM)
     stack.configure({**DEV, "cluster": {"offline": True}})
-    assert "Run `pulumi state upgrade`" in stack.pulumi("preview").stdout
+    said = stack.pulumi("preview").stdout
+    if "Checks: passed" in said and program_version(pulumi_program()) >= (3, 281):
+        pytest.skip("this CLI reads the state in either layout")
+    assert "Run `pulumi state upgrade`" in said
     upgrade = [stack.command()[0], "state", "upgrade", "--yes", "--non-interactive"]
     subprocess.run(upgrade, cwd=stack.path, env=stack.env, check=True)
     assert "Checks: passed" in stack.require("preview")
