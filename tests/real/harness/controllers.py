@@ -3,6 +3,9 @@
 import contextlib
 import json
 
+import yaml
+
+from kimi_serving.kube._objects import values_under
 from kimi_serving.rehearsal._toolchain.packages import CONTROL_PLANE
 from tests.real.harness import tools
 from tests.real.harness.layout import FOLDER, MAIN_NODE, TRAEFIK_ADDRESS
@@ -44,13 +47,18 @@ def await_controllers(namespace=_NAMESPACE):
 
 @contextlib.contextmanager
 def keda():
-    manifests = ("--kustomize", tools.KEDA.prefix() / "config" / "minimal")
-    kubectl(*_APPLY, *manifests)
+    items = list(yaml.safe_load_all(kubectl("kustomize", tools.KEDA.prefix() / "config/minimal")))
+    for containers in values_under([i for i in items if i["kind"] == "Deployment"], "containers"):
+        # A busy emulated node answers too late, and each restart makes it busier.
+        del containers[0]["livenessProbe"]
+    kubectl(*_APPLY, "--filename=-", input=yaml.safe_dump_all(items))
     await_controllers("keda")
     kubectl("wait", _METRICS_API, *_AVAILABLE)
-    yield
-    kubectl("delete", _METRICS_API)
-    stop_workloads("keda")
+    try:
+        yield
+    finally:
+        kubectl("delete", _METRICS_API)
+        stop_workloads("keda")
 
 
 def stop_workloads(namespace):

@@ -5,11 +5,12 @@ from kimi_serving.rehearsal._toolchain.small_model import SMALL_MODEL, small_mod
 from tests.mocks.hub import MockHub
 from tests.real.harness.layout import HOST
 
+TOKEN = "hf_for_the_real_node"
 _NO_TENSORS = (2).to_bytes(8, "little") + b"{}"
 
 
 def start_hub():
-    hub = MockHub(host=HOST).start()
+    hub = MockHub({TOKEN: True}, host=HOST).start()
     files = {file.name: file for file in small_model_folder().iterdir()}
     weights = [fragment.weights for fragment in Catalogue.load().fragments.values()]
     for repo in {name for each in weights for name in (each.repo, each.draft_repo) if name}:

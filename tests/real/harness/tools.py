@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import subprocess
+import sys
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from kimi_serving.rehearsal._toolchain.cache import cache_folder, cached
 from kimi_serving.rehearsal._toolchain.nginx import nginx_program
 from kimi_serving.rehearsal._toolchain.packages import Package, go_program
 from tests.mocks.prometheus import PROMETHEUS
+from tests.support import ROOT
 
 COREDNS = Package("coredns", ("coredns",))
 TRAEFIK = Package("traefik", ("traefik 3.7.*",))
@@ -109,6 +112,7 @@ def install_packages():
     sglang()
     smg()
     mooncake()
+    wheels()
 
 
 # These would bring CUDA with them.
@@ -156,3 +160,15 @@ def smg():
 def mooncake():
     """What hands the KV cache from prefill to decode. It needs the libraries of `VERBS`."""
     return _python_packages("mooncake", "mooncake-transfer-engine-non-cuda==0.3.13.post1")
+
+
+def wheels():
+    """The newest libraries that an install of this project takes, for a pip with no network."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    needs = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+
+    def fill(folder):
+        with step("Downloading this project's libraries"):
+            run(sys.executable, "-m", "pip", "download", "--dest", folder, *needs)
+
+    return cached(f"wheels-{digest(needs)}", fill)
