@@ -203,9 +203,11 @@ def test_a_stack_of_the_released_plugin_is_taken_over(cluster, example, tmp_path
         run(pulumi_program(), "plugin", "rm", *plugin, "--yes", env=stack.env)
     before = _state(stack)["chat"]["outputs"]
 
-    _rewrite(stack, chat=_serving(**keeping_pods(_serving()["properties"])))
+    version = {"version": importlib.metadata.version("kimi-serving")}
+    _rewrite(stack, chat=_serving(version, **keeping_pods(_serving()["properties"])))
     assert "Restarts: none" in stack.require(*UP)
 
+    stack.require("preview", "--expect-no-changes")
     after = _state(stack)["chat"]["outputs"]
     assert {key: after.get(key) for key in before} == before
     assert "Paris" in _ask(cluster, after | {"model": after["servedModel"]}, KEY).text
