@@ -60,7 +60,7 @@ def _from_model(
     request |= {"model": MODEL, "max_tokens": min(asked or _MAX_TOKENS, _MAX_TOKENS)}
     ours, theirs = (f'"model":{json.dumps(name)}'.encode() for name in (MODEL, model))
     answers, key = router.simulation.answers, digest([reply.path, request], 32)
-    # Every update asks the same questions, and each takes a CPU seconds.
+    # Every update asks the same questions, and on a CPU each takes seconds.
     is_repeatable = request.get("temperature") == 0 or request["max_tokens"] == 1
     if key in answers.given:
         reply.start_reply(200, {"Content-Type": "application/json"}, None)
