@@ -12,13 +12,13 @@ import yaml
 from kimi_serving.kube._client import LEASE, POD, SERVICE
 from kimi_serving.rehearsal._embedded import EmbeddedCluster
 from kimi_serving.rehearsal._faults import Injected, inject
-from kimi_serving.rehearsal._node.programs.trusted import trust
 from kimi_serving.rehearsal._toolchain.packages import pulumi_program
 from kimi_serving.rehearsal._toolchain.small_model import small_model_folder
 from kimi_serving.rehearsal._workspace import Workspace, pulumi_env
 from tests.library.language_tools import NODE, go, language_hosts, node, node_modules, run
 from tests.support import ROOT
-from tests.upgrade.releases import installed, keeping_pods, render
+from tests.upgrade.released_stacks import trust_scripts
+from tests.upgrade.releases import installed, keeping_pods
 
 KEY = "a-key-for-other-languages-0123456789"
 UP = ("up", "--yes", "--skip-preview")
@@ -192,8 +192,7 @@ def test_a_stack_of_the_released_plugin_is_taken_over(cluster, example, tmp_path
     stack, plugin = example("yaml"), ("resource", "kimi-serving", "0.1.0")
     file = tmp_path / "Pulumi.old.yaml"
     file.write_text("config: {kimi-serving:model: smollm2, kimi-serving:gpu: cpu}")
-    released = yaml.safe_load_all(render("316fd1d", file))
-    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+    trust_scripts("316fd1d", cluster, file)
     program = installed("316fd1d") / "bin" / "pulumi-resource-kimi-serving"
     run(pulumi_program(), "plugin", "install", *plugin, "--file", program, env=stack.env)
     try:

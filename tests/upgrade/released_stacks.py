@@ -40,6 +40,10 @@ def as_released(release, stack):
     stack.pulumi("config", "rm", "checks")
     stack.pulumi("config", "rm", "eval")
     stack.pulumi("config", "rm", "--path", "expose.deregistrationDelay")
-    released = yaml.safe_load_all(render(release, stack.stack_file))
-    texts = [text for item in released for text in item.get("data", {}).values()]
-    trust(stack.cluster.folder, texts)
+    trust_scripts(release, stack.cluster, stack.stack_file)
+
+
+def trust_scripts(release, cluster, stack_file):
+    """Lets the cluster run the scripts that the release renders for that file."""
+    released = yaml.safe_load_all(render(release, stack_file))
+    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])

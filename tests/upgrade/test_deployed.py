@@ -5,20 +5,18 @@ import json
 import re
 
 import pytest
-import yaml
 
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import CLAIM, DEPLOYMENT, POD, SECRET
 from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
-from kimi_serving.rehearsal._node.programs.trusted import trust
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
-from tests.upgrade.released_stacks import deployed_by, running
-from tests.upgrade.releases import RELEASES, keeping_pods, render
+from tests.upgrade.released_stacks import deployed_by, running, trust_scripts
+from tests.upgrade.releases import RELEASES, keeping_pods
 
 pytestmark = pytest.mark.e2e
 each_release = pytest.mark.parametrize("release", RELEASES)
@@ -176,8 +174,7 @@ def test_on_coreweave(release, first, tmp_path):
 @each_release
 def test_after_one_update_a_destroy_leaves_the_operator(cluster, rehearse, release):
     stack = rehearse("operator", {**K26, "paused": True, "namespace": f"operator-{release}"})
-    released = yaml.safe_load_all(render(release, stack.stack_file))
-    trust(cluster.folder, [text for item in released for text in item.get("data", {}).values()])
+    trust_scripts(release, cluster, stack.stack_file)
 
     def installed_now():
         revisions = cluster.client.each(SECRET, "dynamo-system", {"owner": "helm"})
