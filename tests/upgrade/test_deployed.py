@@ -15,7 +15,7 @@ from kimi_serving.stacks._config.secrets import Secret
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
-from tests.upgrade.released_stacks import deployed_by, running, trust_scripts
+from tests.upgrade.released_stacks import as_released, deployed_by, running
 from tests.upgrade.releases import RELEASES, keeping_pods
 
 pytestmark = pytest.mark.e2e
@@ -174,7 +174,7 @@ def test_on_coreweave(release, first, tmp_path):
 @each_release
 def test_after_one_update_a_destroy_leaves_the_operator(cluster, rehearse, release):
     stack = rehearse("operator", {**K26, "paused": True, "namespace": f"operator-{release}"})
-    trust_scripts(release, cluster, stack.stack_file)
+    as_released(release, stack)
 
     def installed_now():
         revisions = cluster.client.each(SECRET, "dynamo-system", {"owner": "helm"})
