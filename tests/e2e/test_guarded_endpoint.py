@@ -108,6 +108,16 @@ def test_a_key_streams_nothing_else_passes_and_rotation_restarts_no_worker(clust
         assert not any(form in public for form in forms)
 
 
+def test_a_worker_that_spans_nodes_answers_behind_its_guards(cluster, rehearse):
+    target = {"model": "kimi-k3", "gpu": "h200", "platform": "kubernetes", "loadTimeout": "2m"}
+    stack = rehearse("ranks", {**target, "namespace": "guarded-ranks", "apiKeys": Secret()})
+    stack.up()
+
+    assert list(_engine_pods(cluster, "guarded-ranks").values()) == [[0, 0], [0, 0]]
+    request = {"model": stack.outputs()["servedModel"], "messages": QUESTION, "temperature": 0}
+    assert "Paris" in stack.ask({**request, "max_tokens": 10})
+
+
 def _restricted_namespace(cluster, name):
     level = {"pod-security.kubernetes.io/enforce": "restricted"}
     metadata = {"name": name, "labels": level}

@@ -18,6 +18,8 @@ from ....components._endpoint.nginx_config import (
 from ....components._endpoint.njs import LOAD_MODULE, SCRIPTS_MOUNT, njs_files
 from ....components._engine import guard
 from ....components._scripts.proxy.discovery import DNS_PORT
+from ....kube import _labels as labels
+from ....kube._objects import labels_of
 from ..._errors import RehearsalError
 from ..._toolchain.nginx import GIVEN_NGINX, nginx_program
 from ..container import Container
@@ -103,8 +105,8 @@ def _guard(container: Container, text: str) -> Program | None:
     router = address(config.router_port) if config.router_port else None
     bootstrap = "{}:{}".format(*container.listen(guard.BOOTSTRAP_PORT))
     at = guard.GuardAddresses(own, address(config.engine_port), ".", router, bootstrap)
-    # A simulated prefill engine serves only metrics.
-    path = "/metrics" if config.bootstrap_port else config.open_paths[0]
+    # A simulated engine that takes no requests, such as prefill or a later rank, has only metrics.
+    path = config.open_paths[0] if labels.SERVES in labels_of(container.pod) else "/metrics"
     probe = f"http://{own}{path}" if (uid, config.engine_port) in listeners else ""
     return _Nginx(container, guard.guard_conf(config, at), probe)
 
