@@ -1,5 +1,7 @@
 """`init` and then `up`, on nodes that are labelled and equipped as each cloud's."""
 
+from collections import defaultdict
+
 import pytest
 
 from kimi_serving.components._compute_domain.args import CLIQUE
@@ -22,6 +24,7 @@ from kimi_serving.stacks._config.stack import stack_file_config
 from tests.clouds import SITES, assert_as_documented, equip
 from tests.support import GB300, GB300_PD, QUESTION
 
+GROVE_REPLICA = "grove.io/podcliquescalinggroup-replica-index"
 QUICK = "gke-dranet"
 
 
@@ -68,9 +71,13 @@ def test_init_and_up_bring_two_nodes_to_an_answer(cluster, tmp_path, fabric):
             cluster.client.delete(DEVICE_CLASS, site.dra[0])
 
 
-def racks_of_workers(cluster):
-    nodes = [cluster.client.get(NODE, p["spec"]["nodeName"]) for p in workers_in(cluster, "racks")]
-    return sorted(labels_of(node)[CLIQUE] for node in nodes)
+def racks_of_replicas(cluster):
+    """Each replica's racks, a letter for each of its pods."""
+    racks = defaultdict(str)
+    for pod in workers_in(cluster, "racks"):
+        replica = labels_of(pod)[labels.ROLE], labels_of(pod).get(GROVE_REPLICA)
+        racks[replica] += labels_of(cluster.client.get(NODE, pod["spec"]["nodeName"]))[CLIQUE]
+    return sorted(racks.values())
 
 
 def with_racks(cluster, stack, **racks):
@@ -88,15 +95,22 @@ def test_prefill_and_decode_land_in_the_rack_that_has_room(cluster, rehearse):
     stack = rehearse("racks", {**GB300_PD, "namespace": "racks"})
     with_racks(cluster, stack, a=3, b=18)
     stack.up()
-    assert racks_of_workers(cluster) == ["b"] * 6
+    assert "".join(racks_of_replicas(cluster)) == "b" * 6
 
     add_gpu_node(cluster.client, cluster.log_port, "c0", stack.plan.recipe.gpu, {CLIQUE: "c"})
     stack.require("preview", "--expect-no-changes")
 
 
 @pytest.mark.long
-def test_replicas_that_no_one_rack_holds_each_keep_to_a_rack(cluster, rehearse):
+@pytest.mark.parametrize(
+    ("racks", "possible"),
+    [
+        pytest.param({"a": 3, "b": 2}, [["aa", "bb"]], id="no rack holds both"),
+        pytest.param({"a": 4, "b": 4}, [["aa", "aa"], ["aa", "bb"], ["bb", "bb"]], id="each does"),
+    ],
+)
+def test_each_replica_keeps_to_a_rack(cluster, rehearse, racks, possible):
     stack = rehearse("racks", {**GB300, "namespace": "racks", "workers": {"replicas": 2}})
-    with_racks(cluster, stack, a=3, b=2)
+    with_racks(cluster, stack, **racks)
     stack.up()
-    assert racks_of_workers(cluster) == ["a", "a", "b", "b"]
+    assert racks_of_replicas(cluster) in possible

@@ -2,13 +2,11 @@
 
 import pytest
 
-from kimi_serving.components._compute_domain.args import CLIQUE
 from kimi_serving.kube import _labels as labels
-from kimi_serving.kube._client import CONFIG_MAP, NODE, POD
-from kimi_serving.kube._objects import gpus_of, is_finished, labels_of, name_of
+from kimi_serving.kube._client import CONFIG_MAP, POD
+from kimi_serving.kube._objects import gpus_of, is_finished, name_of
 from kimi_serving.operations._status import read_status
 from kimi_serving.rehearsal._faults import Injected, inject
-from kimi_serving.rehearsal._hardware import add_gpu_node
 from tests.pulled_images import PulledImages
 from tests.support import GB300, KUBERNETES_TARGETS, config_for, plan_of, target_id
 
@@ -68,24 +66,6 @@ def test_up_empty_preview_and_destroy(cluster, rehearse, target):
     stack.destroy()
     assert _gpu_pods(cluster, "target") == []
     pulled.assert_listed(stack.plan, roles={"download", "smoke", *stack.plan.recipe.worker_roles})
-
-
-@pytest.mark.long
-def test_workers_that_share_nvlink_stay_in_one_clique(cluster, rehearse):
-    stack = rehearse("clique", {**GB300, "namespace": "targets", "workers": {"replicas": 2}})
-    for index in range(4):
-        rack = {CLIQUE: "rehearsal.1"}
-        add_gpu_node(
-            cluster.client, cluster.log_port, f"other-{index}", stack.plan.recipe.gpu, rack
-        )
-
-    stack.up()
-
-    nodes = [
-        cluster.client.get(NODE, pod["spec"]["nodeName"]) for pod in _gpu_pods(cluster, "clique")
-    ]
-    assert len(nodes) == 4
-    assert len({labels_of(node)[CLIQUE] for node in nodes}) == 1
 
 
 @pytest.mark.long
