@@ -31,5 +31,15 @@ def volume_of(cluster, namespace, claim="kimi-k3-weights"):
     return cluster.folder.part("volumes", bound)
 
 
+def stored_files(cluster, namespace, pattern="*.safetensors"):
+    """Each file of the namespace's caches, with what a second download would change."""
+    bound = (dig(claim, "spec", "volumeName") for claim in cluster.client.each(CLAIM, namespace))
+    return {
+        file: (file.stat().st_ino, file.stat().st_mtime_ns)
+        for volume in filter(None, bound)
+        for file in cluster.folder.part("volumes", volume).glob(f"kimi-serving/store/*/*/{pattern}")
+    }
+
+
 def cache_command(stack, command, *arguments, **options):
     return cli("cache", command, stack.stack_file, *arguments, env=stack.env, **options)

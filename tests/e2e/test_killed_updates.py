@@ -15,6 +15,7 @@ from kimi_serving.kube._client import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, 
 from kimi_serving.kube._objects import is_ready, labels_of, name_of
 from kimi_serving.rehearsal._faults import Injected, inject
 from kimi_serving.stacks._config.stack import PROJECT
+from tests.cache_stacks import stored_files
 from tests.killing import kill_during, recover
 from tests.support import DEV, INFERA, awaited_pods, cli, deployed_plan, eventually
 
@@ -53,11 +54,6 @@ def _in_state(stack):
     return {(item["kind"], name_of(item)) for item in outputs if "metadata" in item}
 
 
-def _finished_files(cluster):
-    files = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*")
-    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
-
-
 @pytest.mark.parametrize(
     "number",
     [pytest.param(n, marks=[] if n == QUICK else [pytest.mark.long]) for n in range(len(ROUNDS))],
@@ -72,7 +68,7 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
 
     kill_during(stack, "up", creating, "creating", seeded.uniform(0, 0.6))
     recover(stack)
-    finished = _finished_files(cluster)
+    finished = stored_files(cluster, namespace, "*")
     stack.up()
 
     objects, operators = _live(stack)
@@ -83,7 +79,7 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
     assert operators == ["infera-operator"]
     engine_pods = [p for p in cluster.client.each(POD, namespace) if labels.ENGINE in labels_of(p)]
     assert [is_ready(pod) for pod in engine_pods] == [True, True]
-    downloaded = _finished_files(cluster)
+    downloaded = stored_files(cluster, namespace, "*")
     assert finished.items() <= downloaded.items()
 
     kill_during(stack, "destroy", deleting, "deleting", seeded.uniform(0, 0.03))
@@ -92,7 +88,7 @@ def test_a_killed_up_and_a_killed_destroy_converge(cluster, rehearse, number):
 
     eventually(lambda: _live(stack) == (set(), []), 10)
     assert awaited_pods(cluster, namespace) == []
-    assert _finished_files(cluster) == downloaded != {}
+    assert stored_files(cluster, namespace, "*") == downloaded != {}
 
 
 @pytest.mark.long

@@ -3,14 +3,10 @@
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD
 from kimi_serving.rehearsal._faults import Injected, inject
+from tests.cache_stacks import stored_files
 from tests.support import INFERA_PD, awaited_pods
 
 CONFIG = {**INFERA_PD, "namespace": "lifecycle"}
-
-
-def _weight_files(cluster):
-    files = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*.safetensors")
-    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
 def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
@@ -29,7 +25,7 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     assert len(outputs["weights"]["moonshotai/Kimi-K3"]) == 40
     stack.require("refresh", "--yes", "--skip-preview", "--expect-no-changes")
     stack.require("preview", "--expect-no-changes")
-    downloaded = _weight_files(cluster)
+    downloaded = stored_files(cluster, "lifecycle")
     assert downloaded
 
     inject(cluster.folder, Injected("never-ready", {labels.ROLE: "frontend"}))
@@ -42,10 +38,10 @@ def test_up_preview_failed_update_destroy_and_up_again(cluster, rehearse):
     inject(cluster.folder)
     stack.destroy()
     assert awaited_pods(cluster, "lifecycle") == []
-    assert _weight_files(cluster) == downloaded
+    assert stored_files(cluster, "lifecycle") == downloaded
 
     rehearse("life", CONFIG).up()
-    assert _weight_files(cluster) == downloaded
+    assert stored_files(cluster, "lifecycle") == downloaded
     again = stack.outputs()
     assert again.pop("stackId") != outputs.pop("stackId")
     assert again == outputs

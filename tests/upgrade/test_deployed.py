@@ -12,6 +12,7 @@ from kimi_serving.kube._objects import container_statuses, labels_of, name_of
 from kimi_serving.rehearsal._folder import ClusterFolder
 from kimi_serving.rehearsal._workspace import Workspace
 from kimi_serving.stacks._config.secrets import Secret
+from tests.cache_stacks import stored_files
 from tests.mocks.coreweave import MIB, local_coreweave
 from tests.mocks.coreweave_storage import seaweedfs
 from tests.support import DEV, GB300_PD, INFERA, INFERA_PD, K26, NIM_H20
@@ -54,8 +55,7 @@ def what_must_stay(cluster, namespace):
         if labels.ENGINE in labels_of(pod)
     }
     claims = {name_of(c): c["metadata"]["uid"] for c in cluster.client.each(CLAIM, namespace)}
-    files = cluster.folder.part("volumes").glob("*/kimi-serving/store/*/*/*.safetensors")
-    weights = {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+    weights = stored_files(cluster, namespace)
     assert pods and claims and weights
     return {"pods": pods, "claims": claims, "weights": weights}
 
