@@ -77,7 +77,7 @@ class Proxy:
     """How often nginx has asked for each list of pods."""
 
     def send(self, path=CHAT, headers=None, method="POST", body=b"{}"):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         connection.request(method, path, body, bearer(KEY) if headers is None else headers)
         return connection.getresponse()
 

@@ -1,6 +1,7 @@
 """The GPU check and `cache.local` in real updates. The GPUs are simulated, and the copy is real."""
 
 import json
+import re
 
 import pytest
 
@@ -59,7 +60,9 @@ def test_a_bad_node_stops_a_first_start_and_a_serving_engine_keeps_its_gpus(clus
 
 @pytest.mark.long
 def test_with_no_fabric_tcp_is_a_warning_and_the_check_can_be_left_out(cluster, rehearse):
-    assert "NCCL used TCP between h200-0" in rehearse("gpus", TWO_NODES).up()
+    said = rehearse("gpus", TWO_NODES).up()
+    # The nodes come in the order of their ranks, which is the scheduler's choice.
+    assert re.search(r"NCCL used TCP between h200-(0, h200-1|1, h200-0)\.", said), said
     rehearse("gpus", {**TWO_NODES, "paused": True}).up()
     inject(cluster.folder, Injected("gpu-held", IN_THE_CHECK))
     rehearse("gpus", {**TWO_NODES, "gpuCheck": False}).up()
