@@ -76,8 +76,9 @@ class Proxy:
     lookups: dict = field(default_factory=collections.Counter)
     """How often nginx has asked for each list of pods."""
 
-    def send(self, path=CHAT, headers=None, method="POST", body=b"{}"):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+    def send(self, path=CHAT, headers=None, method="POST", body=b"{}", timeout=5):
+        """It gives up before the engine ends a held stream, so that buffering fails a test."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
         connection.request(method, path, body, bearer(KEY) if headers is None else headers)
         return connection.getresponse()
 

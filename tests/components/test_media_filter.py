@@ -84,8 +84,9 @@ def requests_with(url):
     ]
 
 
-def code_of(proxy, body, path=CHAT):
-    with proxy.send(path, body=body if isinstance(body, bytes) else json.dumps(body)) as response:
+def code_of(proxy, body, path=CHAT, **options):
+    body = body if isinstance(body, bytes) else json.dumps(body)
+    with proxy.send(path, body=body, **options) as response:
         return response.status, json.load(response).get("error", {}).get("code")
 
 
@@ -133,7 +134,8 @@ def test_another_spelling_of_the_same_json_is_no_way_round(proxy):
         assert code_of(proxy, body) == (400, "media_url_not_allowed")
     for body in (plain.encode("utf-16"), plain.encode("utf-16-le"), b"[" * 100_000, b"", b"[]"):
         assert code_of(proxy, body) == (400, "invalid_json")
-    assert code_of(proxy, b'{"a": [' + b"[]," * 2_100_000 + b"0]}") == (400, "too_many_values")
+    crowded = b'{"a": [' + b"[]," * 2_100_000 + b"0]}"
+    assert code_of(proxy, crowded, timeout=60) == (400, "too_many_values")
     chunked = proxy.send(body=iter([plain[:30].encode(), plain[30:].encode()]))
     assert json.load(chunked)["error"]["code"] == "media_url_not_allowed"
     assert Engine.bodies == []
