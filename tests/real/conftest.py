@@ -1,7 +1,8 @@
 import pytest
 
-from tests.real.harness.controllers import stop_workloads
+from tests.real.harness.controllers import stop_workloads, uninstall_lws
 from tests.real.harness.sandbox import is_in_sandbox
+from tests.real.harness.tools import LWS
 from tests.real.stacks import RealCluster, RealStack
 
 
@@ -21,3 +22,11 @@ def stack(real_cluster, request):
     name = request.path.stem.removeprefix("test_").replace("_", "-")
     yield RealStack(real_cluster, name)
     stop_workloads(name)
+
+
+@pytest.fixture(scope="module")
+def lws(stack):
+    """The config with which a file's stack installs LeaderWorkerSet, from the source's chart."""
+    values = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
+    yield {"operators": {"lws": {"chart": str(LWS.prefix() / "charts" / "lws"), "values": values}}}
+    uninstall_lws()

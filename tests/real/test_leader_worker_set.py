@@ -1,6 +1,7 @@
 """A worker of two pods on two nodes, under the real LeaderWorkerSet and its own chart."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,6 @@ from kimi_serving.inputs._yaml import read_yaml
 from kimi_serving.kube._client import POD
 from kimi_serving.kube._objects import is_ready, name_of
 from kimi_serving.recipes import Catalogue
-from tests.real.harness.controllers import stop_workloads
 from tests.real.harness.layout import WORKER_PAIR
 from tests.real.harness.node import cut_power, start_nodes
 from tests.real.harness.tools import LWS
@@ -26,16 +26,14 @@ def two_nodes(stack):
     yield
     for node in WORKER_PAIR:
         cut_power(node.name)
-    stop_workloads("lws-system")
 
 
 @pytest.fixture(scope="module")
-def deployed(stack, two_nodes):
+def deployed(stack, two_nodes, lws):
     """The stack's config. The chart is the one in the source, whose version is no release's."""
-    chart = LWS.prefix() / "charts" / "lws"
+    chart = Path(lws["operators"]["lws"]["chart"])
     assert read_yaml(chart / "Chart.yaml")["version"] not in LWS.version
-    values = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
-    config = {**TWO_PODS, "operators": {"lws": {"chart": str(chart), "values": values}}}
+    config = TWO_PODS | lws
     stack.up(config)
     return config
 

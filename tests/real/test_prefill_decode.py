@@ -9,8 +9,6 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD
 from kimi_serving.stacks._config.secrets import Secret
-from tests.real.harness.controllers import stop_workloads
-from tests.real.harness.tools import LWS
 from tests.real.test_sglang import KEY, REQUEST, SGLANG
 from tests.support import eventually
 
@@ -23,8 +21,7 @@ ASKED = {
 
 
 @pytest.fixture(scope="module")
-def deployed(stack):
-    small = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
+def deployed(stack, lws):
     stack.up(
         {key: SGLANG[key] for key in ("recipes", "model", "gpu", "engine")},
         {
@@ -32,14 +29,13 @@ def deployed(stack):
             "apiKeys": Secret(KEY),
             "modelAliases": [ALIAS],
             "eval": {"minScore": 0, "samples": 2},
-            "workers": small,
-            "operators": {"lws": {"chart": str(LWS.prefix() / "charts" / "lws"), "values": small}},
+            "workers": {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}},
         },
+        lws,
     )
     with httpx.Client(base_url=stack.base_url, timeout=120) as client:
         client.headers["Authorization"] = f"Bearer {KEY}"
         yield client
-    stop_workloads("lws-system")
 
 
 def pod_of(stack, role):

@@ -61,6 +61,12 @@ def keda():
         stop_workloads("keda")
 
 
+def uninstall_lws():
+    """Helm's history and the holder go too, or no other stack could install the release."""
+    kubectl("delete", "leaderworkersets", "--all", "--all-namespaces", "--wait=false")
+    kubectl("delete", "deployments,secrets,configmaps", "--all", "--namespace=lws-system")
+
+
 def stop_workloads(namespace):
     """An emulated node has no time for the pods of a test that has ended."""
     kubectl("delete", "deployments,jobs", "--all", f"--namespace={namespace}", "--wait=false")
