@@ -3,7 +3,7 @@ import pytest
 from tests.real.harness.controllers import stop_workloads, uninstall_lws
 from tests.real.harness.sandbox import is_in_sandbox
 from tests.real.harness.tools import LWS
-from tests.real.stacks import RealCluster, RealStack
+from tests.real.stacks import SMALL, RealCluster, RealStack
 
 
 def pytest_configure():
@@ -27,6 +27,6 @@ def stack(real_cluster, request):
 @pytest.fixture(scope="module")
 def lws(stack):
     """The config with which a file's stack installs LeaderWorkerSet, from the source's chart."""
-    values = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
+    values = {"resources": SMALL}
     yield {"operators": {"lws": {"chart": str(LWS.prefix() / "charts" / "lws"), "values": values}}}
     uninstall_lws()

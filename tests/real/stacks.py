@@ -12,6 +12,7 @@ from tests.change_sequences import UP
 from tests.real.harness.layout import FOLDER, LOGS, MAIN_NODE, NODES, VOLUMES
 from tests.support import QUESTION, cli, eventually
 
+SMALL = {"requests": {"cpu": "10m", "memory": "64Mi"}}
 # The registry serves the scripted engine under the name of vLLM's image.
 SCRIPTED = {
     "model": "kimi-k2.6",
@@ -23,7 +24,7 @@ SCRIPTED = {
     "weights": {"prePull": False},
     # It gives every question one answer.
     "eval": {"minScore": 0, "samples": 2},
-    "workers": {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}},
+    "workers": {"resources": SMALL},
 }
 _CALLER = """
 import sys, urllib.error, urllib.request

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from kimi_serving.stacks._change.words import WAY_BACK
+from tests.real.stacks import SMALL
 from tests.support import QUESTION
 
 SGLANG = {
@@ -17,7 +18,7 @@ SGLANG = {
     "gpu": "cpu",
     "engine": "sglang",
     "weights": {"prePull": False, "checkAtStart": False},
-    "workers": {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}},
+    "workers": {"resources": SMALL},
 }
 # It renders a lone question as the model's own template does, and so passes the smoke test.
 FORGETFUL_TEMPLATE = """<|im_start|>system

@@ -31,11 +31,11 @@ from tests.real.harness import tools
 from tests.real.harness.controllers import TRAEFIK_CLASS, keda, kubectl, stop_workloads
 from tests.real.harness.hub import TOKEN
 from tests.real.harness.layout import HOST, LOGS, PUBLIC_DOMAIN
+from tests.real.stacks import SMALL
 from tests.support import QUESTION, ROOT, eventually
 
 NAMESPACE = "kimi-serving"
 PUBLIC_HOST = f"prod.{PUBLIC_DOMAIN}"
-SMALL = {"requests": {"cpu": "10m", "memory": "64Mi"}}
 
 
 def blocks(page, language="sh"):

@@ -9,6 +9,7 @@ import pytest
 from kimi_serving.kube import _labels as labels
 from kimi_serving.kube._client import POD
 from kimi_serving.stacks._config.secrets import Secret
+from tests.real.stacks import SMALL
 from tests.real.test_sglang import KEY, REQUEST, SGLANG
 from tests.support import eventually
 
@@ -29,7 +30,7 @@ def deployed(stack, lws):
             "apiKeys": Secret(KEY),
             "modelAliases": [ALIAS],
             "eval": {"minScore": 0, "samples": 2},
-            "workers": {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}},
+            "workers": {"resources": SMALL},
         },
         lws,
     )
